@@ -1,0 +1,25 @@
+"""Failures a user can act on. Each message says what is wrong, where, and what to do."""
+
+
+class PremiaError(Exception):
+    """Shown to the user as one message, without a traceback."""
+
+
+class InputError(PremiaError):
+    """An input file cannot be used as it stands."""
+
+
+class SettingsError(PremiaError):
+    """A setting or argument is unknown or out of range."""
+
+
+class LeakError(PremiaError):
+    """A feature knows about the month it is meant to forecast."""
+
+
+class FitError(PremiaError):
+    """A model could not be fitted."""
+
+
+class StoreError(PremiaError):
+    """The study's store cannot be read or written."""
