@@ -1,0 +1,76 @@
+"""Puts forecasts and returns into one fixed order, so that every later sum is reproducible to the bit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from premia_evaluation.size_groups import size_groups
+from premia_schemas.errors import PremiaError
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """The rows that have a return, by month and then by stock."""
+
+    stocks: pl.Series
+    months: NDArray[np.datetime64]
+    returns: Floats
+    forecasts: dict[str, Floats]
+    groups: dict[str, Mask]
+
+
+def scored_rows(scored: pl.DataFrame, models: Sequence[str]) -> ScoredRows:
+    check_scored(scored, models)
+    keys = scored.select("month", "stock", "excess_return", "market_cap").with_row_index("position")
+    keys = keys.sort("month", "stock")
+    # Groups are formed before rows without a return go: who will have one is not known in advance.
+    groups = size_groups(keys)
+    has_return = keys["excess_return"].is_not_null()
+    keys = keys.filter(has_return)
+    return ScoredRows(
+        stocks=keys["stock"],
+        months=keys["month"].to_numpy(),
+        returns=_floats(keys["excess_return"]),
+        forecasts={model: _floats(scored[model].gather(keys["position"])) for model in models},
+        groups={group.name: group.filter(has_return).to_numpy() for group in groups},
+    )
+
+
+def check_scored(scored: pl.DataFrame, models: Sequence[str], what: str = "The study") -> None:
+    """Refuses what would otherwise give a quietly wrong figure."""
+    if absent := [model for model in models if model not in scored.columns]:
+        raise PremiaError(f"{what} has no forecasts from {', '.join(absent)}.")
+    if scored.select(pl.struct("stock", "month").n_unique()).item() < scored.height:
+        stock, month = scored.select("stock", "month").filter(pl.struct(pl.all()).is_duplicated()).row(0)
+        raise PremiaError(f"{what} has more than one row for stock {stock} in {month:%Y-%m}.")
+    has_return = scored["excess_return"].is_not_null()
+    for column in ("excess_return", *models):
+        if unusable := (has_return & ~scored[column].is_finite().fill_null(False)).sum():
+            raise PremiaError(f"{what} has {unusable:,} scored rows where {column} is missing or not finite.")
+
+
+def run_starts(*keys: NDArray[np.generic]) -> NDArray[np.intp]:
+    """Where each run of equal keys begins."""
+    starts = np.arange(len(keys[0])) == 0
+    for key in keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(starts)
+
+
+def month_slices(rows: ScoredRows) -> list[slice]:
+    return [slice(*ends) for ends in pairwise([*run_starts(rows.months), len(rows.months)])]
+
+
+def calendar_years(months: NDArray[np.datetime64]) -> NDArray[np.int64]:
+    return months.astype("datetime64[Y]").astype(np.int64) + 1970
+
+
+def _floats(column: pl.Series) -> Floats:
+    return column.cast(pl.Float64).to_numpy()
