@@ -29,7 +29,9 @@ class Economy:
     """At the end of the month before, in standard deviations from its mean."""
 
 
-def simulate_economy(months: NDArray[np.datetime64], rng: np.random.Generator) -> Economy:
+def simulate_economy(
+    months: NDArray[np.datetime64], typical_volatility: float, rng: np.random.Generator
+) -> Economy:
     def cycle(persistence: float) -> Floats:
         """A stationary AR(1) series with unit variance."""
         shocks = rng.standard_normal(len(months))
@@ -37,7 +39,7 @@ def simulate_economy(months: NDArray[np.datetime64], rng: np.random.Generator) -
         return _smoothed(shocks, persistence)
 
     stress = cycle(0.9)
-    volatility = 0.036 * np.exp(0.3 * stress)
+    volatility = typical_volatility * np.exp(0.3 * stress)
     shock = rng.standard_normal(len(months))
     log_index = np.log(FIRST_INDEX_LEVEL) + np.cumsum(0.006 + volatility * shock)
     dividends = 0.035 * np.exp(_smoothed(log_index, 0.98))

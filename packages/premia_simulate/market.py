@@ -37,7 +37,7 @@ class Market:
         self._wanted = np.append(shape.stocks_alive(self._months), 0)
         self._accounts = Accounts(shape.characteristics)
         self._next_permno = 10_001
-        self.economy = simulate_economy(self._months, self._rng)
+        self.economy = simulate_economy(self._months, shape.market_volatility, self._rng)
         self._stocks = self._list(self._wanted[0], 0)
         self._steps = map(self._advance, range(len(self._months)))
 

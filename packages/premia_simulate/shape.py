@@ -33,6 +33,8 @@ class MarketShape:
     industries: int = 12
     premium_scale: float = 1.0
     """Multiplies every planted premium. At 0 all stocks have the same expected return."""
+    market_volatility: float = 0.018
+    """In a typical month. Low by default: on a few years of data, trees mistake market swings for signal."""
     crsp_counts: bool = False
     """Whether the number of stocks rises and falls over the years as CRSP's did."""
 
@@ -45,6 +47,7 @@ class MarketShape:
             "last_year": (1926, 2200),
             "industries": (1, len(INDUSTRY_CODES)),
             "premium_scale": (0, 5),
+            "market_volatility": (0.001, 0.1),
         }
         for name, (least, most) in limits.items():
             if not least <= (value := getattr(self, name)) <= most:
@@ -70,6 +73,7 @@ SIZES = {
         characteristics=tuple(CHARACTERISTICS),
         industries=len(INDUSTRY_CODES),
         premium_scale=0.65,
+        market_volatility=0.036,
         crsp_counts=True,
     ),
 }
