@@ -53,5 +53,5 @@ def market(months=40, stocks=30, seed=0):
     return frame.fill_nan(None).filter(random.random(count) < 0.9)
 
 
-def cell(table, column, **keys):
+def cell(table, column, /, **keys):
     return table.filter(**keys)[column].item()

@@ -1,0 +1,22 @@
+"""Table columns from the columns of a frame."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from premia_report.blocks import Column
+from premia_report.wording import decimals
+
+
+def names(title: str, values: Iterable[object]) -> Column:
+    return Column(title, [str(value) for value in values])
+
+
+def numbers(title: str, values: pl.Series, places: int = 2) -> Column:
+    return Column(title, decimals(values, places), "number")
+
+
+def scores(title: str, values: pl.Series, places: int = 2) -> Column:
+    """Numbers of which more is better: the highest is bold, when it has a rival."""
+    best = values.max() if values.count() > 1 else None
+    return Column(title, decimals(values, places), "number", [best is not None and v == best for v in values])

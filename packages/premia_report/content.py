@@ -1,0 +1,32 @@
+"""Everything that the report is told about a study."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class ReportContent:
+    name: str
+    preset: str
+    simulated: bool
+    tables: Mapping[str, pl.DataFrame]
+    """The evaluation's tables, and accounting, fits, split, leak_check and inputs."""
+    leak_threshold: float
+    notes: Sequence[str]
+    """Caveats about the data, as sentences."""
+    accuracy_notes: Sequence[str]
+    """Caveats to show beside the accuracy figures."""
+    settings_text: str
+    versions: Mapping[str, str]
+
+    @property
+    def honest_r2(self) -> pl.DataFrame:
+        """The `r2` table without the compounded figure, which leaks and so supports no finding."""
+        return self.tables["r2"].filter(pl.col("horizon") != "compounded")
+
+    @property
+    def models(self) -> list[str]:
+        """The models that were scored, in the study's order."""
+        return self.honest_r2["model"].unique(maintain_order=True).to_list()

@@ -1,0 +1,38 @@
+"""How numbers and lists are written, the same in sentences, tables and charts."""
+
+from collections.abc import Iterable, Sequence
+
+UNDEFINED = "–"
+
+
+def decimal(value: float | None, places: int = 2) -> str:
+    """With a true minus sign, and none on a value that rounds to zero."""
+    return UNDEFINED if value is None else f"{value:z,.{places}f}".replace("-", "−")
+
+
+def decimals(values: Iterable[float | None], places: int = 2) -> list[str]:
+    return [decimal(value, places) for value in values]
+
+
+def percent(share: float | None) -> str:
+    return UNDEFINED if share is None else f"{decimal(100 * share, 1)}%"
+
+
+def p_value(p: float | None) -> str:
+    return "< 0.001" if p is not None and p < 0.001 else decimal(p, 3)
+
+
+def span(low: float | None, high: float | None) -> str:
+    return UNDEFINED if low is None else f"{decimal(low)} to {decimal(high)}"
+
+
+def year_span(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first}–{last}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,0 +1,94 @@
+"""Opens the page as a reader does, from a file and with no network."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from premia_report import render_report
+from tests.report.studies import HOSTILE, MANY_MODELS, scored_market, study_of
+
+DESKTOP, PHONE, PAPER = 1200, 360, 688
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
+MARKS_PER_CHART = """[...document.querySelectorAll('.chart')].map(chart =>
+    [...chart.querySelectorAll('.role-mark > path')].filter(mark => mark.getBBox().width > 0).length)"""
+OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Whatever the test then does, the page must log no error or warning and ask for nothing but itself."""
+    file, complaints, requests = tmp_path / "report.html", [], []
+    page = browser.new_page(offline=True)
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    page.on("request", lambda request: requests.append(request.url))
+
+    def open_report(study, width):
+        file.write_text(render_report(study), encoding="utf-8")
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(file.as_uri())
+        page.wait_for_selector("body[data-charts=drawn]")
+        return page
+
+    yield open_report
+    page.close()
+    assert (complaints, requests) == ([], [file.as_uri()])
+
+
+@pytest.mark.parametrize(
+    ("models", "months", "width", "charts"),
+    [
+        (MANY_MODELS, 360, DESKTOP, 22),
+        (MANY_MODELS, 360, PHONE, 22),
+        (["mean", "pls"], 1, PHONE, 8),
+        (["mean"], 12, DESKTOP, 6),
+    ],
+)
+def test_every_chart_is_drawn_and_the_page_fits_its_width(show, models, months, width, charts):
+    page = show(study_of(models, months, compounded=True, simulated=True), width)
+    marks = page.evaluate(MARKS_PER_CHART)
+    assert len(marks) == charts
+    assert all(marks)
+    assert page.evaluate(OVERFLOW) == 0
+
+
+def test_a_study_with_no_returns_yet_says_so(show):
+    scored = scored_market(["mean", "pls"], 1).with_columns(excess_return=None)
+    page = show(study_of(["mean", "pls"], scored=scored), PHONE)
+    assert "no findings" in page.inner_text("#findings")
+
+
+def test_users_text_stays_text_in_the_page_its_charts_and_their_tooltips(show):
+    page = show(study_of(["mean", HOSTILE], text=HOSTILE), PHONE)
+    assert page.inner_text("h1") == page.text_content("pre") == HOSTILE
+    assert HOSTILE in page.inner_text("#findings")
+    page.locator("#accuracy .mark-rect.role-mark > path").nth(1).hover()
+    assert HOSTILE in page.inner_text("#vg-tooltip-element.visible")
+    assert all(page.evaluate(MARKS_PER_CHART))
+    assert page.evaluate("[window.attacked, document.images.length]") == [None, 0]
+    assert page.evaluate(OVERFLOW) == 0
+
+
+def test_the_widest_tables_fit_on_paper(show):
+    page = show(study_of(MANY_MODELS, 60), PAPER)
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.get_by_role("table", name="R² by test year").is_visible()
+    assert page.evaluate(
+        "[...document.querySelectorAll('.scroll')].every(s => s.scrollWidth <= s.clientWidth)"
+    )
+
+
+def test_a_single_test_year_is_labelled_once(show):
+    page = show(study_of(["mean", "pls"], 12), DESKTOP)
+    labels = page.locator("#complexity .role-axis-label").first.locator("text")
+    assert labels.all_text_contents() == ["1987"]
