@@ -1,0 +1,1 @@
+"""Forecasting models behind one contract, and the walk-forward that tunes them."""

@@ -3,6 +3,7 @@
 import csv
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Literal, get_args
 
 
 @dataclass(frozen=True)
@@ -23,4 +24,5 @@ THESIS_CHARACTERISTICS = (
     "mom1m", "mom6m", "mvel1", "nincr", "operprof", "rd_mve", "retvol", "sp", "std_turn", "turn",
 )  # fmt: skip
 
-MACRO_VARIABLES = ("dp", "ep", "bm", "ntis", "tbl", "tms", "dfy", "svar")
+MacroVariable = Literal["dp", "ep", "bm", "ntis", "tbl", "tms", "dfy", "svar"]
+MACRO_VARIABLES: tuple[MacroVariable, ...] = get_args(MacroVariable)

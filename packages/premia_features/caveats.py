@@ -1,0 +1,47 @@
+"""What a reader must know about the data before trusting an accuracy figure."""
+
+import polars as pl
+
+from premia_features.alignment import Returns
+from premia_schemas.inputs import CharacteristicsTable, Inputs
+
+_FEW_EXITS = 0.05
+_YEARS_TO_EXPECT_EXITS = 5
+_TIED_AT_THE_TOP = 0.005
+
+
+def data_caveats(inputs: Inputs, table: CharacteristicsTable, returns: Returns, rows: pl.DataFrame) -> list[str]:
+    caveats = []
+    if returns.origin == "mom1m":
+        caveats.append(
+            "Returns were recovered from the next month's mom1m. Each stock's last month is lost, and with it "
+            "every delisting return, which flatters the results."
+        )
+        if _is_clipped(returns.rows, "ret"):
+            caveats.append("mom1m was clipped at each month's extremes, so these returns understate the largest moves.")
+    if table.layout == "datashare" and _is_clipped(rows, "market_cap"):
+        caveats.append("Market caps were clipped at each month's extremes, so the largest stocks are tied.")
+    if _only_survivors(rows):
+        caveats.append(
+            "Almost no stock ever leaves this data, so it seems to hold survivors only. Its returns are too "
+            "high, and results on it are no evidence about the market."
+        )
+    if inputs.industries is not None:
+        caveats.append("The industry table has no dates, so a firm that changed industry has its later one throughout.")
+    return caveats
+
+
+def _is_clipped(rows: pl.DataFrame, name: str) -> bool:
+    """Winsorising shows as several stocks tied at the month's maximum, month after month."""
+    value = pl.col(name)
+    tied = (value == value.max()).sum() >= pl.max_horizontal(2, _TIED_AT_THE_TOP * value.count())
+    months = rows.group_by("month").agg(tied)[name]
+    return bool(2 * months.sum() > len(months))
+
+
+def _only_survivors(rows: pl.DataFrame) -> bool:
+    if rows["month"].n_unique() < 12 * _YEARS_TO_EXPECT_EXITS:
+        return False
+    last = rows.group_by("stock").agg(pl.col("month").max())
+    left = last.select((pl.col("month") < pl.col("month").max().dt.offset_by("-3mo")).mean())
+    return bool(left.item() < _FEW_EXITS)

@@ -1,0 +1,16 @@
+"""Calendar-month arithmetic. Tables meet on the month, never on the day."""
+
+import polars as pl
+
+
+def months_later(date: pl.Expr, months: int) -> pl.Expr:
+    """The end of the calendar month that comes `months` after the date's own."""
+    return date.dt.offset_by(f"{months}mo").dt.month_end()
+
+
+def delayed(table: pl.DataFrame, months: int) -> pl.DataFrame:
+    """The same rows, each filed under a month that much later."""
+    # Calendar arithmetic is slow by the row, and a panel has only a few hundred months.
+    old = table.select(pl.col("month").unique())
+    new = old.select(months_later(pl.col("month"), months))
+    return table.with_columns(pl.col("month").replace_strict(old["month"], new["month"], return_dtype=pl.Date))

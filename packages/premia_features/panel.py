@@ -1,0 +1,109 @@
+"""Builds the scaled panel a calendar year at a time, so that memory holds one year beside the inputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from premia_features.leaks import check_alignment, check_leaks, month_correlations
+from premia_features.scaling import scaled_range, scaled_ranks
+from premia_features.stock_months import StockMonths
+from premia_features.threads import in_threads
+from premia_schemas.panel_tables import MACRO, panel_schema
+from premia_schemas.registry import CHARACTERISTICS
+from premia_schemas.settings import FeatureSettings
+from premia_schemas.validation import validate
+
+
+@dataclass(frozen=True)
+class PanelYear:
+    year: int
+    panel: pl.DataFrame
+    """stock, month, excess_return, market_cap, industry and each scaled feature."""
+    raw: pl.DataFrame
+    """The same rows' features before scaling."""
+    macro: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class PanelSummary:
+    features: pl.DataFrame
+    leak_check: pl.DataFrame
+
+
+def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callable[[PanelYear], None]) -> PanelSummary:
+    """Hands over each validated year. Raises at the end if any feature leaks, so keep nothing until then."""
+    features = list(source.sources)
+    schema = panel_schema(features)
+    validate(source.macro, MACRO, "The macro state")
+    months = source.rows["month"].rle().struct.unnest().rename({"value": "month"})
+    correlations, first = [], 0
+    for (year,), year_months in months.group_by(pl.col("month").dt.year(), maintain_order=True):
+        starts = [0, *year_months["len"].cum_sum()]
+        rows = source.rows.slice(first, starts[-1])
+        first += starts[-1]
+        raw = _raw_features(source, rows)
+        scaled, year_correlations = _scale(raw, rows, starts, settings)
+        correlations += year_correlations
+        panel = rows.select(pl.col("stock").cast(pl.String), "month", "excess_return", "market_cap", "industry")
+        panel = panel.hstack(scaled)
+        validate(panel, schema, f"The panel for {year}")
+        on_year(PanelYear(year, panel, raw, source.macro.filter(pl.col("month").dt.year() == year)))
+    by_month = np.stack([month for month, _ in correlations])
+    leak_check = check_leaks(by_month, months["month"], features, settings.leak_threshold)
+    if source.table.layout == "datashare":
+        check_alignment(by_month, features)
+    return PanelSummary(_describe(source, months["month"], np.stack([count for _, count in correlations])), leak_check)
+
+
+def _raw_features(source: StockMonths, rows: pl.DataFrame) -> pl.DataFrame:
+    positions = rows["position"].to_numpy()
+    first, end = int(positions.min()), int(positions.max()) + 1
+    wanted = np.zeros(end - first, bool)
+    wanted[positions - first] = True
+    # A filter leaves the table's many chunks where they are; a gather would copy them all into one.
+    held = source.table.rows.select(name for name in source.table.features if name in source.sources)
+    columns = rows.select(name for name in source.sources if name not in held.columns)
+    if held.width:
+        picked = held.slice(first, end - first).filter(wanted).rechunk()
+        columns = picked[np.searchsorted(np.sort(positions), positions)].hstack(columns.get_columns())
+    return columns.select(list(source.sources))
+
+
+def _scale(
+    raw: pl.DataFrame, rows: pl.DataFrame, starts: list[int], settings: FeatureSettings
+) -> tuple[pl.DataFrame, list[tuple[NDArray[np.float64], NDArray[np.int64]]]]:
+    """The scaled features, and for each month the leak check's correlations and each feature's count."""
+    values = raw.to_numpy(order="fortran").T
+    returns, previous = rows["ret"].to_numpy(), rows["previous_ret"].to_numpy()
+    scaled = np.empty(values.shape, np.float32)
+
+    def scale_month(month: slice) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        ranks, missing = scaled_ranks(values[:, month]), np.isnan(values[:, month])
+        scaled[:, month] = ranks if settings.scaling == "rank" else scaled_range(values[:, month])
+        return month_correlations(ranks, missing, returns[month], previous[month]), (~missing).sum(axis=1)
+
+    statistics = in_threads(scale_month, (slice(*bounds) for bounds in pairwise(starts)))
+    return pl.DataFrame(dict(zip(raw.columns, scaled, strict=True))), statistics
+
+
+def _describe(source: StockMonths, months: pl.Series, present: NDArray[np.int64]) -> pl.DataFrame:
+    lines = []
+    for (name, origin), counts in zip(source.sources.items(), present.T, strict=True):
+        known = CHARACTERISTICS.get(name)
+        covered = months.filter(counts > 0)
+        lines.append(
+            {
+                "feature": name,
+                "meaning": known.meaning if known else "a column of your own",
+                "theme": known.theme if known else "own",
+                "source": origin,
+                "coverage": counts.sum() / len(source.rows),
+                "first_month": covered.min(),
+                "last_month": covered.max(),
+            }
+        )
+    return pl.DataFrame(lines, schema_overrides={"first_month": pl.Date, "last_month": pl.Date})

@@ -1,0 +1,56 @@
+"""What every model provides.
+
+Planning a study imports every model for its options and version, so the libraries that take seconds to
+import (TensorFlow, XGBoost, numba, Optuna) are imported inside `fit` and `load`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator
+
+from premia_features.design import Design
+from premia_schemas.section import Section
+
+Options = TypeVar("Options", bound=Section)
+Bound = TypeVar("Bound", bound=float)
+
+
+def _low_to_high(bounds: tuple[Bound, Bound]) -> tuple[Bound, Bound]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("write the range as [low, high]")
+    return bounds
+
+
+Range = Annotated[tuple[Bound, Bound], AfterValidator(_low_to_high)]
+
+
+class Forecaster(Protocol):
+    def predict(self, design: Design) -> NDArray[np.float64]: ...
+
+    def to_bytes(self) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Tuned:
+    forecaster: Forecaster
+    settings: dict[str, Any]
+    """What validation chose, as JSON values."""
+
+
+@dataclass(frozen=True)
+class Model(Generic[Options]):
+    name: str
+    description: str
+    options: type[Options]
+    fit: Callable[[Design, Design, Options, int], Tuned]
+    """(training, validation, options, seed): fit on the first, choose on the second's mean squared error."""
+    load: Callable[[bytes], Forecaster]
+    file_name: str
+    version: int
+    """Raise it when the same data and options would give other forecasts: stored fits then go stale."""
+    effort: float
+    """Rough time for a fit, with PLS as 1. It only feeds the estimate of time left."""

@@ -1,0 +1,29 @@
+"""Partial least squares."""
+
+import numpy as np
+
+from premia_models.linear.components import RANK_TOLERANCE, component_model
+from premia_models.linear.moments import Matrix, Vector
+
+
+def pls_components(correlations: Matrix, covariances: Vector, most: int) -> Matrix:
+    """NIPALS for one response, rewritten to deflate Z'y alone (Dayal and MacGregor's kernel form)."""
+    rotations = np.zeros((min(most, len(covariances)), len(covariances)))
+    loadings, steps = np.zeros_like(rotations), np.zeros_like(rotations)
+    unexplained = covariances
+    for k in range(len(rotations)):
+        size = np.linalg.norm(unexplained)
+        if size <= RANK_TOLERANCE * np.linalg.norm(covariances):
+            return steps[:k]
+        rotation = (unexplained - (loadings[:k] @ unexplained) @ rotations[:k]) / size
+        product = correlations @ rotation
+        variance = rotation @ product
+        if variance <= RANK_TOLERANCE * (rotation @ rotation):
+            return steps[:k]
+        slope = rotation @ unexplained / variance
+        rotations[k], loadings[k], steps[k] = rotation, product / variance, slope * rotation
+        unexplained = unexplained - slope * product
+    return steps
+
+
+PLS = component_model("pls", "Partial least squares on the standardised predictors.", pls_components)

@@ -1,0 +1,74 @@
+"""Gradient steps in TensorFlow, compiled by XLA.
+
+The network is Keras's Dense(relu), BatchNormalization, ..., Dense(1), with Keras's Adam. Its parameters are
+a flat list: the first layer's weights and bias, then for each hidden layer the normalisation's scale and
+offset and the next layer's weights and bias.
+"""
+
+import os
+from typing import Any
+
+# TensorFlow reads these as it loads. They silence its start-up notices, which are not about the study.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+import tensorflow as tf
+
+Tensor = Any
+
+NORMALISATION_EPSILON = 1e-3
+# Keras's 0.99 would trail the weights by several epochs, at a few dozen steps to the epoch.
+STATISTICS_MOMENTUM = 0.9
+_BETA_1, _BETA_2, _ADAM_EPSILON = 0.9, 0.999, 1e-7
+
+
+def forward(parameters: list[Tensor], characteristics: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """A batch's outputs, and each hidden layer's mean and variance.
+
+    `characteristics` is groups × stocks × P, and `state` holds each group's month.
+    """
+    groups, stocks, width = characteristics.shape
+    first_layers = tf.reshape(state @ tf.reshape(parameters[0], [state.shape[1], -1]), [groups, width, -1])
+    layer = tf.reshape(characteristics @ first_layers, [groups * stocks, -1]) + parameters[1]
+    statistics = []
+    for first in range(2, len(parameters), 4):
+        scale, offset, weights, bias = parameters[first : first + 4]
+        layer = tf.nn.relu(layer)
+        mean = tf.reduce_mean(layer, axis=0)
+        variance = tf.maximum(tf.reduce_mean(layer * layer, axis=0) - mean * mean, 0.0)
+        # Normalising the small weight matrix instead of the large batch halves the time.
+        scale *= tf.math.rsqrt(variance + NORMALISATION_EPSILON)
+        layer = layer @ (scale[:, None] * weights) + ((offset - mean * scale)[None] @ weights + bias)
+        statistics += [mean, variance]
+    return tf.reshape(layer, [groups, stocks]), statistics
+
+
+@tf.function(jit_compile=True, autograph=False)
+def take_steps(
+    progress: dict[str, Tensor], batches: dict[str, Tensor], steps: Tensor, rate: Tensor, penalties: Tensor
+) -> dict[str, Tensor]:
+    """Runs the first `steps` of `batches`. `penalties` holds each parameter's L1 weight."""
+
+    def step(k: Tensor, before: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
+        with tf.GradientTape() as tape:
+            tape.watch(before["parameters"])
+            outputs, statistics = forward(before["parameters"], batches["characteristics"][k], batches["state"][k])
+            loss = tf.reduce_mean(tf.square(outputs - batches["target"][k]))
+        gradients = tape.gradient(loss, before["parameters"])
+        count = before["count"] + 1
+        step_size = rate * tf.sqrt(1 - _BETA_2**count) / (1 - _BETA_1**count)
+        after = {"count": count, "parameters": [], "momenta": [], "velocities": [], "statistics": []}
+        for n, parameter in enumerate(before["parameters"]):
+            gradient = gradients[n] + penalties[n] * tf.sign(parameter)
+            momentum = _BETA_1 * before["momenta"][n] + (1 - _BETA_1) * gradient
+            velocity = _BETA_2 * before["velocities"][n] + (1 - _BETA_2) * gradient * gradient
+            after["parameters"].append(parameter - step_size * momentum / (tf.sqrt(velocity) + _ADAM_EPSILON))
+            after["momenta"].append(momentum)
+            after["velocities"].append(velocity)
+        share = (1 - STATISTICS_MOMENTUM) / (1 - STATISTICS_MOMENTUM**count)
+        for old, new in zip(before["statistics"], statistics, strict=True):
+            after["statistics"].append(old + share * (new - old))
+        return k + 1, after
+
+    finished: dict[str, Tensor] = tf.while_loop(lambda k, _: k < steps, step, (0, progress))[1]
+    return finished

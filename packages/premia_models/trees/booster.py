@@ -1,0 +1,117 @@
+"""Drives XGBoost: one binned matrix for all trials, and validation on the factored design."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import xgboost
+from numpy.typing import NDArray
+
+from premia_features.design import Design
+from premia_models.search import Checkpoint
+from premia_models.trees.bins import sample_predictors
+from premia_models.trees.ensemble import Trees
+
+_BINS = 64
+_VALUES_A_BLOCK = 4_000_000
+
+
+@dataclass(frozen=True)
+class Boosted:
+    booster: xgboost.Booster
+
+    def predict(self, design: Design) -> NDArray[np.float64]:
+        base, trees = _as_trees(self.booster)
+        return base + trees.predict(design)
+
+    def to_bytes(self) -> bytes:
+        return bytes(self.booster.save_raw("ubj"))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(xgboost.Booster(model_file=bytearray(data)))
+
+
+class _Blocks(xgboost.DataIter):
+    """Feeds XGBoost the dense design a few megabytes at a time."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(release_data=True)
+        self._design, self._start = design, 0
+
+    def reset(self) -> None:
+        self._start = 0
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        end = min(self._start + _VALUES_A_BLOCK // self._design.predictors, len(self._design))
+        if end == self._start:
+            return False
+        rows, self._start = np.arange(self._start, end), end
+        input_data(data=self._design.dense(rows), label=self._design.panel.returns[rows])
+        return True
+
+
+class Boosting:
+    """Grows boosters on one training window."""
+
+    def __init__(self, training: Design, validation: Design, seed: int) -> None:
+        edges = xgboost.QuantileDMatrix(sample_predictors(training, np.random.default_rng(seed)), max_bin=_BINS)
+        self._matrix = xgboost.QuantileDMatrix(_Blocks(training), ref=edges, max_bin=_BINS)
+        self._validation, self._seed = validation, seed
+        self._mean, self._deviation = training.panel.returns.mean(), training.panel.returns.std()
+
+    def rounds(self, settings: dict[str, Any], most: int) -> Iterator[Checkpoint[xgboost.Booster]]:
+        """A checkpoint after each tree. All share one growing booster; `trees` says how much is theirs."""
+        parameters = {
+            "max_depth": settings["depth"],
+            "eta": settings["eta"],
+            "gamma": settings["gamma"] * self._deviation**2,
+            "alpha": settings["alpha"] * self._deviation * self._matrix.num_row() ** 0.5,
+            "lambda": settings["l2"],
+            "colsample_bytree": settings["columns_per_tree"],
+            "min_child_weight": settings["min_child_weight"],
+            "base_score": self._mean,
+            "max_bin": _BINS,
+            "seed": self._seed,
+            "seed_per_iteration": True,
+        }
+        booster = xgboost.Booster(parameters, [self._matrix])
+        forecasts = np.full(len(self._validation), self._mean)
+        for number in range(most):
+            booster.update(self._matrix, number)
+            # Only the new tree is walked, and XGBoost never needs a copy of the validation rows.
+            forecasts += _as_trees(booster[number : number + 1])[1].predict(self._validation)
+            error = self._validation.mean_squared_error(forecasts)
+            yield Checkpoint(error, booster, {**settings, "trees": number + 1})
+
+
+def _as_trees(booster: xgboost.Booster) -> tuple[float, Trees]:
+    """The booster's base score, and its trees as heaps."""
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    dumps = learner["gradient_booster"]["model"]["trees"]
+    placed = [list(_heap_places(dump)) for dump in dumps]
+    depth = max(1, *((place + 1).bit_length() - 1 for tree in placed for _, place in tree))
+    inner = 2**depth - 1
+    feature = np.zeros((len(dumps), inner), np.int64)
+    threshold = np.full((len(dumps), inner), np.inf, np.float32)
+    value = np.zeros((len(dumps), 2 * inner + 1))
+    for tree, dump in enumerate(dumps):
+        for node, place in placed[tree]:
+            # XGBoost keeps a leaf's value where a split keeps its threshold.
+            number = dump["split_conditions"][node]
+            if dump["left_children"][node] >= 0:
+                feature[tree, place], threshold[tree, place] = dump["split_indices"][node], number
+                continue
+            while place < value.shape[1]:
+                value[tree, place], place = number, 2 * place + 1
+    (base,) = json.loads(learner["learner_model_param"]["base_score"])
+    return base, Trees(feature, threshold, value)
+
+
+def _heap_places(dump: dict[str, Any], node: int = 0, place: int = 0) -> Iterator[tuple[int, int]]:
+    yield node, place
+    if dump["left_children"][node] >= 0:
+        yield from _heap_places(dump, dump["left_children"][node], 2 * place + 1)
+        yield from _heap_places(dump, dump["right_children"][node], 2 * place + 2)

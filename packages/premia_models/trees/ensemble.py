@@ -1,0 +1,62 @@
+"""Fitted trees, evaluated straight on the factored design."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from safetensors.numpy import load, save
+
+from premia_features.design import Design
+from premia_features.threads import in_threads
+
+# A heap doubles with each level.
+Depth = Annotated[int, Field(ge=1, le=10)]
+_ROWS_A_TASK = 20_000
+
+
+@dataclass(frozen=True)
+class Trees:
+    """A sum of trees of one depth, one heap a row. A node that does not split has an infinite threshold,
+    and passes its value on to its children."""
+
+    feature: NDArray[np.int64]
+    threshold: NDArray[np.float32]
+    value: NDArray[np.float64]
+
+    @property
+    def depth(self) -> int:
+        return int(self.feature.shape[1]).bit_length()
+
+    def cut(self, depth: int) -> "Trees":
+        inner = 2**depth - 1
+        return Trees(
+            self.feature[:, :inner].copy(), self.threshold[:, :inner].copy(), self.value[:, : 2 * inner + 1].copy()
+        )
+
+    def predict(self, design: Design) -> NDArray[np.float64]:
+        return self.predict_depths(design, shallowest=self.depth).ravel()
+
+    def predict_depths(self, design: Design, shallowest: int) -> NDArray[np.float64]:
+        """One row of forecasts for the trees cut at each depth from `shallowest` on, in a single pass."""
+        from premia_models.trees.kernels import sum_trees
+
+        sums = np.zeros((self.depth - shallowest + 1, len(design)))
+        panel, state = design.panel, design.state
+        months_a_task = max(1, _ROWS_A_TASK * len(state) // len(design))
+
+        def add(first: int) -> None:
+            end = first + months_a_task
+            starts, trees = panel.starts[first : end + 1], (self.feature, self.threshold, self.value)
+            sum_trees(panel.characteristics, starts, state[first:end], *trees, self.depth, sums)
+
+        in_threads(add, range(0, len(state), months_a_task))
+        return sums
+
+    def to_bytes(self) -> bytes:
+        return save(asdict(self))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(**load(data))

@@ -1,0 +1,81 @@
+"""The random forest."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PositiveInt
+
+from premia_features.design import Design
+from premia_features.threads import in_threads
+from premia_models.contract import Model, Range, Tuned
+from premia_models.trees.bins import bin_predictors
+from premia_models.trees.ensemble import Depth, Trees
+from premia_schemas.errors import FitError
+from premia_schemas.section import Section
+
+
+class ForestOptions(Section):
+    trees: PositiveInt = 100
+    """Trees in the forest."""
+    depth: Range[Depth] = (1, 6)
+    """Every depth in this range is tried."""
+    features_per_split: tuple[PositiveInt, ...] = Field((3, 5, 10, 20, 50), min_length=1)
+    """Each of these is tried: how many predictors are drawn at a split."""
+
+
+def forest_grower(training: Design, seed: int) -> Callable[[int, int, int], Trees]:
+    """Bins the training rows once, for a function from (trees, depth, features per split) to a forest."""
+    from premia_models.trees.kernels import COUNT_BITS, grow_tree
+
+    if len(training) >> COUNT_BITS:
+        raise FitError(f"the forest takes at most {2**COUNT_BITS - 1:,} training rows")
+    edges, codes = bin_predictors(training, np.random.default_rng(seed))
+    mean = training.panel.returns.mean()
+    centred = training.panel.returns - mean
+
+    def grow_one(number: int, depth: int, features_per_split: int) -> tuple[NDArray[Any], ...]:
+        random = np.random.default_rng([seed, number])
+        counts = np.bincount(random.integers(len(training), size=len(training)), minlength=len(training))
+        shuffled = random.random((2**depth - 1, training.predictors)).argsort(axis=1)
+        # The finest fixed-point unit at which no sum over this sample can overflow.
+        unit = max(float(np.abs(centred) @ counts), 1e-12) / 2 ** (62 - COUNT_BITS)
+        target = np.rint(centred / unit).astype(np.int64)
+        feature, last_left, value = grow_tree(codes, target, counts, shuffled[:, :features_per_split].copy())
+        threshold = np.where(feature < 0, np.float32(np.inf), edges[feature, last_left])
+        return feature.clip(min=0), threshold, mean + value * unit
+
+    def grow(trees: int, depth: int, features_per_split: int) -> Trees:
+        grown = in_threads(lambda number: grow_one(number, depth, features_per_split), range(trees))
+        feature, threshold, value = (np.stack(part) for part in zip(*grown, strict=True))
+        return Trees(feature, threshold, value / trees)
+
+    return grow
+
+
+def _fit(training: Design, validation: Design, options: ForestOptions, seed: int) -> Tuned:
+    grow = forest_grower(training, seed)
+    shallowest, deepest = options.depth
+
+    def candidates() -> Iterator[tuple[float, Tuned]]:
+        for drawn in sorted({min(count, training.predictors) for count in options.features_per_split}):
+            # The top of a deep tree is the shallow tree, so one forest serves every depth.
+            forest = grow(options.trees, deepest, drawn)
+            for depth, forecasts in enumerate(forest.predict_depths(validation, shallowest), shallowest):
+                settings = {"depth": depth, "features_per_split": drawn}
+                yield validation.mean_squared_error(forecasts), Tuned(forest.cut(depth), settings)
+
+    return min(candidates(), key=lambda candidate: candidate[0])[1]
+
+
+RF = Model(
+    name="rf",
+    description="A bootstrap forest, with predictors drawn at each split.",
+    options=ForestOptions,
+    fit=_fit,
+    load=Trees.from_bytes,
+    file_name="model.safetensors",
+    version=1,
+    effort=40,
+)

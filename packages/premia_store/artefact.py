@@ -1,0 +1,60 @@
+"""One immutable folder of the store, and the manifest that describes it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import polars as pl
+
+from premia_store.fingerprints import fingerprint
+
+MANIFEST = "manifest.json"
+
+# Named fingerprints of everything an artefact is made from. Comparing two says why one is stale.
+Basis = dict[str, str]
+
+
+class Address(NamedTuple):
+    name: str
+    partition: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Artefact:
+    folder: Path
+    address: Address
+    basis: Basis
+    created_at: str
+    files: dict[str, str]
+    """Each file's hash."""
+    parts: list[Address]
+    """Other artefacts without which this one is not whole."""
+    facts: dict[str, Any]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """None if the manifest is missing, damaged or edited."""
+        try:
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+            content = manifest["content"]
+            if manifest["hash"] != fingerprint(content):
+                return None
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            return None
+        addresses = {"address": Address(*content["address"]), "parts": [Address(*part) for part in content["parts"]]}
+        return cls(folder, **content | addresses)
+
+    def write_manifest(self) -> None:
+        content = {name: value for name, value in vars(self).items() if name != "folder"}
+        content = json.loads(json.dumps(content))
+        (self.folder / MANIFEST).write_text(json.dumps({"hash": fingerprint(content), "content": content}, indent=1))
+
+    def table(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
+        # Not memory-mapped, and no glob: a study's folder may have brackets in its name.
+        with (self.folder / f"{name}.parquet").open("rb") as file:
+            return pl.read_parquet(file, columns=columns, memory_map=False)
+
+    def read_bytes(self, file_name: str) -> bytes:
+        return (self.folder / file_name).read_bytes()

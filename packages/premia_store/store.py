@@ -1,0 +1,143 @@
+"""The store: <name>/<partition>/<fingerprint>/, each folder written whole or not at all."""
+
+import io
+import json
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import xxhash
+
+from premia_schemas.errors import StoreError
+from premia_store.artefact import Address, Artefact, Basis
+from premia_store.atomic import write_atomically
+from premia_store.digests import Digests, files_under
+from premia_store.fingerprints import fingerprint
+
+FORMAT_VERSION = 1
+_FORMAT_FILE = "format.json"
+_STAGING = ".staging"
+
+
+class Store:
+    """Any number may read at once. Writers must hold the study's lock."""
+
+    def __init__(self, root: Path, digests: Digests) -> None:
+        self.root, self._digests = root, digests
+        self._whole: dict[Address, Artefact] = {}
+        if (version := self._format_version()) > FORMAT_VERSION:
+            raise StoreError(
+                f"{root} has store format {version}, from a newer premia; this one reads format {FORMAT_VERSION}. "
+                "Upgrade premia."
+            )
+
+    def find(self, address: Address) -> Artefact | None:
+        """The artefact, if it and all its parts are exactly as they were written."""
+        if address not in self._whole:
+            artefact = Artefact.read(self.folder(address))
+            if artefact is None or artefact.address != address or not self._is_whole(artefact):
+                return None
+            self._whole[address] = artefact
+        return self._whole[address]
+
+    def versions(self, name: str, partition: str) -> list[Artefact]:
+        """Every version that has a manifest, whole or not, newest first."""
+        found = (Artefact.read(folder) for folder in (self.root / name / partition).glob("*"))
+        return sorted(filter(None, found), key=lambda artefact: artefact.created_at, reverse=True)
+
+    def latest(self, name: str, partition: str) -> Artefact | None:
+        return next(filter(None, (self.find(version.address) for version in self.versions(name, partition))), None)
+
+    def folder(self, address: Address) -> Path:
+        return self.root.joinpath(*address)
+
+    @contextmanager
+    def transaction(self) -> Iterator["Transaction"]:
+        """What is put in it appears when the block ends well. Otherwise the store is left as it was."""
+        staging = self.root / _STAGING
+        try:
+            transaction = Transaction(staging)
+            yield transaction
+            if self._format_version() != FORMAT_VERSION:
+                write_atomically(self.root / _FORMAT_FILE, json.dumps({"format": FORMAT_VERSION}).encode())
+            for artefact in transaction.staged:
+                target = self.folder(artefact.address)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if target.exists():
+                    target.rename(staging / uuid.uuid4().hex)
+                artefact.folder.rename(target)
+                self._whole.pop(artefact.address, None)
+        finally:
+            # This also clears what a killed run left behind.
+            shutil.rmtree(staging, ignore_errors=True)
+            if self.root.is_dir() and not any(self.root.iterdir()):
+                self.root.rmdir()
+
+    def remove_all_but(self, needed: Iterable[Address]) -> tuple[int, int]:
+        """Deletes the artefacts that those needed do not rest on. Returns their number and bytes."""
+        kept, waiting = set(), list(needed)
+        while waiting:
+            if (folder := self.folder(waiting.pop())) not in kept:
+                kept.add(folder)
+                waiting += artefact.parts if (artefact := Artefact.read(folder)) else []
+        # Only folders named as the store names them, so that nothing a user put here is touched.
+        superseded = [folder for folder in self.root.glob("*/*/" + "[0-9a-f]" * 32) if folder not in kept]
+        size = sum(file.stat().st_size for folder in superseded for file in files_under(folder))
+        for folder in superseded:
+            shutil.rmtree(folder)
+        shutil.rmtree(self.root / _STAGING, ignore_errors=True)
+        self._whole.clear()
+        return len(superseded), size
+
+    def _is_whole(self, artefact: Artefact) -> bool:
+        files = ((artefact.folder / name, digest) for name, digest in artefact.files.items())
+        intact = all(file.is_file() and self._digests.of(file) == digest for file, digest in files)
+        return intact and all(map(self.find, artefact.parts))
+
+    def _format_version(self) -> int:
+        """0 when the marker is missing or damaged; the next write restores it."""
+        try:
+            return int(json.loads((self.root / _FORMAT_FILE).read_bytes())["format"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return 0
+
+
+class Transaction:
+    def __init__(self, staging: Path) -> None:
+        self._staging = staging
+        self.staged: list[Artefact] = []
+
+    def put(
+        self,
+        name: str,
+        partition: str,
+        basis: Basis,
+        files: Mapping[str, pl.DataFrame | bytes],
+        facts: Mapping[str, Any],
+        parts: Sequence[Address] = (),
+    ) -> Address:
+        """Stages an artefact. Frames become `<key>.parquet`. Put an artefact's parts before it."""
+        folder = self._staging / uuid.uuid4().hex
+        folder.mkdir(parents=True)
+        hashes = {}
+        for key, content in files.items():
+            file_name, data = (key, content) if isinstance(content, bytes) else (f"{key}.parquet", _parquet(content))
+            (folder / file_name).write_bytes(data)
+            hashes[file_name] = xxhash.xxh3_128_hexdigest(data)
+        address = Address(name, partition, fingerprint(basis))
+        artefact = Artefact(folder, address, basis, datetime.now(UTC).isoformat(), hashes, list(parts), dict(facts))
+        artefact.write_manifest()
+        self.staged.append(artefact)
+        return address
+
+
+def _parquet(table: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    # Scaled floats hardly compress, so a slower codec would only cost time.
+    table.write_parquet(buffer, compression="lz4", statistics=False)
+    return buffer.getvalue()

@@ -1,0 +1,85 @@
+"""Everything a study can be told, as it appears in study.toml."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from premia_schemas.input_settings import InputFile, ReadingSettings
+from premia_schemas.registry import MACRO_VARIABLES, MacroVariable
+from premia_schemas.section import Section
+
+PresetName = Literal["default", "quick", "thesis"]
+Scaling = Literal["rank", "minmax"]
+MacroScaling = Literal["minmax", "none"]
+
+
+class UniverseSettings(Section):
+    """Which stocks are in each month. Filters use what was known at the end of the month before."""
+
+    common_stock_only: bool = False
+    """Keep only US common stock."""
+    exchanges: tuple[Literal["NYSE", "AMEX", "Nasdaq"], ...] = ()
+    """Keep only these exchanges, of NYSE, AMEX and Nasdaq. Empty keeps all."""
+    min_price: float = Field(0, ge=0)
+    """Keep only stocks that traded at this price or more."""
+    min_stocks: int = Field(10, ge=2)
+    """A month with fewer stocks has no cross-section, and is dropped."""
+
+
+class FeatureSettings(Section):
+    """The predictors: each characteristic, alone and times each macro variable."""
+
+    characteristics: Literal["all"] | tuple[str, ...] = "all"
+    """A list of names, or "all" for every one in the inputs. Signals are always added."""
+    scaling: Scaling = "rank"
+    """How each month's values are put on -1..1: "rank", or the thesis's "minmax"."""
+    macro: tuple[MacroVariable, ...] = MACRO_VARIABLES
+    """The macro variables to use, when there is a Goyal file."""
+    macro_scaling: MacroScaling = "minmax"
+    """With "minmax", the training window's range is mapped to -1..1 and later values are clipped; or "none"."""
+    macro_lag: int = Field(1, ge=1, le=120)
+    """Months between a macro value and the return it helps to forecast."""
+    earnings_lag: int = Field(6, ge=0, le=120)
+    """Further months for Goyal's earnings, which are interpolated from later reports."""
+    dividends_lag: int = Field(3, ge=0, le=120)
+    """The same for Goyal's dividends."""
+    leak_threshold: float = Field(0.15, gt=0, le=1)
+    """The run stops if a feature's mean rank correlation with its own month's return is beyond this."""
+
+
+class SplitSettings(Section):
+    """Each test year has its own model: tuned on the years just before it, trained on all earlier ones."""
+
+    first_test_year: int = Field(ge=1800, le=2200)
+    """The first year to forecast."""
+    last_test_year: int | None = Field(None, ge=1800, le=2200)
+    """The last year to forecast. Leave it out to go on as far as the data does."""
+    validation_years: int = Field(ge=1, le=200)
+    """How many years before a test year are kept for tuning."""
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.last_test_year is not None and self.last_test_year < self.first_test_year:
+            raise ValueError("last_test_year is before first_test_year")
+        return self
+
+
+class PanelSettings(Section):
+    """The settings that decide what the panel holds."""
+
+    inputs: tuple[InputFile, ...] = ()
+    reading: ReadingSettings = ReadingSettings()
+    universe: UniverseSettings = UniverseSettings()
+    features: FeatureSettings = FeatureSettings()
+
+
+class Settings(PanelSettings):
+    preset: PresetName = "default"
+    """Supplies every setting that this file leaves out: default, quick or thesis."""
+    models: tuple[str, ...]
+    """The models to fit. `mean`, the constant that all others must beat, is always among them."""
+    seed: int = Field(0, ge=0)
+    """The same inputs, settings and seed give the same forecasts."""
+    split: SplitSettings
+    model: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Each model's own options, which the model checks."""
