@@ -1,0 +1,46 @@
+"""Finds the row of column names beneath any titles and notes."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from premia_schemas.input_settings import InputFile
+from premia_sources.column_names import USUAL_NAMES, bare_name
+
+ROWS_SEARCHED = 200
+_ROWS_COMPARED = 3
+_DATE_LIKE = re.compile(r"\s*(\d{6}|\d{8}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*|\d{4}-\d\d)\s*")
+
+Row = Sequence[str]
+
+
+def key_names(entry: InputFile) -> set[str]:
+    """Names that mark a row as the header. Goyal's other frequencies are there to be refused by name."""
+    mapped = map(bare_name, entry.columns.values())
+    return {*USUAL_NAMES["stock"], *USUAL_NAMES["date"], "yyyyq", "yyyy", "dlycaldt", *mapped}
+
+
+def width(row: Row) -> int:
+    """The number of cells up to the last one that is filled."""
+    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+
+
+def find_header(rows: Sequence[Row], keys: Collection[str]) -> int | None:
+    """The first row that names a key column, or that leaves a column of dates unnamed as French does."""
+    filled = [place for place, row in enumerate(rows) if width(row)]
+    named = []
+    for rank, place in enumerate(filled):
+        row, below = rows[place], [rows[later] for later in filled[rank + 1 : rank + 1 + _ROWS_COMPARED]]
+        if width(row) < 2:
+            continue
+        heads_dates = not row[0].strip() and below and _DATE_LIKE.fullmatch(below[0][0])
+        if heads_dates or any(bare_name(cell) in keys for cell in row):
+            # A title such as "Date, 5 May 2024" names a key too, but is narrower than the table.
+            if all(width(row) >= width(other) for other in below):
+                return place
+            named.append(place)
+    return max(named, key=lambda place: width(rows[place]), default=None)
+
+
+def widest_row(rows: Sequence[Row]) -> int:
+    """Stands in for a header with no familiar name, so that the refusal can list the columns."""
+    return max(range(len(rows)), key=lambda place: width(rows[place]))

@@ -1,0 +1,131 @@
+"""Delimited text: polars parses the blocks that are regular, and the csv module the rest."""
+
+import csv
+import io
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, closing, suppress
+from itertools import islice
+from typing import IO, NamedTuple
+
+import polars as pl
+
+from premia_schemas.errors import InputError
+from premia_sources.containers.header import ROWS_SEARCHED, find_header, widest_row, width
+from premia_sources.containers.line_blocks import LineBlock, line_blocks
+from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, numbered
+
+HEAD_BYTES = 2**20
+_SEPARATORS = ",;\t|"
+_COMMONLY_MISSING = ["NA", "."]
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+class _Heading(NamedTuple):
+    separator: str
+    cells: list[str]
+    last_line: int
+    is_familiar: bool
+
+
+class TextTable(Table):
+    row_word = "line"
+    separator: str
+
+    def __init__(self, name: str, head: bytes, opener: Opener, keys: Collection[str], limit: int) -> None:
+        if b"\0" in head:
+            raise InputError(
+                f"{name} is not UTF-8 text, nor a Parquet, Excel, Stata or SAS file. Save it as CSV in UTF-8."
+            )
+        lines = head.splitlines(keepends=True)[:ROWS_SEARCHED]
+        texts = [_decoded(line) for line in lines]
+        heading = max(
+            (_heading(texts, separator, keys) for separator in _SEPARATORS),
+            key=lambda found: (found.is_familiar, width(found.cells)),
+        )
+        super().__init__(name, heading.cells)
+        self.separator = heading.separator
+        self._opener, self._limit = opener, limit
+        self._first_line = heading.last_line + 1
+        self._bytes_above = sum(map(len, lines[: heading.last_line]))
+        self._line_end = lines[heading.last_line - 1][-1:]
+
+    def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
+        line = self._first_line
+        with self._opener() as stream:
+            stream.read(self._bytes_above)
+            with closing(
+                line_blocks(self.name, stream, self._line_end, self.separator, self._limit)
+            ) as blocks:
+                for block in blocks:
+                    rows = self._parse_regular(block, types)
+                    yield self._parse_irregular(block, types, line) if rows is None else numbered(rows, line)
+                    line += block.lines
+
+    def _parse_regular(self, block: LineBlock, types: ColumnTypes) -> pl.DataFrame | None:
+        # Polars pads a short line, and overlooks a long one when it reads only some columns.
+        if block.separators != block.lines * (len(self.header) - 1):
+            return None
+        texts = [str(place) for place, dtype in types.items() if dtype == pl.String]
+        if len(texts) < len(types):
+            with suppress(pl.exceptions.PolarsError):
+                rows = self._read_csv(block, types, _COMMONLY_MISSING)
+                # NA is also a ticker, so a block that may have lost one is read again as text.
+                if rows.height == block.lines and not (texts and rows[texts[0]].has_nulls()):
+                    return rows
+        with suppress(pl.exceptions.PolarsError):
+            rows = self._read_csv(block, dict.fromkeys(types, pl.String), None)
+            if rows.height == block.lines:
+                return rows
+        return None
+
+    def _read_csv(self, block: LineBlock, types: ColumnTypes, missing: list[str] | None) -> pl.DataFrame:
+        return pl.read_csv(
+            block.text,
+            has_header=False,
+            separator=self.separator,
+            schema={str(place): types.get(place, pl.String) for place in range(len(self.header))},
+            columns=sorted(types),
+            null_values=missing,
+            encoding="utf8-lossy",
+        ).rechunk()
+
+    def _parse_irregular(self, block: LineBlock, types: ColumnTypes, first_line: int) -> pl.DataFrame:
+        text = io.StringIO(_decoded(block.text), newline="")
+        reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
+        named, rows, line = width(self.header), [], first_line
+        try:
+            for cells in reader:
+                if filled := width(cells):
+                    fits = len(cells) >= named and filled <= len(self.header)
+                    padded = cells + [""] * (len(self.header) - len(cells))
+                    rows.append(
+                        (line, None if fits else len(cells), *(padded[place] or None for place in types))
+                    )
+                line = first_line + reader.line_num
+        except csv.Error as error:
+            raise InputError(
+                f"{self.name}, line {line}: a quote is out of place ({error}). Correct it."
+            ) from error
+        schema = {LINE: pl.UInt32, MISFIT_WIDTH: pl.UInt32} | dict.fromkeys(map(str, types), pl.String)
+        return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def _decoded(text: bytes) -> str:
+    # A stray byte in a company's name is harmless, and one in a column that is read is refused there.
+    return text.decode("utf-8-sig", errors="replace")
+
+
+def _heading(lines: list[str], separator: str, keys: Collection[str]) -> _Heading:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, last_lines = [], []
+    # Under the wrong separator a wide line is one cell, longer than the csv module allows.
+    with suppress(csv.Error):
+        for cells in islice(reader, ROWS_SEARCHED):
+            rows.append(cells)
+            last_lines.append(reader.line_num)
+    if not rows:
+        return _Heading(separator, [], 1, is_familiar=False)
+    found = find_header(rows, keys)
+    place = widest_row(rows) if found is None else found
+    return _Heading(separator, rows[place], last_lines[place], is_familiar=found is not None)

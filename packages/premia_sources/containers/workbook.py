@@ -1,0 +1,55 @@
+"""Excel workbooks, old and new."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from premia_schemas.errors import InputError
+from premia_sources.column_names import plain_name
+from premia_sources.containers.header import ROWS_SEARCHED, find_header, widest_row
+from premia_sources.containers.table import ColumnTypes, Table, numbered
+from premia_sources.wording import IN_ENTRY, listing
+
+
+class SheetTable(Table):
+    def __init__(self, name: str, content: Path | bytes, keys: Collection[str], sheet: str | None) -> None:
+        self._workbook = fastexcel.read_excel(content)
+        tops = {title: self._top_rows(title) for title in self._candidates(name, sheet)}
+        headers = {title: find_header(rows, keys) for title, rows in tops.items() if rows}
+        if not headers:
+            raise InputError(f"{name} is empty. Check that it is the file you meant.")
+        with_table = [title for title, place in headers.items() if place is not None]
+        if len(with_table) > 1:
+            raise InputError(f"{name} has tables on the sheets {listing(with_table)}. Set sheet {IN_ENTRY}.")
+        self._sheet = (with_table or list(headers))[0]
+        place = headers[self._sheet]
+        self._header_row = widest_row(tops[self._sheet]) if place is None else place
+        super().__init__(name, tops[self._sheet][self._header_row])
+
+    def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
+        texts, numbers = self._load(self._sheet, "string"), self._load(self._sheet, "float")
+        columns = {}
+        for place, dtype in types.items():
+            text = texts.to_series(place)
+            if dtype != pl.String:
+                # Loaded as text, a numeric cell is rounded to nine decimals.
+                is_numeric = text.cast(pl.Float64, strict=False).is_not_null()
+                text = numbers.to_series(place).cast(pl.String).fill_null(text).zip_with(is_numeric, text)
+            columns[str(place)] = text
+        yield numbered(pl.DataFrame(columns), 1).slice(self._header_row + 1)
+
+    def _candidates(self, name: str, sheet: str | None) -> list[str]:
+        titles = self._workbook.sheet_names
+        chosen = [title for title in titles if plain_name(title) == plain_name(sheet or "monthly")]
+        if sheet and not chosen:
+            raise InputError(f"{name} has no sheet {sheet}. Set sheet to one of: {listing(titles)}.")
+        return chosen or titles
+
+    def _top_rows(self, sheet: str) -> list[list[str]]:
+        return [[cell or "" for cell in row] for row in self._load(sheet, "string", ROWS_SEARCHED).rows()]
+
+    def _load(self, sheet: str, dtype: fastexcel.DType, rows: int | None = None) -> pl.DataFrame:
+        loaded = self._workbook.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
+        return loaded.to_polars()

@@ -1,0 +1,146 @@
+"""Reads chosen columns of a table as numbers and labels, a block at a time."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import polars as pl
+
+from premia_schemas.errors import InputError
+from premia_sources.cells.bad_cell import BadCellError
+from premia_sources.cells.numbers import find_decimal_mark, finite, parse_numbers
+from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table
+
+
+@dataclass(frozen=True)
+class Number:
+    place: int
+    dtype: type[pl.DataType] = pl.Float64
+    letters_are_missing: bool = False
+    in_percent: bool = False
+
+
+@dataclass(frozen=True)
+class Label:
+    """A column of few distinct values. They are parsed together, once each, after the file is read."""
+
+    place: int
+    dtype: type[pl.DataType]
+    parse: Callable[[Sequence[str]], Sequence[object]]
+
+
+Field = Number | Label
+
+
+def cell_error(table: Table, place: int, line: int, problem: str) -> InputError:
+    column = table.header[place] or place + 1
+    return InputError(f"{table.name}, column {column}, {table.row_word} {line}: {problem}")
+
+
+def read_fields(
+    table: Table, fields: Mapping[str, Field], decimal_mark: str | None, ends_at_text: bool
+) -> list[pl.DataFrame]:
+    """Blocks of `LINE` and the fields. With `ends_at_text`, the first row without a number ends the table."""
+    numbers = {name: field for name, field in fields.items() if isinstance(field, Number)}
+    labels = {name: field for name, field in fields.items() if isinstance(field, Label)}
+    mark = decimal_mark or _decimal_mark(table, [field.place for field in numbers.values()])
+    types = _types_to_ask(fields, numbers_as_text=mark != "." or ends_at_text)
+    categories = {name: pl.Categories.random() for name in labels}
+    blocks = []
+    for cells in _up_to_text(table.blocks(types)) if ends_at_text else table.blocks(types):
+        _check_widths(table, cells)
+        cells = _without_blank_rows(cells)
+        columns = {LINE: cells[LINE]}
+        for name, label in labels.items():
+            columns[name] = cells[str(label.place)].cast(pl.String).cast(pl.Categorical(categories[name]))
+        for name, number in numbers.items():
+            columns[name] = _numbers(table, cells, number, mark)
+        if cells.height:
+            blocks.append(pl.DataFrame(columns))
+
+    meanings = {}
+    for name, label in labels.items():
+        with _locating(table, {name: label.place}, lambda: iter(blocks)):
+            texts = categories[name].to_series().to_list()
+            meanings[name] = pl.Series(name, label.parse(texts), label.dtype)
+    for place, block in enumerate(blocks):
+        decoded = {name: values.gather(block[name].to_physical()) for name, values in meanings.items()}
+        blocks[place] = pl.DataFrame(block.to_dict() | decoded)
+    return blocks
+
+
+def _types_to_ask(fields: Mapping[str, Field], numbers_as_text: bool) -> ColumnTypes:
+    types: dict[int, type[pl.DataType]] = {}
+    for field in fields.values():
+        is_text = isinstance(field, Label) or numbers_as_text or field.letters_are_missing
+        # A column that serves two fields is read in the form that loses nothing.
+        wishes = (types.get(field.place), pl.String if is_text else field.dtype)
+        types[field.place] = next(dtype for dtype in (pl.String, pl.Float64, pl.Float32) if dtype in wishes)
+    return types
+
+
+def _decimal_mark(table: Table, places: Sequence[int]) -> str:
+    if table.separator is None or not places:
+        return "."
+
+    def blocks() -> Iterator[pl.DataFrame]:
+        return table.blocks(dict.fromkeys(places, pl.String))
+
+    with _locating(table, {str(place): place for place in places}, blocks):
+        columns = (block[str(place)] for block in blocks() for place in places)
+        return find_decimal_mark(columns, default="." if table.separator == "," else None)
+
+
+def _numbers(table: Table, cells: pl.DataFrame, number: Number, mark: str) -> pl.Series:
+    name = str(number.place)
+    with _locating(table, {name: number.place}, lambda: iter([cells])):
+        values = parse_numbers(cells[name], mark, number.letters_are_missing, number.in_percent)
+    return finite(values if values.dtype == number.dtype else values.cast(number.dtype))
+
+
+@contextmanager
+def _locating(
+    table: Table, places: Mapping[str, int], blocks: Callable[[], Iterator[pl.DataFrame]]
+) -> Iterator[None]:
+    """Turns a parser's objection into an error that says where the cell is."""
+    try:
+        yield
+    except BadCellError as bad:
+        place, line = next(
+            (place, line)
+            for block in blocks()
+            for name, place in places.items()
+            for line in block[LINE].filter(block[name].cast(pl.String) == bad.text)
+        )
+        raise cell_error(table, place, line, f'"{bad.text[:60]}" {bad.problem}') from None
+
+
+def _up_to_text(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    for block in blocks:
+        block = _without_blank_rows(block)
+        cells = pl.exclude(LINE, MISFIT_WIDTH).cast(pl.String)
+        has_number = pl.any_horizontal(cells.str.contains(r"^\s*-?\d[\d\s.,/:-]*$").fill_null(False))
+        end = block.select(has_number).to_series().index_of(False)
+        yield block[:end]
+        if end is not None:
+            return
+
+
+def _check_widths(table: Table, cells: pl.DataFrame) -> None:
+    if MISFIT_WIDTH in cells.columns and (misfits := cells.drop_nulls(MISFIT_WIDTH)).height:
+        line, width = misfits[LINE][0], misfits[MISFIT_WIDTH][0]
+        advice = (
+            "Remove the line if it is a note; otherwise the file may have been cut short."
+            if width < len(table.header)
+            else f"Put quotes round any value that holds {table.separator!r}."
+        )
+        raise InputError(
+            f"{table.name}, line {line}: {width} cells under a header of {len(table.header)}. {advice}"
+        )
+
+
+def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
+    values = [column for column in cells.get_columns() if column.name not in (LINE, MISFIT_WIDTH)]
+    if not all(column.has_nulls() for column in values):
+        return cells
+    return cells.filter(pl.any_horizontal(pl.col(column.name).is_not_null() for column in values))

@@ -1,0 +1,40 @@
+"""Which columns of a table are features, and what they are called."""
+
+from collections.abc import Collection
+
+from premia_schemas.errors import InputError
+from premia_schemas.inputs import DESCRIPTORS
+from premia_sources.column_names import USUAL_NAMES, bare_name
+from premia_sources.source import Source
+from premia_sources.wording import IN_ENTRY
+
+_RESERVED = {"stock", "month", "date", "input", "ret", "excess_return", *DESCRIPTORS}
+_IDENTIFIERS = {
+    *USUAL_NAMES["stock"],
+    *USUAL_NAMES["date"],
+    "permco",
+    "cik",
+    "ncusip",
+    "comnam",
+    "name",
+    "year",
+}
+_RENAMED = {"mve": "mvel1"}
+
+
+def feature_columns(source: Source, taken: Collection[str | None]) -> dict[str, str]:
+    """Each feature's column, in order of name: all but those `taken` and further names for stock and date."""
+    features = {}
+    for column in source.columns:
+        if column in taken or bare_name(column) in _IDENTIFIERS:
+            continue
+        if column in _RESERVED:
+            raise InputError(
+                f"{source.name}: a feature cannot be called {column}, which has its own meaning in a study. "
+                f"Rename the column, or list it under ignore {IN_ENTRY}."
+            )
+        name = _RENAMED.get(column, column)
+        features[column if name in source.columns else name] = column
+    if not features:
+        raise source.lacks("feature", "Add a column of numbers.")
+    return dict(sorted(features.items()))

@@ -1,0 +1,32 @@
+"""A table of one industry code a stock."""
+
+import polars as pl
+
+from premia_sources.ledger import Ledger
+from premia_sources.repeats import merge_blocks
+from premia_sources.source import Source
+
+
+def read_industries(source: Source) -> pl.DataFrame:
+    fields = {
+        "stock": source.stock(source.required("stock")),
+        "industry": source.industry(source.required("industry")),
+    }
+    rows = pl.concat(source.read_some(fields))
+    coded = rows.drop_nulls("industry")
+    source.ledger.drop(source.name, "no industry code", rows.height - coded.height)
+    # Tickers are reused, and an undated table cannot say which company held one when.
+    settled = coded.filter(pl.col("industry").n_unique().over("stock") == 1)
+    source.ledger.drop(source.name, "stock has several industries", coded.height - settled.height)
+    source.ledger.note(
+        f"{source.name} gives each stock one industry for all time, so it misses past changes."
+    )
+    return settled
+
+
+def merge_industries(tables: list[pl.DataFrame], ledger: Ledger) -> pl.DataFrame:
+    merge_blocks(tables, ("stock",), ledger)
+    rows = pl.concat(tables)
+    for name, count in rows["input"].value_counts().rows():
+        ledger.keep(name, count)
+    return rows.select("stock", "industry").sort("stock")

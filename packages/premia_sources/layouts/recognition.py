@@ -1,0 +1,162 @@
+"""Tells what a table holds from its columns."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+
+from premia_schemas.errors import InputError
+from premia_schemas.registry import CHARACTERISTICS
+from premia_sources.column_names import USUAL_NAMES, bare_name
+from premia_sources.layouts.french import FACTOR_OF_COLUMN
+from premia_sources.source import Source
+from premia_sources.wording import IN_ENTRY
+
+
+class Layout(StrEnum):
+    """In the order they are read, which settles whose spelling of a ticker the others follow."""
+
+    CRSP_LEGACY = "crsp_legacy"
+    CRSP_CIZ = "crsp_ciz"
+    DATASHARE = "datashare"
+    JKP = "jkp"
+    CHEN_ZIMMERMANN = "chen_zimmermann"
+    LONG_TABLE = "long_table"
+    LONG_PRICES = "long_prices"
+    WIDE_PRICES = "wide_prices"
+    TICKER_PRICES = "per_ticker_prices"
+    SIGNALS = "signals"
+    INDUSTRIES = "industries"
+    GOYAL = "goyal"
+    FRENCH = "french"
+
+
+_ONLY_IN_GOYAL = {"d12", "e12", "b/m", "ntis", "svar", "lty", "rfree"}
+_ONLY_IN_CRSP = {
+    "dlret",
+    "dlstcd",
+    "retx",
+    "shrcd",
+    "exchcd",
+    "siccd",
+    "hexcd",
+    "hsiccd",
+    "cfacpr",
+    "altprc",
+    "vwretd",
+}
+_ALSO_IN_CRSP = {
+    "permno", "permco", "date", "yyyymm", "ret", "prc", "shrout", "vol", "bid", "ask", "bidlo", "askhi",
+    "spread", "ticker", "comnam", "cusip", "ncusip", "naics", "shrcls", "primexch", "distcd", "divamt",
+    "sprtrn", "ewretd",
+}  # fmt: skip
+_TYPICAL_OF_DATASHARE = {"mvel1", "mve", "mve0", "mom1m", "sic2"}
+_TICKER = re.compile(r"\^?[a-z0-9]{1,8}([-./=_ ][a-z0-9]{1,3}){0,2}")
+_FRENCH_PORTFOLIO = re.compile(r"(small|big|me\d+|lo|hi|dec|qnt) \w+")
+
+
+def recognise(sources: Sequence[Source]) -> Layout:
+    """The layout of one input: a single table, or a folder or zip of one price file a ticker."""
+    layouts = [_layout(source) for source in sources]
+    for source, layout in zip(sources, layouts, strict=True):
+        if len(sources) > 1 and layout not in (Layout.TICKER_PRICES, Layout.LONG_PRICES):
+            raise InputError(
+                f"{source.name} holds several files, so each must be a ticker's prices, but "
+                f"{source.table.name} has no date and close columns. Give that file as an input of its own."
+            )
+    return layouts[0] if len(sources) == 1 else Layout.TICKER_PRICES
+
+
+def _layout(source: Source) -> Layout:
+    match source.entry.role:
+        case "signals":
+            return Layout.SIGNALS
+        case "industries":
+            return Layout.INDUSTRIES
+        case "prices":
+            return _price_layout(source)
+        case "characteristics":
+            is_described = source.entry.known_at or source.entry.columns
+            return (None if is_described else _vendor_panel(source)) or Layout.LONG_TABLE
+    if source.find("dlyret", "dlycaldt"):
+        raise InputError(f"{source.name} is CRSP's daily stock file. Export the monthly one instead.")
+    return _by_stock(source) if source.column_for("stock") else _by_date(source)
+
+
+def _has_close(source: Source) -> bool:
+    return bool(source.column_for("close") or source.column_for("adjusted_close"))
+
+
+def _price_layout(source: Source) -> Layout:
+    if source.column_for("stock"):
+        return Layout.LONG_PRICES
+    return Layout.TICKER_PRICES if _has_close(source) else Layout.WIDE_PRICES
+
+
+def _vendor_panel(source: Source) -> Layout | None:
+    columns = set(source.columns)
+    if {"id", "eom"} <= columns and columns & {"ret_exc_lead1m", "me", "excntry"}:
+        return Layout.JKP
+    if {"permno", "date"} <= columns and columns & _TYPICAL_OF_DATASHARE:
+        known = columns & {*CHARACTERISTICS, "mve"}
+        if known and len(known) >= len(columns - known - _ALSO_IN_CRSP - _TYPICAL_OF_DATASHARE):
+            return Layout.DATASHARE
+    is_crsp = columns & (_ONLY_IN_CRSP | {"mthret", "mthcap", "mthcaldt"}) or columns <= _ALSO_IN_CRSP
+    if (
+        {"permno", "yyyymm"} <= columns
+        and not is_crsp
+        and not source.column_for("ret")
+        and not source.find("close")
+    ):
+        return Layout.CHEN_ZIMMERMANN
+    return None
+
+
+def _by_stock(source: Source) -> Layout:
+    columns = set(source.columns)
+    if panel := _vendor_panel(source):
+        return panel
+    if not source.column_for("date"):
+        if source.column_for("industry") and not source.find("ret", "mthret", "close", *CHARACTERISTICS):
+            return Layout.INDUSTRIES
+        source.required("date")
+    if any(column.startswith("mth") for column in columns) and "permno" in columns:
+        return Layout.CRSP_CIZ
+    # A column called price may just describe the stock, in a table of characteristics and returns.
+    if _has_close(source) and (source.column_for("close") != "price" or not source.column_for("ret")):
+        return Layout.LONG_PRICES
+    if "permno" in columns and (columns & _ONLY_IN_CRSP or columns <= _ALSO_IN_CRSP):
+        return Layout.CRSP_LEGACY
+    if columns & {"open", "high", "low"}:
+        return Layout.LONG_PRICES
+    return Layout.LONG_TABLE
+
+
+def _by_date(source: Source) -> Layout:
+    values = {column for column in source.columns if bare_name(column) not in USUAL_NAMES["date"]}
+    if len(values & _ONLY_IN_GOYAL) >= 2:
+        if key := source.find("yyyyq", "yyyy"):
+            frequency = "quarterly" if key == "yyyyq" else "annual"
+            raise InputError(
+                f"{source.name} holds Goyal's {frequency} predictors. Use his monthly file or sheet."
+            )
+        return Layout.GOYAL
+    if source.column_for("date") is None:
+        raise source.lacks(
+            "stock or date", f"If it is a table of your own, set its role and columns {IN_ENTRY}."
+        )
+    if source.find("mktrf") or (values and all(bare_name(column) in FACTOR_OF_COLUMN for column in values)):
+        return Layout.FRENCH
+    if any(map(_FRENCH_PORTFOLIO.fullmatch, values)):
+        raise InputError(
+            f"{source.name} holds French's portfolio returns, not his factors. "
+            "Download the three factors, the five factors or momentum instead."
+        )
+    if values & {"ret", "mthret", *_TYPICAL_OF_DATASHARE} and not _has_close(source):
+        source.required("stock")
+    if not _has_close(source) and (values >= {"high", "low"} or "volume" in values):
+        source.required("close")
+    if _has_close(source) or (len(values) > 1 and all(map(_TICKER.fullmatch, values))):
+        return _price_layout(source)
+    raise source.lacks(
+        "stock", f'Add one, or if each column is a stock\'s prices, set role = "prices" {IN_ENTRY}.'
+    )

@@ -1,0 +1,63 @@
+"""Users' own signals: dated values with a stated lag and maximum age."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from premia_schemas.errors import InputError
+from premia_schemas.inputs import SignalsTable
+from premia_sources.fields import Field
+from premia_sources.layouts.features import feature_columns
+from premia_sources.ledger import Ledger
+from premia_sources.repeats import merge_blocks, stacked
+from premia_sources.source import Source
+from premia_sources.wording import IN_ENTRY
+
+
+@dataclass(frozen=True, order=True)
+class _Series:
+    """Files that share all of this extend each other."""
+
+    features: tuple[str, ...]
+    lag_months: int
+    max_age_months: int
+
+
+@dataclass(frozen=True)
+class SignalFile:
+    name: str
+    series: _Series
+    blocks: list[pl.DataFrame]
+
+
+def read_signals(source: Source) -> SignalFile:
+    stock, date = source.required("stock"), source.required("date")
+    features = feature_columns(source, (stock, date))
+    fields: dict[str, Field] = {"stock": source.stock(stock), "date": source.date(date)}
+    fields |= {name: source.number(column, pl.Float32) for name, column in features.items()}
+    lag, age = source.entry.lag_months, source.entry.max_age_months
+    assert lag is not None and age is not None, "InputFile requires both of a signal"
+    return SignalFile(source.name, _Series(tuple(features), lag, age), source.read_some(fields))
+
+
+def merge_signals(
+    files: Sequence[SignalFile], characteristics: Collection[str], ledger: Ledger
+) -> tuple[SignalsTable, ...]:
+    owners = dict.fromkeys(characteristics, "the table of characteristics")
+    tables = []
+    for series in sorted({file.series for file in files}):
+        alike = [file for file in files if file.series == series]
+        for feature in series.features:
+            if feature in owners:
+                raise InputError(
+                    f"{alike[0].name} and {owners[feature]} both have a feature {feature}. Rename one, or "
+                    f"list it under ignore {IN_ENTRY}. Signal files extend each other only with the same "
+                    "columns, lag and maximum age."
+                )
+            owners[feature] = alike[0].name
+        blocks = [block for file in alike for block in file.blocks]
+        merge_blocks(blocks, ("stock", "date"), ledger)
+        rows = stacked(blocks, ("stock", "date", "input")).sort("stock", "date")
+        tables.append(SignalsTable(rows, series.features, series.lag_months, series.max_age_months))
+    return tuple(tables)

@@ -1,0 +1,1 @@
+"""Price files: their three shapes, their calendar, and how several downloads join up."""

@@ -1,0 +1,85 @@
+"""How often prices were taken, and whether their last month is whole."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+import polars as pl
+from dateutil.easter import easter
+
+from premia_schemas.errors import InputError
+from premia_sources.cells.dates import month_end
+from premia_sources.ledger import Ledger
+from premia_sources.prices.price_file import PriceFile
+from premia_sources.prices.shapes import LAST_TRADE
+
+_PART_MONTH = "final part month"
+_LONGEST_WEEKEND = 4
+_MONTHLY_GAPS = range(15, 80)
+_EARLIEST_MONTH_END = 25
+
+
+def is_daily(files: Sequence[PriceFile]) -> bool:
+    """A file with one price a stock shows no frequency, and follows the others."""
+    examples: dict[bool, str] = {}
+    for file in files:
+        gaps = pl.col("date").diff().dt.total_days().filter(pl.col("stock") == pl.col("stock").shift())
+        typical = file.rows.select(gaps.filter(gaps > 0).quantile(0.5, "lower")).item()
+        if typical is None:
+            continue
+        if typical > _LONGEST_WEEKEND and int(typical) not in _MONTHLY_GAPS:
+            raise InputError(
+                f"{file.name} has prices about {typical:.0f} days apart. Give daily or monthly prices."
+            )
+        examples.setdefault(typical <= _LONGEST_WEEKEND, file.name)
+    if len(examples) > 1:
+        raise InputError(
+            f"{examples[True]} has daily prices and {examples[False]} monthly ones. Use one frequency in a "
+            "study."
+        )
+    return True in examples
+
+
+def last_trading_day(month: date) -> date:
+    """Good Friday and Memorial Day are the only US market holidays that can end a month."""
+    day = month_end(month)
+    good_friday = easter(day.year) - timedelta(days=2)
+    while day.weekday() > 4 or day == good_friday or (day.month, day.weekday()) == (5, 0):
+        day -= timedelta(days=1)
+    return day
+
+
+def drop_daily_part_month(files: Sequence[PriceFile]) -> None:
+    """Only the latest date of all counts, since one file may finish the month that another began."""
+    last = max(_latest(file, "date") for file in files)
+    if last < last_trading_day(last):
+        for file in files:
+            file.drop(pl.col("date") >= last.replace(day=1), _PART_MONTH)
+
+
+def drop_monthly_part_month(file: PriceFile, ledger: Ledger) -> None:
+    """Dates show a part month only if they are trading days, rather than labels for the whole month."""
+    last = _latest(file, "date")
+    in_last_month = pl.col("date") >= last.replace(day=1)
+    previous = file.rows.select(pl.col("date").filter(~in_last_month).max()).item() or last
+    if LAST_TRADE in file.rows.columns and file.rows[LAST_TRADE].count():
+        is_part = _latest(file, LAST_TRADE) < last_trading_day(last)
+    elif previous.day < _EARLIEST_MONTH_END and last.day <= previous.day + _LONGEST_WEEKEND:
+        is_part = False
+        ledger.note(
+            f"{file.name} is dated early in each month. Each price is taken as that month's last, "
+            f"and {last:%Y-%m} as a whole month: remove it if it was not over."
+        )
+    else:
+        is_part = last < last_trading_day(last)
+        if last == month_end(last) and previous == month_end(previous):
+            ledger.note(
+                f"{file.name} is monthly, and {last:%Y-%m} is taken as a whole month: remove it if it was "
+                "not over."
+            )
+    if is_part:
+        file.drop(in_last_month, _PART_MONTH)
+
+
+def _latest(file: PriceFile, column: str) -> date:
+    latest: date = file.rows.select(pl.col(column).max()).item()
+    return latest

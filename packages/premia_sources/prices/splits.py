@@ -1,0 +1,28 @@
+"""Points out price jumps that look like splits for which nobody adjusted."""
+
+import polars as pl
+
+from premia_sources.ledger import Ledger
+from premia_sources.wording import listing
+
+_SPLIT_RATIOS = (2, 3, 4, 5, 7, 8, 10, 20)
+_NEARNESS = 0.02
+
+
+def note_likely_splits(prices: pl.DataFrame, ledger: Ledger) -> None:
+    """The prices must be sorted by stock and date."""
+    change = pl.col("adjusted_close") / pl.col("adjusted_close").shift()
+    fold = pl.max_horizontal("change", 1 / pl.col("change"))
+    jumps = (
+        prices.select("stock", "date", change=change)
+        .filter(pl.col("stock") == pl.col("stock").shift(), fold > 1.5)
+        .filter(pl.any_horizontal((fold / ratio - 1).abs() < _NEARNESS for ratio in _SPLIT_RATIOS))
+    )
+    if jumps.height:
+        examples = listing(
+            (f"{stock} on {day} (×{change:.2f})" for stock, day, change in jumps.iter_rows()), 5
+        )
+        ledger.note(
+            f"Price jumps that look like splits, and are taken as returns: {examples}. "
+            "If they are splits, give adjusted prices."
+        )
