@@ -2,5 +2,6 @@
 
 from premia_evaluation.comparison import compare
 from premia_evaluation.evaluation import evaluate
+from premia_evaluation.monthly_sums import pooled_r2
 
-__all__ = ["compare", "evaluate"]
+__all__ = ["compare", "evaluate", "pooled_r2"]

@@ -41,3 +41,9 @@ def monthly_sums(rows: ScoredRows, keep: Mask | slice = slice(None)) -> MonthlyS
 def percent_explained(squared_errors: Floats, yardstick: Floats) -> float | None:
     total = yardstick.sum()
     return float(100 * (1 - squared_errors.sum() / total)) if total > 0 else None
+
+
+def pooled_r2(returns: Floats, forecasts: Floats) -> float | None:
+    """R² in percent, over the rows whose return is not NaN."""
+    known = ~np.isnan(returns)
+    return percent_explained((returns - forecasts)[known] ** 2, returns[known] ** 2)

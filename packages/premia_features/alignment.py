@@ -29,14 +29,18 @@ def forecast_months(table: CharacteristicsTable) -> pl.DataFrame:
     return delayed(rows, 1) if table.known_at == "month_end" else rows
 
 
-def choose_returns(inputs: Inputs, table: CharacteristicsTable, from_prices: CharacteristicsTable | None) -> Returns:
+def choose_returns(
+    inputs: Inputs, table: CharacteristicsTable, from_prices: CharacteristicsTable | None
+) -> Returns:
     """The best source of returns there is, each under the month in which it was earned."""
     columns = [*KEYS, "ret", "input"]
     if inputs.returns is not None:
         return Returns(inputs.returns.select(columns), "crsp")
     if "ret" in table.rows.columns:
         rows = table.rows.select(columns)
-        return Returns(delayed(rows, 1) if table.return_month == "next" else rows, "own", table.return_is_excess)
+        return Returns(
+            delayed(rows, 1) if table.return_month == "next" else rows, "own", table.return_is_excess
+        )
     if from_prices is not None:
         return Returns(from_prices.rows.select(columns), "prices")
     if table.layout == "datashare" and "mom1m" in table.features:
@@ -82,12 +86,16 @@ def with_descriptors(
     if inputs.industries is not None:
         rows = _fill(rows, inputs.industries)
     absent = {"market_cap": pl.Float64, "industry": pl.Int16}
-    return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in absent.items() if name not in rows)
+    return rows.with_columns(
+        pl.lit(None, kind).alias(name) for name, kind in absent.items() if name not in rows
+    )
 
 
 def join_on_keys(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
     other = other.with_columns(pl.col("stock").cast(rows.schema["stock"], strict=False))
-    return rows.join(other, on=[key for key in KEYS if key in other.columns], how="left", maintain_order="left")
+    return rows.join(
+        other, on=[key for key in KEYS if key in other.columns], how="left", maintain_order="left"
+    )
 
 
 def input_names(rows: pl.DataFrame) -> str:
@@ -107,5 +115,7 @@ def _fill(rows: pl.DataFrame, source: pl.DataFrame, preferred: tuple[str, ...] =
     names = [name for name in DESCRIPTORS if name in source.columns]
     joined = join_on_keys(rows, source.select(*(key for key in KEYS if key in source.columns), *names))
     both = {name: [name, f"{name}_right"] for name in names if name in rows.columns}
-    merged = (pl.coalesce(pair[::-1] if name in preferred else pair).alias(name) for name, pair in both.items())
+    merged = (
+        pl.coalesce(pair[::-1] if name in preferred else pair).alias(name) for name, pair in both.items()
+    )
     return joined.with_columns(merged).drop(pair[1] for pair in both.values())

@@ -53,14 +53,16 @@ def check_leaks(
         same = (np.abs(monthly[_OWN]) > max(_SAME_THING, threshold)) & (stocks[_OWN] >= _ENOUGH_STOCKS)
         if abs(mean) > threshold and beyond_noise:
             leaks.append(f"{feature} has a rank correlation of {mean:.2f} with its own month's return")
-        elif same.any() and threshold < 1:
-            leaks.append(f"{feature} ranks stocks as their own returns do in {months[int(same.argmax())]:%Y-%m}")
+        elif same.any():
+            leaks.append(
+                f"{feature} ranks stocks as their own returns do in {months[int(same.argmax())]:%Y-%m}"
+            )
         elif feature in _VOLATILITY:
             both = np.minimum(stocks[_OWN_SIZE], stocks[_PREVIOUS_SIZE])
             lead, beyond_noise, _ = _average(monthly[_OWN_SIZE] - monthly[_PREVIOUS_SIZE], both)
             if lead > threshold / 3 and beyond_noise:
                 leaks.append(f"{feature} tracks the size of its own month's return better than last month's")
-    if leaks:
+    if leaks and threshold < 1:
         raise LeakError(
             f"Look-ahead leak: {'; '.join(leaks)}. {_REMEDY} "
             f"If a feature really is that strong, raise features.leak_threshold from {threshold}."

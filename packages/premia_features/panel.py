@@ -34,7 +34,9 @@ class PanelSummary:
     leak_check: pl.DataFrame
 
 
-def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callable[[PanelYear], None]) -> PanelSummary:
+def build_panel(
+    source: StockMonths, settings: FeatureSettings, on_year: Callable[[PanelYear], None]
+) -> PanelSummary:
     """Hands over each validated year. Raises at the end if any feature leaks, so keep nothing until then."""
     features = list(source.sources)
     schema = panel_schema(features)
@@ -48,15 +50,19 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         raw = _raw_features(source, rows)
         scaled, year_correlations = _scale(raw, rows, starts, settings)
         correlations += year_correlations
-        panel = rows.select(pl.col("stock").cast(pl.String), "month", "excess_return", "market_cap", "industry")
+        panel = rows.select(
+            pl.col("stock").cast(pl.String), "month", "excess_return", "market_cap", "industry"
+        )
         panel = panel.hstack(scaled)
         validate(panel, schema, f"The panel for {year}")
         on_year(PanelYear(year, panel, raw, source.macro.filter(pl.col("month").dt.year() == year)))
     by_month = np.stack([month for month, _ in correlations])
     leak_check = check_leaks(by_month, months["month"], features, settings.leak_threshold)
-    if source.table.layout == "datashare":
+    if source.table.layout == "datashare" and settings.leak_threshold < 1:
         check_alignment(by_month, features)
-    return PanelSummary(_describe(source, months["month"], np.stack([count for _, count in correlations])), leak_check)
+    return PanelSummary(
+        _describe(source, months["month"], np.stack([count for _, count in correlations])), leak_check
+    )
 
 
 def _raw_features(source: StockMonths, rows: pl.DataFrame) -> pl.DataFrame:

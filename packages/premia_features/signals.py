@@ -28,7 +28,9 @@ def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> p
         latest = rows.select("stock", "month").join_asof(
             known, left_on="month", right_on="_first", by="stock", check_sortedness=False
         )
-        latest = latest.select(pl.when(pl.col("month") <= pl.col("_last")).then(name) for name in (feature, "_source"))
+        latest = latest.select(
+            pl.when(pl.col("month") <= pl.col("_last")).then(name) for name in (feature, "_source")
+        )
         rows = rows.with_columns(latest[feature])
         used = pl.concat([used, latest["_source"].drop_nulls()]).unique()
     if used.is_empty():
@@ -38,6 +40,10 @@ def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> p
             f"{rows['stock'].first()!r}; check those, its dates, and its lag_months and max_age_months."
         )
     is_used = pl.col("_source").is_in(used.implode())
-    outcome = pl.when(is_used).then(pl.lit("kept")).otherwise(pl.lit("dropped: the latest value for no stock-month"))
+    outcome = (
+        pl.when(is_used)
+        .then(pl.lit("kept"))
+        .otherwise(pl.lit("dropped: the latest value for no stock-month"))
+    )
     ledger.counts += count_outcomes(values, outcome)
     return rows

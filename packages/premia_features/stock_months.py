@@ -22,7 +22,7 @@ from premia_features.prices import characteristics_from_prices
 from premia_features.signals import join_signals
 from premia_features.universe import apply_universe
 from premia_schemas.errors import InputError, SettingsError
-from premia_schemas.inputs import CharacteristicsTable, Inputs
+from premia_schemas.inputs import CharacteristicsTable, Inputs, YearRows
 from premia_schemas.settings import FeatureSettings, PanelSettings
 
 
@@ -40,12 +40,20 @@ class StockMonths:
     notes: list[str]
     caveats: list[str]
 
+    @property
+    def rows_by_year(self) -> dict[int, YearRows]:
+        months = self.rows.group_by("month").agg(pl.len(), pl.col("excess_return").count())
+        years = months.group_by(pl.col("month").dt.year()).sum().sort("month")
+        return {year: YearRows(rows, scored) for year, rows, scored in years.iter_rows()}
+
 
 def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
     ledger, notes = Ledger(inputs.accounting), list(inputs.notes)
     from_prices = None
     if inputs.prices is not None:
-        computed = characteristics_from_prices(inputs.prices, inputs.industries, settings.reading.max_price_return)
+        computed = characteristics_from_prices(
+            inputs.prices, inputs.industries, settings.reading.max_price_return
+        )
         from_prices = computed.table
         notes += computed.notes
     table = inputs.characteristics or from_prices
@@ -79,7 +87,10 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
 
 
 def _feature_sources(
-    inputs: Inputs, table: CharacteristicsTable, from_prices: CharacteristicsTable | None, settings: FeatureSettings
+    inputs: Inputs,
+    table: CharacteristicsTable,
+    from_prices: CharacteristicsTable | None,
+    settings: FeatureSettings,
 ) -> dict[str, str]:
     found = dict.fromkeys(from_prices.features, "computed from prices") if from_prices is not None else {}
     if table is not from_prices:
@@ -118,12 +129,16 @@ def _with_excess_returns(
     has_rate = inputs.macro is not None or (inputs.factors is not None and "rf" in inputs.factors.columns)
     needs_rate = has_rate and not returns.is_excess
     if not has_rate and not returns.is_excess:
-        caveats.append("No Goyal or French file gives a risk-free rate, so these are raw returns, not excess returns.")
+        caveats.append(
+            "No Goyal or French file gives a risk-free rate, so these are raw returns, not excess returns."
+        )
     complete = macro.drop_nulls([*variables, *["rf"] * needs_rate])["month"]
     if complete.is_empty():
         source = inputs.macro if inputs.macro is not None else inputs.factors
         assert source is not None
-        raise no_shared_months(rows, source if "input" in source else source.with_columns(input=pl.lit("French")))
+        raise no_shared_months(
+            rows, source if "input" in source else source.with_columns(input=pl.lit("French"))
+        )
     past_the_end = pl.col("month") > complete[-1]
     usable = pl.col("month").is_in(complete.implode()) | past_the_end
     rows = ledger.keep(rows, usable, "no macro state or risk-free rate for the month")
@@ -150,5 +165,7 @@ def _account_for_returns(given: pl.DataFrame, matched: pl.DataFrame, ledger: Led
     kept = {count.input: count.rows for count in count_outcomes(matched, pl.lit("kept"))}
     for count in count_outcomes(given, pl.lit("kept")):
         used = kept.get(count.input, 0)
-        unused = count._replace(outcome="dropped: no stock-month of the study to match", rows=count.rows - used)
+        unused = count._replace(
+            outcome="dropped: no stock-month of the study to match", rows=count.rows - used
+        )
         ledger.counts += [count._replace(rows=used), unused]

@@ -1,9 +1,12 @@
 """The walk-forward: which years train, tune and test each fit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import polars as pl
+
 from premia_schemas.errors import InputError
+from premia_schemas.inputs import YearRows
 from premia_schemas.settings import SplitSettings
 
 
@@ -13,12 +16,18 @@ class Split:
     training_years: tuple[int, ...]
     validation_years: tuple[int, ...]
 
+    @property
+    def fitted_years(self) -> tuple[int, ...]:
+        return self.training_years + self.validation_years
+
 
 def default_split(
-    scored_rows: Mapping[int, int], first_test_year: int | None = None, validation_years: int | None = None
+    rows_by_year: Mapping[int, YearRows],
+    first_test_year: int | None = None,
+    validation_years: int | None = None,
 ) -> SplitSettings:
     """The papers' proportions: 30% of the years train, 20% validate and half are tested."""
-    years = [year for year, rows in sorted(scored_rows.items()) if rows]
+    years = [year for year, rows in sorted(rows_by_year.items()) if rows.scored]
     if len(years) < 3:
         raise InputError(
             f"Too few years: the inputs have returns in {len(years)} ({', '.join(map(str, years))}), and a study "
@@ -34,14 +43,18 @@ def default_split(
     return SplitSettings(first_test_year=first_test_year, validation_years=validation_years)
 
 
-def walk_forward(scored_rows: Mapping[int, int], settings: SplitSettings) -> dict[int, Split]:
-    """Each test year's split. `scored_rows` has every year of the panel, with its count of returns."""
-    scored = [year for year, rows in sorted(scored_rows.items()) if rows]
-    span = f"the inputs have returns from {scored[0]} to {scored[-1]}" if scored else "the inputs have no returns"
+def walk_forward(rows_by_year: Mapping[int, YearRows], settings: SplitSettings) -> dict[int, Split]:
+    """Each test year's split."""
+    scored = [year for year, rows in sorted(rows_by_year.items()) if rows.scored]
+    span = (
+        f"the inputs have returns from {scored[0]} to {scored[-1]}"
+        if scored
+        else "the inputs have no returns"
+    )
     # The year after the last return is still forecast; later ones would have nothing new to learn from.
     last = min(max(scored, default=0) + 1, settings.last_test_year or 9999)
     splits = {}
-    for year in sorted(scored_rows):
+    for year in sorted(rows_by_year):
         if settings.first_test_year <= year <= last:
             first_validation = year - settings.validation_years
             training = tuple(earlier for earlier in scored if earlier < first_validation)
@@ -59,3 +72,17 @@ def walk_forward(scored_rows: Mapping[int, int], settings: SplitSettings) -> dic
             "Lower split.first_test_year, or add later data."
         )
     return splits
+
+
+def split_table(rows_by_year: Mapping[int, YearRows], splits: Iterable[Split]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            "test_year": split.test_year,
+            "first_training_year": split.training_years[0],
+            "first_validation_year": split.validation_years[0],
+            "training_rows": sum(rows_by_year[year].scored for year in split.training_years),
+            "validation_rows": sum(rows_by_year[year].scored for year in split.validation_years),
+            "test_rows": rows_by_year[split.test_year].rows,
+        }
+        for split in splits
+    )

@@ -43,13 +43,22 @@ class Artefact:
                 return None
         except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
             return None
-        addresses = {"address": Address(*content["address"]), "parts": [Address(*part) for part in content["parts"]]}
+        addresses = {
+            "address": Address(*content["address"]),
+            "parts": [Address(*part) for part in content["parts"]],
+        }
         return cls(folder, **content | addresses)
 
     def write_manifest(self) -> None:
         content = {name: value for name, value in vars(self).items() if name != "folder"}
         content = json.loads(json.dumps(content))
-        (self.folder / MANIFEST).write_text(json.dumps({"hash": fingerprint(content), "content": content}, indent=1))
+        (self.folder / MANIFEST).write_text(
+            json.dumps({"hash": fingerprint(content), "content": content}, indent=1)
+        )
+
+    @property
+    def table_names(self) -> list[str]:
+        return [name.removesuffix(".parquet") for name in self.files if name.endswith(".parquet")]
 
     def table(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
         # Not memory-mapped, and no glob: a study's folder may have brackets in its name.

@@ -23,10 +23,10 @@ def files_under(path: Path) -> list[Path]:
     return sorted(file for file in found if not any(part[0] == "." for part in file.relative_to(path).parts))
 
 
-def stamp(file: Path) -> list[int]:
-    """Changes whenever the file's content may have. ctime catches edits that put the old mtime back."""
-    status = file.stat()
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+def stamps(path: Path) -> list[list[int]]:
+    """Change whenever the content may have. ctime catches edits that put the old mtime back."""
+    found = (file.stat() for file in files_under(path))
+    return [[status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino] for status in found]
 
 
 class Digests:
@@ -35,12 +35,16 @@ class Digests:
         self._known: dict[str, list[int | str]] = {}
         # It is only a cache: without it, files are hashed again.
         with contextlib.suppress(OSError, ValueError, TypeError):
-            self._known = {name: list(entry) for name, entry in dict(json.loads(cache_file.read_bytes())).items()}
+            self._known = {
+                name: list(entry) for name, entry in dict(json.loads(cache_file.read_bytes())).items()
+            }
 
     def of(self, path: Path) -> str:
         if path.is_dir():
-            return fingerprint({file.relative_to(path).as_posix(): self.of(file) for file in files_under(path)})
-        before, known = stamp(path), self._known.get(str(path), [])
+            return fingerprint(
+                {file.relative_to(path).as_posix(): self.of(file) for file in files_under(path)}
+            )
+        (before,), known = stamps(path), self._known.get(str(path), [])
         if known[:-1] == before:
             return str(known[-1])
         settled = time.time_ns() - before[2] > _SETTLED_NS

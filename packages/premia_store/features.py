@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from premia_features.design import Panel
 from premia_schemas.errors import InputError, StoreError
+from premia_schemas.inputs import YearRows
 from premia_store.artefact import Address, Artefact
 from premia_store.fingerprints import column_fingerprints, fingerprint
 from premia_store.store import Store, Transaction
 
-_YEARS = "panel"
+PANEL_YEARS = "panel"
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ def put_year(
     tables = {"panel": panel, "raw": raw, "macro": macro}
     columns = {name: column_fingerprints(table) for name, table in tables.items()}
     basis = {name: fingerprint(hashes) for name, hashes in columns.items()}
-    address = Address(_YEARS, str(year), fingerprint(basis))
+    address = Address(PANEL_YEARS, str(year), fingerprint(basis))
     if store.find(address) is None:
-        transaction.put(_YEARS, str(year), basis, tables, facts={})
+        transaction.put(PANEL_YEARS, str(year), basis, tables, facts={})
     features = {name: columns["panel"][name] for name in raw.columns}
     seen = [features, [columns["panel"][name] for name in ("stock", "month", "excess_return")]]
     seen.append([f"{name} {columns['macro'][name]}" for name in macro_variables])
@@ -73,10 +74,12 @@ class FeatureStore:
         self._loaded: set[int] = set()
 
     @property
-    def scored_rows(self) -> dict[int, int]:
-        return {year: stored.scored_rows for year, stored in self.years.items()}
+    def rows_by_year(self) -> dict[int, YearRows]:
+        return {year: YearRows(stored.rows, stored.scored_rows) for year, stored in self.years.items()}
 
-    def table(self, name: str, years: Sequence[int] | None = None, columns: list[str] | None = None) -> pl.DataFrame:
+    def table(
+        self, name: str, years: Sequence[int] | None = None, columns: list[str] | None = None
+    ) -> pl.DataFrame:
         """`panel`, `raw` or `macro`, for some years or all."""
         return pl.concat(self._year(year).table(name, columns) for year in years or self.years)
 
@@ -86,10 +89,14 @@ class FeatureStore:
         first_month = dict(zip(self.years, bounds, strict=False))
         for year in sorted(set(years) - self._loaded):
             characteristics, returns, _, _ = self._arrays(year, self.features, scored_only=True)
-            months = self._history.window(first_month[year], first_month[year] + self.years[year].scored_months)
+            months = self._history.window(
+                first_month[year], first_month[year] + self.years[year].scored_months
+            )
             months.characteristics[:], months.returns[:] = characteristics, returns
             self._loaded.add(year)
-        return self._history.window(first_month[years[0]], first_month[years[-1]] + self.years[years[-1]].scored_months)
+        return self._history.window(
+            first_month[years[0]], first_month[years[-1]] + self.years[years[-1]].scored_months
+        )
 
     def to_forecast(self, year: int) -> Panel:
         """Every row of a year, with the returns blanked."""
@@ -100,9 +107,15 @@ class FeatureStore:
         """`rows` with each feature as it stood at the start of the month that holds the row's date."""
         day = next((name for name in ("date", "month") if name in rows.columns), None)
         if "stock" not in rows.columns or day is None:
-            raise InputError(f"The rows need the columns stock and date; they have {', '.join(rows.columns)}.")
+            raise InputError(
+                f"The rows need the columns stock and date; they have {', '.join(rows.columns)}."
+            )
         try:
-            date = pl.col(day).str.to_date("%Y-%m-%d") if rows.schema[day] == pl.String else pl.col(day).dt.date()
+            date = (
+                pl.col(day).str.to_date("%Y-%m-%d")
+                if rows.schema[day] == pl.String
+                else pl.col(day).dt.date()
+            )
             stock = pl.col("stock").cast(pl.Int64) if rows.schema["stock"].is_numeric() else pl.col("stock")
             keys = rows.select(stock=stock.cast(pl.String), month=date.dt.month_end())
         except pl.exceptions.PolarsError as error:
@@ -130,8 +143,15 @@ class FeatureStore:
             panel = panel.drop_nulls("excess_return")
         months = panel.group_by("month", maintain_order=True).len()
         macro = months.join(self.table("macro", [year]), "month", maintain_order="left")
-        state = np.array([macro[name] for name in self.macro_variables]).reshape(len(self.macro_variables), len(macro))
-        return panel.select(features).to_numpy(), panel["excess_return"].to_numpy(), months["len"].to_numpy(), state.T
+        state = np.array([macro[name] for name in self.macro_variables]).reshape(
+            len(self.macro_variables), len(macro)
+        )
+        return (
+            panel.select(features).to_numpy(),
+            panel["excess_return"].to_numpy(),
+            months["len"].to_numpy(),
+            state.T,
+        )
 
     def _year(self, year: int) -> Artefact:
         artefact = self._store.find(self.years[year].address)

@@ -9,6 +9,10 @@ class InputError(PremiaError):
     """An input file cannot be used as it stands."""
 
 
+class UndescribedInputError(InputError):
+    """An input file can be read once its [[inputs]] entry says more about it."""
+
+
 class SettingsError(PremiaError):
     """A setting or argument is unknown or out of range."""
 
@@ -23,3 +27,7 @@ class FitError(PremiaError):
 
 class StoreError(PremiaError):
     """The study's store cannot be read or written."""
+
+
+class OutOfDateWarning(UserWarning):
+    """A table comes from the last good run, because the study has changed since."""

@@ -24,6 +24,13 @@ class Count(NamedTuple):
     rows: int
 
 
+class YearRows(NamedTuple):
+    """A calendar year's count of stock-months, and of those that have a return."""
+
+    rows: int
+    scored: int
+
+
 @dataclass(frozen=True)
 class CharacteristicsTable:
     """stock, month, input, one Float32 column a feature, any descriptors, and perhaps `ret` (Float64)."""

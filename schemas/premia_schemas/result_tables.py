@@ -7,6 +7,8 @@ CONSTANT_MODEL = "mean"
 GROUPS = ("all", "top", "bottom")
 HORIZONS = ("monthly", "annual", "compounded")
 LARGEST_ROWS = 10
+SUSPICIOUS_LEAD = 2.0
+"""Points of R² above the constant's. The best of Gu, Kelly and Xiu's models has 0.40 in all."""
 """How many rows `r2_without_largest` leaves out."""
 
 

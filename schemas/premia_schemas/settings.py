@@ -44,7 +44,17 @@ class FeatureSettings(Section):
     dividends_lag: int = Field(3, ge=0, le=120)
     """The same for Goyal's dividends."""
     leak_threshold: float = Field(0.15, gt=0, le=1)
-    """The run stops if a feature's mean rank correlation with its own month's return is beyond this."""
+    """The run stops if a feature's mean rank correlation with its own month's return is beyond this.
+    At 1, no check for leaks or misaligned files is made."""
+
+    @property
+    def takes_interpolated_macro(self) -> bool:
+        """Whether Goyal's earnings or dividends are used before the reports behind them came out."""
+        safe = FeatureSettings()
+        early_earnings = "ep" in self.macro and self.macro_lag - 1 + self.earnings_lag < safe.earnings_lag
+        return early_earnings or (
+            "dp" in self.macro and self.macro_lag - 1 + self.dividends_lag < safe.dividends_lag
+        )
 
 
 class SplitSettings(Section):

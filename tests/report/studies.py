@@ -1,6 +1,5 @@
 """Made-up studies of any shape, scored by the real evaluation."""
 
-import hashlib
 import json
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -53,7 +52,7 @@ def study_of(models=THESIS_MODELS, months=96, *, scored=None, compounded=False, 
     years = scored["month"].dt.year().unique().sort().to_list()
     files = [text or "datashare.csv", "crsp_monthly_1957_2016.csv"]
     features = [text or "size", *THESIS_CHARACTERISTICS]
-    digest = hashlib.sha256(b"").hexdigest()
+    digest = "0123456789abcdef" * 2
     fit = {"fingerprint": digest[:16], "fitted_at": datetime(2026, 1, 2, tzinfo=UTC), "seconds": 1.25}
     tables = {
         "accounting": {
@@ -74,7 +73,7 @@ def study_of(models=THESIS_MODELS, months=96, *, scored=None, compounded=False, 
         ],
         "leak_check": {"feature": features, "months": 720}
         | {"rank_correlation": [0.05, *random.normal(0, 0.015, 19), None]},
-        "inputs": {"input": files, "layout": [text or "datashare", "crsp"], "sha256": digest},
+        "inputs": {"input": files, "layout": [text or "datashare", "crsp"], "hash": digest},
     }
     study = ReportContent(
         name=text or "US stocks",

@@ -22,7 +22,12 @@ _WIDTH_MULTIPLE = 32
 
 
 def train_epochs(
-    training: Design, widths: Sequence[int], l1: float, rate: float, batch_size: int, random: np.random.Generator
+    training: Design,
+    widths: Sequence[int],
+    l1: float,
+    rate: float,
+    batch_size: int,
+    random: np.random.Generator,
 ) -> Iterator[Network]:
     """The network after each epoch, without end. It minimises mean squared error + l1 × Σ|weights|."""
     panel = training.panel
@@ -52,7 +57,9 @@ def train_epochs(
             }
             steps = np.int32(min(_STEPS_A_CALL, len(rows) - first))
             progress = take_steps(progress, batches, steps, np.float32(rate), penalties)
-        learnt, statistics = ([part.numpy() for part in progress[name]] for name in ("parameters", "statistics"))
+        learnt, statistics = (
+            [part.numpy() for part in progress[name]] for name in ("parameters", "statistics")
+        )
         yield _as_network(learnt, statistics, widths, mean, deviation)
 
 

@@ -13,6 +13,7 @@ from premia_features.design import Design
 from premia_models.search import Checkpoint
 from premia_models.trees.bins import sample_predictors
 from premia_models.trees.ensemble import Trees
+from premia_schemas.errors import FitError
 
 _BINS = 64
 _VALUES_A_BLOCK = 4_000_000
@@ -57,8 +58,13 @@ class Boosting:
     """Grows boosters on one training window."""
 
     def __init__(self, training: Design, validation: Design, seed: int) -> None:
-        edges = xgboost.QuantileDMatrix(sample_predictors(training, np.random.default_rng(seed)), max_bin=_BINS)
+        edges = xgboost.QuantileDMatrix(
+            sample_predictors(training, np.random.default_rng(seed)), max_bin=_BINS
+        )
         self._matrix = xgboost.QuantileDMatrix(_Blocks(training), ref=edges, max_bin=_BINS)
+        # An interrupt inside XGBoost's callback ends the feed early, and raises nothing.
+        if self._matrix.num_row() != len(training):
+            raise FitError("it was interrupted while reading the training rows")
         self._validation, self._seed = validation, seed
         self._mean, self._deviation = training.panel.returns.mean(), training.panel.returns.std()
 

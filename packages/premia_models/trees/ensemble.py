@@ -32,7 +32,9 @@ class Trees:
     def cut(self, depth: int) -> "Trees":
         inner = 2**depth - 1
         return Trees(
-            self.feature[:, :inner].copy(), self.threshold[:, :inner].copy(), self.value[:, : 2 * inner + 1].copy()
+            self.feature[:, :inner].copy(),
+            self.threshold[:, :inner].copy(),
+            self.value[:, : 2 * inner + 1].copy(),
         )
 
     def predict(self, design: Design) -> NDArray[np.float64]:

@@ -41,7 +41,12 @@ def _histograms(codes: Codes, features: Integers, rows: NDArray[np.uint32], pack
     together = len(features) - len(features) % 4
     # Four features a pass share the loads of the row and its weight, and hide each other's latency.
     for k in range(0, together, 4):
-        a, b, c, d = codes[features[k]], codes[features[k + 1]], codes[features[k + 2]], codes[features[k + 3]]
+        a, b, c, d = (
+            codes[features[k]],
+            codes[features[k + 1]],
+            codes[features[k + 2]],
+            codes[features[k + 3]],
+        )
         sums_a, sums_b, sums_c, sums_d = sums[k], sums[k + 1], sums[k + 2], sums[k + 3]
         for i in range(len(rows)):
             row, weight = rows[i], packed[i]
@@ -100,7 +105,9 @@ def grow_tree(
         if end[node] - first[node] < 2:
             continue
         node_rows, node_packed = rows[first[node] : end[node]], packed[first[node] : end[node]]
-        k, code, total = _best_split(_histograms(codes, candidates[node], node_rows, node_packed), totals[node])
+        k, code, total = _best_split(
+            _histograms(codes, candidates[node], node_rows, node_packed), totals[node]
+        )
         if k < 0:
             continue
         feature[node], last_left[node] = candidates[node, k], code

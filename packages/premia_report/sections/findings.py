@@ -8,10 +8,8 @@ from premia_report.blocks import Block, Paragraph, Sentences
 from premia_report.content import ReportContent
 from premia_report.pairs import SIGNIFICANCE, both_ways
 from premia_report.wording import counted, decimal, listed, p_value, percent, span
-from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS
+from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS, SUSPICIOUS_LEAD
 
-SUSPICIOUS_LEAD = 2.0
-"""Points of R² above the constant's. The best of Gu, Kelly and Xiu's models has 0.40 in all."""
 SMALLEST_LEAD = 1e-4
 """A model that fell back on the constant can be ahead of it by rounding alone."""
 FEW_MONTHS = 36

@@ -18,7 +18,7 @@ def provenance(study: ReportContent) -> Iterator[Block]:
             Column(
                 "Input (layout)", [f"{row['input']} ({row['layout']})" for row in inputs.to_dicts()], "text"
             ),
-            Column("SHA-256", inputs["sha256"].to_list(), "code"),
+            Column("XXH3-128 hash", inputs["hash"].to_list(), "code"),
         ],
     )
     yield Table(

@@ -1,0 +1,3 @@
+from premia.cli import main
+
+main()

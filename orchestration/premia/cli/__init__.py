@@ -1,0 +1,45 @@
+"""The command line. Commands import what they use when called, so that `--help` is instant."""
+
+import sys
+import warnings
+
+import typer
+
+from premia.cli import checking, reading, running, starting
+from premia.failures import explaining_os_errors
+from premia_schemas.errors import OutOfDateWarning, PremiaError
+
+app = typer.Typer(
+    help="Forecast the cross-section of stock returns, and prove the forecasts honest. Start with `premia demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    starting.demo,
+    starting.simulate,
+    starting.init,
+    checking.check,
+    running.run,
+    running.status,
+    running.ui,
+    reading.export,
+    reading.features,
+    reading.compare,
+    checking.audit,
+    running.clean,
+):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", OutOfDateWarning)
+        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+        try:
+            with explaining_os_errors():
+                app(arguments)
+        except PremiaError as error:
+            typer.echo(f"Error: {error}", err=True)
+            sys.exit(1)

@@ -1,0 +1,23 @@
+"""The demo: a small simulated market, and a quick study of it."""
+
+from pathlib import Path
+
+from premia.progress import watch
+from premia.settings_file import SETTINGS_FILE
+from premia.study import Study
+from premia_schemas.errors import SettingsError
+from premia_simulate import simulate_market
+
+
+def demo_study(folder: Path) -> Study:
+    """Sets the demo up in `folder`, unless it is there already."""
+    market = folder / "market"
+    if (folder / SETTINGS_FILE).exists():
+        if not market.is_dir():
+            raise SettingsError(f"{folder} holds another study. Choose a new folder for the demo.")
+        return Study(folder)
+    with watch() as observer:
+        observer.note("Simulating a market")
+        simulate_market(market)
+    files = [market / name for name in ("datashare.csv", "crsp.csv", "goyal.csv")]
+    return Study.init(folder, files, preset="quick")

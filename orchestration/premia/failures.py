@@ -1,0 +1,28 @@
+"""Turns what the operating system refuses into a message that a user can act on."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from premia_schemas.errors import StoreError
+
+
+@contextmanager
+def explaining_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = (
+            "Free some space and run again; finished fits are kept."
+            if full
+            else "Check the path and its permissions."
+        )
+        raise StoreError(f"{error.strerror or error}{where}. {remedy}") from error
+    except MemoryError as error:
+        raise StoreError(
+            "Out of memory. Use fewer characteristics or years; finished fits are kept."
+        ) from error

@@ -1,0 +1,60 @@
+"""What is fresh, stale or missing, and why. The store decides; Dagster is not involved."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from premia.steps.evaluation import EVALUATION
+from premia.steps.features import FEATURES
+from premia.steps.models import forecast_step
+from premia.steps.report import REPORT
+from premia.steps.step import Step, Year
+from premia.workspace import Workspace
+
+_CHANGES_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Task:
+    step: Step
+    year: Year
+    state: Literal["fresh", "stale", "missing", "waiting"]
+    reason: str = ""
+
+
+def plan(workspace: Workspace) -> list[Task]:
+    """One task for each asset and test year, in the order of running. It builds nothing."""
+    features = _examine(FEATURES, workspace, None)
+    forecasts = [forecast_step(model) for model in workspace.settings.models]
+    if features.state != "fresh":
+        # Which fits survive depends on which years' values change, and only the rebuild can tell.
+        later = (*forecasts, EVALUATION, REPORT)
+        return [
+            features,
+            *(Task(step, None, "waiting", "the features must be built first") for step in later),
+        ]
+    models = [_examine(step, workspace, year) for step in forecasts for year in FEATURES.splits(workspace)]
+    pooled = [_examine(step, workspace, None) for step in (EVALUATION, REPORT)]
+    if any(task.state != "fresh" for task in models):
+        pooled = [Task(task.step, None, "waiting", "not every forecast is up to date") for task in pooled]
+    return [features, *models, *pooled]
+
+
+def _examine(step: Step, workspace: Workspace, year: Year) -> Task:
+    if step.fresh(workspace, year):
+        return Task(step, year, "fresh")
+    for need in step.needs:
+        if (cause := _examine(need, workspace, year)).state != "fresh":
+            return (
+                cause
+                if need.asset == step.asset
+                else Task(step, year, "waiting", f"{need.asset} is not up to date")
+            )
+    if workspace.store.folder(step.address(workspace, year)).exists():
+        return Task(step, year, "stale", "a file was damaged, edited or deleted")
+    versions = workspace.store.versions(step.name, step.partition(year))
+    if not versions:
+        return Task(step, year, "missing", "not built yet")
+    old, new = versions[0].basis, step.basis(workspace, year)
+    changed = [name for name in new | old if old.get(name) != new.get(name)]
+    more = f" and {len(changed) - _CHANGES_NAMED} more" if len(changed) > _CHANGES_NAMED else ""
+    return Task(step, year, "stale", f"changed: {', '.join(changed[:_CHANGES_NAMED])}{more}")

@@ -1,0 +1,101 @@
+"""Shows long work as it goes: a bar in a terminal or notebook, a line for each step anywhere else."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+
+class Observer:
+    """Is told of progress, and shows nothing."""
+
+    def expect(self, efforts: Mapping[str, float]) -> None:
+        """The tasks to come, each with its rough relative cost."""
+
+    def reach(self, done: int, total: int) -> None:
+        """How far a job of equal steps has got."""
+
+    def note(self, text: str) -> None:
+        """What is happening now."""
+
+    def tell(self, text: str) -> None:
+        """Something to read, which should stay on the screen."""
+
+    @contextmanager
+    def task(self, label: str) -> Iterator[None]:
+        yield
+
+
+class _Display(Observer):
+    def __init__(self, bar: Progress) -> None:
+        self._bar, self._line = bar, bar.add_task("", total=None, left="")
+        self._started = time.monotonic()
+        self._waiting: dict[str, float] = {}
+        self._finished: list[tuple[str, float, float]] = []
+
+    def expect(self, efforts: Mapping[str, float]) -> None:
+        self._waiting, self._finished = dict(efforts), []
+        self._bar.update(self._line, total=sum(efforts.values()), completed=0, left="")
+
+    def reach(self, done: int, total: int) -> None:
+        left = _about((time.monotonic() - self._started) * (total - done) / max(done, 1))
+        self._bar.update(self._line, total=total, completed=done, left=left)
+
+    def note(self, text: str) -> None:
+        self._bar.update(self._line, description=text)
+        if self._bar.disable:
+            self.tell(text)
+
+    def tell(self, text: str) -> None:
+        self._bar.console.print(text)
+
+    @contextmanager
+    def task(self, label: str) -> Iterator[None]:
+        self._bar.update(self._line, description=label)
+        started = time.monotonic()
+        yield
+        seconds = time.monotonic() - started
+        if effort := self._waiting.pop(label, 0):
+            self._finished.append((label, effort, seconds))
+        left = self._time_left()
+        self._bar.update(self._line, advance=effort, left=left)
+        if self._bar.disable and seconds >= 0.25:
+            self._bar.console.print(f"{label}: {seconds:.1f} s{', ' * bool(left)}{left}")
+
+    def _time_left(self) -> str:
+        if not self._waiting or sum(seconds for _, _, seconds in self._finished) < 1:
+            return ""
+
+        def pace(label: str) -> float:
+            # The latest tasks of the same kind, since the first of each pays for imports and compiling.
+            alike = [task for task in self._finished if task[0].split()[:-1] == label.split()[:-1]]
+            sample = alike[-2:] or self._finished
+            return sum(seconds for _, _, seconds in sample) / sum(effort for _, effort, _ in sample)
+
+        return _about(sum(effort * pace(label) for label, effort in self._waiting.items()))
+
+
+def _about(seconds: float) -> str:
+    return f"about {timedelta(seconds=round(seconds))} left"
+
+
+@contextmanager
+def watch(show: bool = True) -> Iterator[Observer]:
+    if not show:
+        yield Observer()
+        return
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[left]}"),
+    )
+    live = console.is_terminal or console.is_jupyter
+    bar = Progress(*columns, console=console, transient=True, disable=not live)
+    with bar if live else nullcontext():
+        yield _Display(bar)

@@ -1,0 +1,102 @@
+"""Brings a study up to date, by materializing the assets that `plan` finds stale."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from premia.plan import Task, plan
+from premia.steps.evaluation import EVALUATION, evaluated_results
+from premia.steps.features import FEATURES
+from premia.steps.models import FitModel, forecast_step
+from premia.steps.report import REPORT, accuracy_notes
+from premia.steps.step import Step
+from premia.workspace import Workspace
+from premia.years import consecutive_runs, describe_years
+from premia_schemas.errors import SettingsError
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    fitted: list[tuple[str, int]]
+    """The (model, test year) pairs that had to be fitted."""
+    was_up_to_date: bool
+    r2: pl.DataFrame
+    notes: list[str]
+    """What to bear in mind when reading `r2`."""
+    simulated: bool
+
+
+def bring_up_to_date(
+    workspace: Workspace, models: Sequence[str] | None, years: Iterable[int] | None
+) -> RunSummary:
+    chosen_models = choose_models(workspace, models)
+    built_features = build_features(workspace)
+    chosen_years = _choose_years(workspace, years)
+    stale = [
+        task
+        for task in plan(workspace)
+        if task.state != "fresh" and task.step.asset in chosen_models and task.year in chosen_years
+    ]
+    if not stale and REPORT.fresh(workspace):
+        return _summary(workspace, [], was_up_to_date=not built_features)
+    workspace.observer.expect(
+        {task.step.label(task.year): task.step.effort(workspace, task.year) for task in stale}
+    )
+    steps = [forecast_step(model) for model in dict.fromkeys(task.step.asset for task in stale)]
+    # A Dagster run takes one unbroken range of years. Fresh ones within it cost nothing.
+    *earlier, last = _ranges(stale, chosen_years) or [[]]
+    for run in earlier:
+        _materialize(workspace, steps, run)
+    _materialize(workspace, [*steps, EVALUATION, REPORT], last)
+    fitted = [(task.step.asset, task.year) for task in stale if isinstance(task.step, FitModel) and task.year]
+    return _summary(workspace, fitted, was_up_to_date=False)
+
+
+def build_features(workspace: Workspace) -> bool:
+    """Whether they had to be built."""
+    stale = FEATURES.fresh(workspace) is None
+    if stale:
+        _materialize(workspace, [FEATURES], [])
+    return stale
+
+
+def _summary(workspace: Workspace, fitted: list[tuple[str, int]], was_up_to_date: bool) -> RunSummary:
+    evaluation = EVALUATION.ensure(workspace)
+    results = evaluated_results(workspace, evaluation)
+    notes, simulated = accuracy_notes(results, workspace.settings), results.features.index.facts["simulated"]
+    return RunSummary(fitted, was_up_to_date, evaluation.table("r2"), notes, simulated)
+
+
+def _materialize(workspace: Workspace, steps: Sequence[Step], years: Sequence[int]) -> None:
+    # Imported here: with nothing stale, Dagster is never started.
+    from premia.assets.launch import materialize
+
+    materialize(workspace, steps, years)
+
+
+def _ranges(stale: list[Task], chosen_years: list[int]) -> list[list[int]]:
+    wanted = {task.year for task in stale if task.year}
+    return consecutive_runs(year for year in chosen_years if wanted and min(wanted) <= year <= max(wanted))
+
+
+def choose_models(workspace: Workspace, models: Sequence[str] | None) -> Sequence[str]:
+    available = workspace.settings.models
+    models = [models] if isinstance(models, str) else models
+    if unknown := [model for model in models or () if model not in available]:
+        raise SettingsError(
+            f"{unknown[0]!r} is not among this study's models ({', '.join(available)}). "
+            "To add one, list it under models in study.toml."
+        )
+    return [model for model in available if not models or model in ("mean", *models)]
+
+
+def _choose_years(workspace: Workspace, years: Iterable[int] | None) -> list[int]:
+    available = list(FEATURES.splits(workspace))
+    chosen = available if years is None else sorted(set(years))
+    if not chosen or set(chosen) - set(available):
+        raise SettingsError(
+            f"This study's test years are {describe_years(available)}; choose among those, "
+            f"not {describe_years(set(chosen) - set(available)) or 'none'}."
+        )
+    return chosen

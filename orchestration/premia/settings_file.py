@@ -1,0 +1,85 @@
+"""Reads and checks study.toml."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from premia_models.registry import MODELS
+from premia_schemas.errors import SettingsError
+from premia_schemas.presets import PRESETS, overlay
+from premia_schemas.section import Section
+from premia_schemas.settings import Settings
+
+SETTINGS_FILE = "study.toml"
+
+Kind = TypeVar("Kind", bound=Section)
+
+
+def read_settings_text(folder: Path) -> str:
+    path = folder / SETTINGS_FILE
+    if not path.is_file():
+        raise SettingsError(
+            f"{folder} is not a study: it has no {SETTINGS_FILE}. Start one with `premia init`."
+        )
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{SETTINGS_FILE} is not valid TOML: {error}.") from error
+
+
+def resolve_settings(written: Mapping[str, Any]) -> Settings:
+    """The settings as written, over their preset's, with every model's options filled in and checked."""
+    preset = written.get("preset", "default")
+    if not isinstance(preset, str) or preset not in PRESETS:
+        raise SettingsError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
+    settings = _validate(Settings, overlay(PRESETS[preset], written))
+    if unknown := [name for name in (*settings.models, *settings.model) if name not in MODELS]:
+        raise SettingsError(f"There is no model {unknown[0]!r}. Choose from {', '.join(MODELS)}.")
+    models = tuple(dict.fromkeys(("mean", *settings.models)))
+    options = {
+        name: _validate(MODELS[name].options, settings.model.get(name, {}), ("model", name)).model_dump()
+        for name in (*models, *settings.model)
+    }
+    return settings.model_copy(update={"models": models, "model": {name: options[name] for name in models}})
+
+
+def _validate(kind: type[Kind], values: Mapping[str, Any], within: tuple[str, ...] = ()) -> Kind:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        # A misspelt key also shows up as a missing one, and it is the better thing to report.
+        first = min(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
+        raise SettingsError(f"{SETTINGS_FILE}: {_explain(first, kind, within)}") from error
+
+
+def _explain(problem: ErrorDetails, kind: type[Section], within: tuple[str, ...]) -> str:
+    steps = [*within, *problem["loc"]]
+    # pydantic also names the branch of a union that it tried, as in literal['all'].
+    name = "".join(
+        f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in steps if "[" not in str(step)
+    )[1:]
+    if problem["type"] == "extra_forbidden":
+        schema = kind.model_json_schema()
+        sections = (schema, *schema.get("$defs", {}).values())
+        known = {key for section in sections for key in section.get("properties", ())}
+        if steps[-1] in known:
+            return f"unknown setting {name}. {steps[-1]} belongs under another heading; move it there."
+        close = difflib.get_close_matches(str(steps[-1]).lower(), known, n=1)
+        return f"unknown setting {name}. " + (f"Did you mean {close[0]}?" if close else "Remove it.")
+    if problem["type"] == "missing":
+        return f"{name} is missing. " + ("`premia init DIR` adds it." if name == "split" else "Add it.")
+    message = problem["msg"].removeprefix("Value error, ").replace("tuple", "list")
+    shown = "" if isinstance(problem["input"], Mapping) else f" = {problem['input']!r}"
+    return f"{name}{shown}: {message[0].lower()}{message[1:]}."

@@ -1,0 +1,54 @@
+"""Writes study.toml: every setting, under the comment that explains it."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+import tomlkit
+
+from premia_models.registry import MODELS
+from premia_schemas.input_settings import InputFile
+from premia_schemas.section import Section
+from premia_schemas.settings import Settings
+
+
+def settings_text(settings: Settings, with_split: bool = True) -> str:
+    blocks = ["\n".join(_lines(settings, ("preset", "models", "seed")))]
+    blocks += [section_text("split", settings.split)] * with_split
+    optional = (f"{name}: {field.description}" for name, field in InputFile.model_fields.items())
+    heading = "The input files. Those put in the inputs/ folder are read too. Each entry may set:"
+    blocks.append("\n".join([_comment(heading), *(_comment(line, "  ") for line in optional)]))
+    for entry in settings.inputs:
+        values = entry.model_dump(mode="json", exclude_defaults=True)
+        blocks.append("\n".join(["[[inputs]]", *(_assignment(*pair) for pair in values.items())]))
+    blocks += [section_text(name, getattr(settings, name)) for name in ("reading", "universe", "features")]
+    for name, options in settings.model.items():
+        if options:
+            blocks.append(
+                section_text(f"model.{name}", MODELS[name].options(**options), MODELS[name].description)
+            )
+    return "\n\n".join(blocks) + "\n"
+
+
+def section_text(name: str, section: Section, about: str | None = None) -> str:
+    heading = _comment(about or type(section).__doc__ or "")
+    return "\n".join([heading, f"[{name}]", *_lines(section, tuple(type(section).model_fields))])
+
+
+def _lines(section: Section, names: tuple[str, ...]) -> Iterator[str]:
+    values = section.model_dump(mode="json")
+    for name in names:
+        yield _comment(type(section).model_fields[name].description or "")
+        # TOML has no null.
+        yield f"# {name} =" if values[name] is None else _assignment(name, values[name])
+
+
+def _assignment(name: str, value: Any) -> str:
+    item = tomlkit.inline_table() if isinstance(value, dict) else tomlkit.item(value)
+    if isinstance(value, dict):
+        item.update(value)
+    return f"{name} = {item.as_string()}"
+
+
+def _comment(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, 110, initial_indent=f"# {indent}", subsequent_indent=f"# {indent * 2}")

@@ -1,0 +1,186 @@
+"""A study from Python. The command line is a thin layer over this class."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import polars as pl
+
+from premia.failures import explaining_os_errors
+from premia.plan import plan
+from premia.progress import watch
+from premia.running import RunSummary, bring_up_to_date, build_features
+from premia.settings_file import read_settings_text
+from premia.steps.features import FEATURES
+from premia.tables import read_table, readable_features, readable_results
+from premia.workspace import Workspace, writing
+from premia_models.splits import split_table, walk_forward
+from premia_schemas.errors import OutOfDateWarning, SettingsError
+
+if TYPE_CHECKING:
+    from premia.audit import Audit
+    from premia.creation import InputLike
+
+
+@dataclass(frozen=True)
+class Check:
+    accounting: pl.DataFrame
+    split: pl.DataFrame
+    features: pl.DataFrame
+    leak_check: pl.DataFrame
+    notes: list[str]
+    simulated: bool
+
+
+class Study:
+    """A folder that holds a study.toml. Every failure that you can act on is a `PremiaError`."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        read_settings_text(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.folder)!r})"
+
+    @classmethod
+    def init(
+        cls,
+        folder: str | PathLike[str],
+        files: Sequence["InputLike"] = (),
+        *,
+        first_test_year: int | None = None,
+        validation_years: int | None = None,
+        progress: bool = True,
+        **settings: Any,
+    ) -> Self:
+        """Writes study.toml. A file is a path, or a mapping like an [[inputs]] entry. Other keywords are
+        settings, as in `preset="quick"` or `features={"scaling": "rank"}`."""
+        from premia.creation import create_study
+
+        with explaining_os_errors(), watch(progress) as observer:
+            path = Path(folder).expanduser().resolve()
+            for note in create_study(path, files, settings, first_test_year, validation_years, observer):
+                observer.tell(note)
+        return cls(folder)
+
+    @property
+    def report_path(self) -> Path:
+        return Workspace(self.folder).report_path
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the stored tables come from a simulated market."""
+        with (
+            self._reading() as workspace,
+            warnings.catch_warnings(action="ignore", category=OutOfDateWarning),
+        ):
+            return bool(readable_features(workspace).index.facts["simulated"])
+
+    def check(self, *, progress: bool = True) -> Check:
+        """Reads and validates the inputs, and makes the leak check. It stores nothing."""
+        from premia_features.panel import build_panel
+        from premia_features.stock_months import stock_months
+
+        with self._reading(progress) as workspace:
+            settings, inputs = workspace.settings, workspace.read_inputs()
+            workspace.observer.note("Checking features")
+            source = stock_months(inputs, settings)
+            years = source.rows_by_year
+            split = split_table(years, walk_forward(years, settings.split).values())
+            summary = build_panel(source, settings.features, on_year=lambda year: None)
+        notes = [*source.notes, *source.caveats]
+        return Check(source.accounting, split, summary.features, summary.leak_check, notes, inputs.simulated)
+
+    def run(
+        self,
+        models: Sequence[str] | None = None,
+        years: Iterable[int] | None = None,
+        *,
+        progress: bool = True,
+    ) -> RunSummary:
+        """Brings everything up to date, or only some models and test years. It does only what is stale."""
+        with self._writing(progress) as workspace:
+            return bring_up_to_date(workspace, models, years)
+
+    def build_features(self, *, progress: bool = True) -> None:
+        """Brings the feature store up to date, and fits nothing."""
+        with self._reading() as workspace:
+            if FEATURES.fresh(workspace):
+                return
+        with self._writing(progress) as workspace:
+            build_features(workspace)
+
+    def status(self) -> pl.DataFrame:
+        """asset, test_year, state (fresh, stale, missing or waiting) and reason."""
+        with self._reading() as workspace:
+            lines = [(task.step.asset, task.year, task.state, task.reason) for task in plan(workspace)]
+        schema = {"asset": pl.String, "test_year": pl.Int64, "state": pl.String, "reason": pl.String}
+        return pl.DataFrame(lines, schema, orient="row")
+
+    def table(self, name: str) -> pl.DataFrame:
+        """If the study has changed since its last good run, that run's table, with an `OutOfDateWarning`."""
+        with self._reading() as workspace:
+            return read_table(workspace, name)
+
+    def features(self, rows: pl.DataFrame | Mapping[str, Any], *, scaled: bool = True) -> pl.DataFrame:
+        """Adds each feature to rows of stock and date, as it was known when the date's month began."""
+        with self._reading() as workspace:
+            return readable_features(workspace).as_of(pl.DataFrame(rows), scaled)
+
+    def compare(self, other: "Study") -> pl.DataFrame:
+        """Each shared model's R² here (a) and in `other` (b), on their common rows, with Diebold-Mariano."""
+        from premia_evaluation import compare
+
+        with self._reading() as here, other._reading() as there:
+            a, b = readable_results(here), readable_results(there)
+            return compare(
+                a.side_by_side(), b.side_by_side(), [model for model in a.models if model in b.models]
+            )
+
+    def audit(
+        self,
+        months: Sequence[str] | None = None,
+        models: Sequence[str] | None = None,
+        *,
+        progress: bool = True,
+    ) -> "Audit":
+        """Scrambles all that was unknown when each month (YYYY-MM) began, rebuilds, and looks for any change."""
+        from premia.audit import audit
+
+        with self._reading(progress) as workspace:
+            return audit(workspace, months, models)
+
+    def export(self, name: str, path: str | PathLike[str]) -> None:
+        """Writes a table as .csv, .tsv or .parquet."""
+        from premia.exporting import write_table
+
+        with self._reading() as workspace:
+            target = Path(path).expanduser().resolve()
+            if workspace.is_input(target):
+                raise SettingsError(
+                    f"{target} is, or would become, one of the study's inputs. Choose another place."
+                )
+            write_table(read_table(workspace, name), target)
+
+    def clean(self) -> tuple[int, int]:
+        """Removes superseded artefacts. Returns how many, and their bytes."""
+        from premia.cleaning import clean
+
+        with self._writing(progress=True) as workspace:
+            return clean(workspace)
+
+    @contextmanager
+    def _reading(self, progress: bool = False) -> Iterator[Workspace]:
+        with explaining_os_errors(), watch(progress) as observer:
+            workspace = Workspace(self.folder, observer)
+            yield workspace
+            workspace.digests.save()
+
+    @contextmanager
+    def _writing(self, progress: bool) -> Iterator[Workspace]:
+        with explaining_os_errors(), watch(progress) as observer, writing(self.folder, observer) as workspace:
+            yield workspace

@@ -1,0 +1,75 @@
+"""Reads a study's tables: the fresh ones, or else the last good ones with a warning. Never a mixture."""
+
+import warnings
+from dataclasses import replace
+
+import polars as pl
+
+from premia.plan import plan
+from premia.results import Results
+from premia.steps.evaluation import EVALUATION, evaluated_results, fresh_results
+from premia.steps.features import FEATURES
+from premia.steps.report import REPORT
+from premia.workspace import Workspace
+from premia_schemas.errors import OutOfDateWarning, PremiaError, SettingsError, StoreError
+from premia_store.features import FeatureStore
+
+_BY_YEAR = ("panel", "macro")
+_OF_FEATURES = ("accounting", "features", "leak_check", "inputs")
+_OF_MODELS = ("fits", "forecasts")
+_OF_EVALUATION = (
+    "r2", "r2_by_year", "r2_by_decade", "r2_over_mean", "r2_without_largest", "rank_correlation", "dm", "split",
+)  # fmt: skip
+TABLES = _BY_YEAR + _OF_FEATURES + _OF_MODELS + _OF_EVALUATION
+
+
+def read_table(workspace: Workspace, name: str) -> pl.DataFrame:
+    if name not in TABLES:
+        raise SettingsError(f"There is no table {name!r}. Choose from {', '.join(TABLES)}.")
+    if name in _BY_YEAR:
+        return readable_features(workspace).table(name)
+    if name in _OF_FEATURES:
+        return readable_features(workspace).index.table(name)
+    results = readable_results(workspace, scored=name in _OF_EVALUATION)
+    if results.evaluation and name in _OF_EVALUATION:
+        return results.evaluation.table(name)
+    return results.fits() if name == "fits" else results.forecasts()
+
+
+def readable_features(workspace: Workspace) -> FeatureStore:
+    try:
+        if FEATURES.fresh(workspace):
+            return FEATURES.store(workspace)
+    except PremiaError:
+        pass  # `_last_good` reports it.
+    return _last_good(workspace).features
+
+
+def readable_results(workspace: Workspace, scored: bool = True) -> Results:
+    """With `scored` false, forecasts from a run that has not got as far as the evaluation will do."""
+    try:
+        if FEATURES.fresh(workspace):
+            results = replace(fresh_results(workspace), evaluation=EVALUATION.fresh(workspace))
+            never_finished = not workspace.store.versions(REPORT.name, REPORT.partition(None))
+            if results.evaluation or (results.made and not scored and never_finished):
+                return results
+    except PremiaError:
+        pass  # `_last_good` reports it.
+    return _last_good(workspace)
+
+
+def _last_good(workspace: Workspace) -> Results:
+    report = workspace.store.latest(REPORT.name, REPORT.partition(None))
+    evaluation = report and workspace.store.find(report.parts[0])
+    try:
+        task = next(task for task in plan(workspace) if task.state != "fresh")
+        reason = f"{' '.join(filter(None, [task.step.asset, task.year and str(task.year)]))}: {task.reason}"
+    except PremiaError as error:
+        if evaluation is None:
+            raise
+        reason = str(error).rstrip(".")
+    if evaluation is None:
+        raise StoreError(f"The study has no results to read ({reason}). `premia run` makes them.")
+    message = f"Out of date: these are the last good results ({reason}). `premia run` brings them up to date."
+    warnings.warn(message, OutOfDateWarning, stacklevel=5)
+    return evaluated_results(workspace, evaluation)
