@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from premia.cli import main
+from tests.markets import make_market
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -14,3 +17,22 @@ def sample_data():
     if not folder:
         pytest.skip("PREMIA_SAMPLE_DATA does not name a folder of real sample files")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def market(tmp_path_factory):
+    """A tiny simulated market. Copy its files before changing them."""
+    return make_market(tmp_path_factory.mktemp("market"))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and gives its exit status, output and error output."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return (stop.value.code, *capsys.readouterr())
+
+    return run

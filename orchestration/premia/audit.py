@@ -126,6 +126,7 @@ def _differences(before: pl.DataFrame, after: pl.DataFrame, month: date, part: s
     known = pl.col("month") < month if part == "returns" else pl.col("month") <= month
     later_moved = not before.filter(~known).equals(after.filter(~known))
     before, after = before.filter(known), after.filter(known)
+    example: str | None
     if len(before) != len(after):
         moved, example = abs(len(before) - len(after)), "the set of rows"
     else:

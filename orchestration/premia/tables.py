@@ -63,7 +63,7 @@ def _last_good(workspace: Workspace) -> Results:
     evaluation = report and workspace.store.find(report.parts[0])
     try:
         task = next(task for task in plan(workspace) if task.state != "fresh")
-        reason = f"{' '.join(filter(None, [task.step.asset, task.year and str(task.year)]))}: {task.reason}"
+        reason = f"{task.step.asset} {task.year or ''}".strip() + f": {task.reason}"
     except PremiaError as error:
         if evaluation is None:
             raise

@@ -91,9 +91,9 @@ class BuildFeatures(Step):
 def _raw_summary(inputs: Inputs) -> dict[str, dict[str, str | int]]:
     """What was read of each kind of input, for the raw assets to show."""
     tables = {
-        "raw_characteristics": inputs.characteristics and inputs.characteristics.rows,
+        "raw_characteristics": inputs.characteristics.rows if inputs.characteristics else None,
         "raw_returns": inputs.returns,
-        "raw_prices": inputs.prices and inputs.prices.rows,
+        "raw_prices": inputs.prices.rows if inputs.prices else None,
         "raw_macro": inputs.macro,
         "raw_factors": inputs.factors,
     }

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from premia_features.design import Design
 
-Vector = Matrix = NDArray[np.float64]
+Vector = NDArray[np.float64]
+Matrix = NDArray[np.float64]
 
 # A predictor whose variance is below this share of its mean square is a constant seen through rounding.
 _CONSTANT = 1e-10
