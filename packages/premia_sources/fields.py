@@ -11,6 +11,9 @@ from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.numbers import find_decimal_mark, finite, parse_numbers
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table
 
+_RUN_ROWS = 2**15
+_RUN_CELLS = 2**22
+
 
 @dataclass(frozen=True)
 class Number:
@@ -47,7 +50,8 @@ def read_fields(
     types = _types_to_ask(fields, numbers_as_text=mark != "." or ends_at_text)
     categories = {name: pl.Categories.random() for name in labels}
     blocks = []
-    for cells in _up_to_text(table.blocks(types)) if ends_at_text else table.blocks(types):
+    runs = _in_long_runs(table.blocks(types))
+    for cells in _up_to_text(runs) if ends_at_text else runs:
         _check_widths(table, cells)
         cells = _without_blank_rows(cells)
         columns = {LINE: cells[LINE]}
@@ -115,6 +119,19 @@ def _locating(
         raise cell_error(table, place, line, f'"{bad.text[:60]}" {bad.problem}') from None
 
 
+def _in_long_runs(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Joins small blocks: each costs the same handling, and small arrays waste a fifth of their memory."""
+    run: list[pl.DataFrame] = []
+    for block in blocks:
+        rows = sum(part.height for part in run)
+        if run and (rows >= _RUN_ROWS or rows * block.width >= _RUN_CELLS or block.schema != run[0].schema):
+            joined, run = pl.concat(run).rechunk(), []
+            yield joined
+        run.append(block)
+    if run:
+        yield pl.concat(run).rechunk()
+
+
 def _up_to_text(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     for block in blocks:
         block = _without_blank_rows(block)
@@ -135,7 +152,8 @@ def _check_widths(table: Table, cells: pl.DataFrame) -> None:
             else f"Put quotes round any value that holds {table.separator!r}."
         )
         raise InputError(
-            f"{table.name}, line {line}: {width} cells under a header of {len(table.header)}. {advice}"
+            f"{table.name}, line {line}: the header has {len(table.header)} cells and this line {width}. "
+            f"{advice}"
         )
 
 

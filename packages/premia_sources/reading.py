@@ -1,9 +1,8 @@
 """Opens every input, reads each by its layout, and merges those of a kind."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-
-import polars as pl
+from collections.abc import Callable, Collection, Sequence
+from itertools import chain
+from typing import TypeVar
 
 from premia_schemas import input_tables
 from premia_schemas.input_settings import InputFile, ReadingSettings
@@ -21,7 +20,7 @@ from premia_sources.layouts.goyal import merge_goyal, read_goyal
 from premia_sources.layouts.industries import merge_industries, read_industries
 from premia_sources.layouts.panels import Panel, merge_panels, read_panel
 from premia_sources.layouts.recognition import Layout, recognise
-from premia_sources.layouts.signals import SignalFile, merge_signals, read_signals
+from premia_sources.layouts.signals import merge_signals, read_signals
 from premia_sources.ledger import Ledger
 from premia_sources.prices.merging import merge_prices
 from premia_sources.prices.price_file import PriceFile
@@ -36,17 +35,34 @@ _PANEL_LAYOUTS = {
 }
 
 
-@dataclass
-class _Parts:
-    """What the files held, before those of a kind are merged."""
+Part = TypeVar("Part")
 
-    returns: list[pl.DataFrame] = field(default_factory=list)
-    panels: list[Panel] = field(default_factory=list)
-    prices: list[PriceFile] = field(default_factory=list)
-    signals: list[SignalFile] = field(default_factory=list)
-    industries: list[pl.DataFrame] = field(default_factory=list)
-    macro: list[pl.DataFrame] = field(default_factory=list)
-    factors: list[pl.DataFrame] = field(default_factory=list)
+
+class _OpenInputs:
+    """Every header is read first, so that a wrong file is refused before a large one is parsed."""
+
+    def __init__(
+        self, files: Sequence[InputFile], ledger: Ledger, on_file: Callable[[str], None] | None
+    ) -> None:
+        stocks = StockNames()
+        self._on_file = on_file
+        self._sources = {
+            name: [Source(name, table, entry, ledger, stocks) for table in open_tables(name, entry)]
+            for name, entry in name_inputs(files).items()
+        }
+        self.layouts = {name: recognise(sources) for name, sources in self._sources.items()}
+        self.simulated = any(source.is_simulated for sources in self._sources.values() for source in sources)
+
+    def read(self, layouts: Collection[Layout], reader: Callable[..., Part]) -> list[Part]:
+        """Gives the reader the tables of each input that has one of the layouts. Only prices have several."""
+        parts = []
+        for name, layout in self.layouts.items():
+            if layout in layouts:
+                if self._on_file:
+                    self._on_file(name)
+                with blaming(name):
+                    parts.append(reader(*self._sources[name]))
+        return parts
 
 
 def read_inputs(
@@ -60,62 +76,43 @@ def read_inputs(
     Only the `characteristics` named are parsed from tables of characteristics; None means all.
     `on_file` is given each input's name as its reading starts.
     """
-    ledger, stocks, parts = Ledger(), StockNames(), _Parts()
-    # All headers come first, so that a wrong file is refused before a large one is parsed.
-    sources = {
-        name: [Source(name, table, entry, ledger, stocks) for table in open_tables(name, entry)]
-        for name, entry in name_inputs(files).items()
-    }
-    layouts = {name: recognise(tables) for name, tables in sources.items()}
+    ledger = Ledger()
+    opened = _OpenInputs(files, ledger, on_file)
     wanted = None if characteristics is None else set(map(plain_name, characteristics))
-    for name in sorted(sources, key=lambda name: list(Layout).index(layouts[name])):
-        if on_file:
-            on_file(name)
-        with blaming(name):
-            _read(sources[name], layouts[name], settings, wanted, parts)
 
-    returns = merge_crsp(parts.returns, settings, ledger) if parts.returns else None
-    panel = merge_panels(parts.panels, ledger) if parts.panels else None
+    def read_characteristics(source: Source) -> Panel:
+        return read_panel(source, _PANEL_LAYOUTS[opened.layouts[source.name]](source), wanted)
+
+    def read_any_prices(*sources: Source) -> PriceFile:
+        return read_prices(sources, opened.layouts[sources[0].name] is Layout.WIDE_PRICES, settings)
+
+    # Each kind is merged before the next is read, so that CRSP's working memory is free again before the
+    # characteristics arrive. This order also settles whose spelling of a ticker the other files follow.
+    crsp = list(chain.from_iterable(opened.read((Layout.CRSP_LEGACY, Layout.CRSP_CIZ), read_crsp)))
+    returns = merge_crsp(crsp, settings, ledger) if crsp else None
+    del crsp
+    panels = opened.read(_PANEL_LAYOUTS, read_characteristics)
+    panel = merge_panels(panels, ledger) if panels else None
+    prices = opened.read((Layout.LONG_PRICES, Layout.WIDE_PRICES, Layout.TICKER_PRICES), read_any_prices)
+    signals = opened.read((Layout.SIGNALS,), read_signals)
+    industries = opened.read((Layout.INDUSTRIES,), read_industries)
+    vintages = opened.read((Layout.GOYAL,), read_goyal)
+    factors = opened.read((Layout.FRENCH,), read_french)
     inputs = Inputs(
         characteristics=panel,
         returns=returns,
-        prices=merge_prices(parts.prices, ledger) if parts.prices else None,
-        macro=merge_goyal(parts.macro, ledger) if parts.macro else None,
-        factors=merge_french(parts.factors, ledger) if parts.factors else None,
-        industries=merge_industries(parts.industries, ledger) if parts.industries else None,
-        signals=merge_signals(parts.signals, panel.features if panel else (), ledger),
+        prices=merge_prices(prices, ledger) if prices else None,
+        macro=merge_goyal(vintages, ledger) if vintages else None,
+        factors=merge_french(factors, ledger) if factors else None,
+        industries=merge_industries(industries, ledger) if industries else None,
+        signals=merge_signals(signals, panel.features if panel else (), ledger),
         accounting=ledger.accounting,
-        layouts={name: layout.value for name, layout in layouts.items()},
+        layouts={name: layout.value for name, layout in opened.layouts.items()},
         notes=ledger.notes,
-        simulated=any(source.is_simulated for tables in sources.values() for source in tables),
+        simulated=opened.simulated,
     )
     _validate(inputs)
     return inputs
-
-
-def _read(
-    sources: Sequence[Source],
-    layout: Layout,
-    settings: ReadingSettings,
-    wanted: set[str] | None,
-    parts: _Parts,
-) -> None:
-    source = sources[0]
-    match layout:
-        case Layout.CRSP_LEGACY | Layout.CRSP_CIZ:
-            parts.returns += read_crsp(source)
-        case Layout.LONG_PRICES | Layout.WIDE_PRICES | Layout.TICKER_PRICES:
-            parts.prices.append(read_prices(sources, layout is Layout.WIDE_PRICES, settings))
-        case Layout.SIGNALS:
-            parts.signals.append(read_signals(source))
-        case Layout.INDUSTRIES:
-            parts.industries.append(read_industries(source))
-        case Layout.GOYAL:
-            parts.macro.append(read_goyal(source))
-        case Layout.FRENCH:
-            parts.factors.append(read_french(source))
-        case _:
-            parts.panels.append(read_panel(source, _PANEL_LAYOUTS[layout](source), wanted))
 
 
 def _validate(inputs: Inputs) -> None:

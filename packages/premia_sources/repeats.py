@@ -15,6 +15,7 @@ REPEATED = "repeats another row"
 # Copies may have passed through single precision, or through CRSP's six decimals.
 _RELATIVE_TOLERANCE = 1e-6
 _RETURN_TOLERANCE = 1e-6
+_HASH_BITS = 23
 _POSITION = "POSITION"
 
 
@@ -60,7 +61,7 @@ def drop_repeats(
     copies = suspects.select(_POSITION, "input").filter(is_copy)
     for place, local in enumerate(_by_block(np.sort(copies[_POSITION].to_numpy()), starts)):
         if len(local):
-            blocks[place] = blocks[place][np.delete(np.arange(blocks[place].height), local)]
+            blocks[place] = _without(blocks[place], local)
     return Counter(dict(copies["input"].value_counts().rows()))
 
 
@@ -75,19 +76,25 @@ def _positions_sharing_a_hash(blocks: Sequence[pl.DataFrame], keys: Sequence[str
         ordered[start : start + block.height] = hashes(block)
         start += block.height
     ordered.sort()
-    shared = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+    shared = ordered[1:][ordered[1:] == ordered[:-1]]
     del ordered
     if not len(shared):
         return np.empty(0, np.int64)
-    found = [
-        shared.take(np.searchsorted(shared, values), mode="clip") == values for values in map(hashes, blocks)
-    ]
-    return np.flatnonzero(np.concatenate(found))
+    # Comparing only the hashes' first bits lets in a few innocent rows, which the keys clear later.
+    is_shared = np.zeros(2**_HASH_BITS, np.bool_)
+    is_shared[shared >> (64 - _HASH_BITS)] = True
+    return np.flatnonzero(np.concatenate([is_shared[hashes(block) >> (64 - _HASH_BITS)] for block in blocks]))
 
 
 def _by_block(positions: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
     parts = np.split(positions, np.searchsorted(positions, starts[1:-1]))
     return [part - start for part, start in zip(parts, starts, strict=False)]
+
+
+def _without(block: pl.DataFrame, positions: np.ndarray) -> pl.DataFrame:
+    # A block has one input, whose column it shares with the file's other blocks; a slice keeps it shared.
+    kept = block.drop("input")[np.delete(np.arange(block.height), positions)]
+    return kept.hstack([block["input"].head(kept.height)]).select(block.columns)
 
 
 def _check_agreement(

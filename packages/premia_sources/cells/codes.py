@@ -21,9 +21,13 @@ _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
 
 
 def _plain(text: str) -> str:
-    """A code that passed through a column of floats, or of formatted numbers, loses what it gained there."""
-    whole = re.fullmatch(r"(\d+|[1-9]\d{0,2}(?:[,. ]\d{3})+?)(?:[.,]00?)?", text.strip())
-    return re.sub(r"\D", "", whole[1]) if whole else re.sub(r"^(\d+)\.0+$", r"\1", text.strip())
+    """A code that passed through a column of floats loses the zeros it gained there."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", text.strip())
+
+
+def _stock_name(text: str) -> str:
+    in_thousands = re.fullmatch(r"\s*[1-9]\d{0,2}([,.\s]\d{3})+\s*", text)
+    return re.sub(r"\D", "", text) if in_thousands else _plain(text)
 
 
 def parse_words(texts: Sequence[str]) -> list[str | None]:
@@ -38,7 +42,7 @@ class StockNames:
         self._first_spelling: dict[str, str] = {}
 
     def parse(self, texts: Sequence[str]) -> list[str | None]:
-        names = [text.strip() if text.isalnum() else _plain(text) for text in texts]
+        names = [text if text.isalnum() else _stock_name(text) for text in texts]
         # NA and NAN are real tickers, but among permnos they can only mean that one is missing.
         numbered = all(name.isdigit() or name.lower() in MISSING_WORDS for name in names)
         missing = MISSING_WORDS if numbered and any(map(str.isdigit, names)) else ("", ".", "#n/a", "n/a")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from string import ascii_lowercase
 
 import polars as pl
 
@@ -9,14 +10,21 @@ from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.wording import IN_ENTRY
 
 MISSING_WORDS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+_INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
+# CRSP's reasons for a missing return; SAS and Stata write them after a point.
+_LETTERS = [point + letter for point in ("", ".") for letter in ascii_lowercase]
 _GROUPS = r"[1-9]\d{0,2}(?:SEPARATOR\d{3})+"
+# Spreadsheets leave the point in 1.5e-7 even where they write decimal commas.
+_POINT_BEFORE_EXPONENT = r"\.(\d+[eE])"
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 def _pattern(decimal_mark: str) -> str:
     separator = "[,' ’\u00a0\u202f]" if decimal_mark == "." else "[.' ’\u00a0\u202f]"
     whole = rf"(?:\d+|{_GROUPS.replace('SEPARATOR', separator)})"
-    return rf"^[-+]?(?:{whole}(?:[{decimal_mark}]\d*)?|[{decimal_mark}]\d+)(?:[eE][-+]?\d+)?$"
+    number = rf"^[-+]?(?:{whole}(?:[{decimal_mark}]\d*)?|[{decimal_mark}]\d+)(?:[eE][-+]?\d+)?$"
+    # Other scripts' digits would match, and then fail to convert.
+    return number.replace(r"\d", "[0-9]")
 
 
 def _undecorated(texts: pl.Series) -> pl.Series:
@@ -33,7 +41,7 @@ def find_decimal_mark(columns: Iterable[pl.Series], default: str | None) -> str:
     """The mark of the first number that can be read in only one way."""
     ambiguous = None
     for column in columns:
-        texts = _undecorated(column)
+        texts = _undecorated(column).str.replace(_POINT_BEFORE_EXPONENT, "")
         with_point, with_comma = (texts.str.contains(_pattern(mark)) for mark in ".,")
         if len(telling := with_point.filter(with_point != with_comma)):
             return "." if telling[0] else ","
@@ -75,17 +83,16 @@ def _from_text(texts: pl.Series, decimal_mark: str, letters_are_missing: bool, i
     if values.null_count() == texts.null_count():
         return values
     places = (values.is_null() & texts.is_not_null()).arg_true()
+    missing = [*MISSING_WORDS, *_INFINITIES, *(_LETTERS if letters_are_missing else ())]
+    places = places.filter(~texts.gather(places).str.strip_chars().str.to_lowercase().is_in(missing))
+    if places.is_empty():
+        return values
     written = texts.gather(places)
-    bare = _undecorated(written)
-    is_number = bare.str.contains(_pattern(decimal_mark))
-    words = written.str.strip_chars().str.to_lowercase()
-    is_missing = words.is_in(MISSING_WORDS) | words.str.contains(r"^[-+]?inf(inity)?$")
-    if letters_are_missing:
-        is_missing |= words.str.contains(r"^\.?[a-z]$")
-    if len(refused := written.filter(~(is_number | is_missing))):
+    bare = _undecorated(written).str.replace(_POINT_BEFORE_EXPONENT, decimal_mark + "${1}")
+    if len(refused := written.filter(~bare.str.contains(_pattern(decimal_mark)))):
         raise BadCellError(refused[0], _why_refused(refused.head(1), decimal_mark))
     digits = bare.str.replace_all(rf"[^-+\deE{decimal_mark}]", "").str.replace(",", ".", literal=True)
-    numbers = digits.cast(pl.Float64, strict=False).set(~is_number, None)
+    numbers = digits.cast(pl.Float64)
     if not in_percent:
         numbers = (numbers / 100).zip_with(written.str.contains("%", literal=True), numbers)
     return values.scatter(places, numbers)

@@ -1,47 +1,28 @@
 """Cuts a stream of text into bounded blocks of whole lines."""
 
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import IO, NamedTuple
+from collections.abc import Iterator
+from typing import IO
 
 import numpy as np
 
 from premia_schemas.errors import InputError
 from premia_sources.containers import limits
 
-BLOCK_BYTES = 16 * limits.MIB
+MAX_BLOCK_BYTES = 4 * limits.MIB
+_BYTES_A_COLUMN = 2**18
 _MAX_LINE_BYTES = 16 * limits.MIB
-_CACHED_BYTES = 2**18
 _NEWLINE, _QUOTE = b'\n"'
 
 
-class LineBlock(NamedTuple):
-    text: bytes
-    lines: int
-    separators: int
-    """Those inside quotes are not counted."""
+def block_bytes(columns: int) -> int:
+    """Narrow tables get smaller blocks: parsed, their short cells take several times the text's size."""
+    return min(MAX_BLOCK_BYTES, columns * _BYTES_A_COLUMN)
 
 
-def line_blocks(
-    name: str, stream: IO[bytes], line_end: bytes, separator: str, limit: int
-) -> Generator[LineBlock, None, None]:
-    """Reads one block ahead, so that the disk and the unpacking overlap with the caller's parsing."""
-    texts = _whole_lines(name, stream, line_end, limit)
-
-    def next_block() -> LineBlock | None:
-        text = next(texts, None)
-        return None if text is None else _counted(text, ord(separator))
-
-    with ThreadPoolExecutor(1) as reader:
-        ahead = reader.submit(next_block)
-        while block := ahead.result():
-            ahead = reader.submit(next_block)
-            yield block
-
-
-def _whole_lines(name: str, stream: IO[bytes], line_end: bytes, limit: int) -> Iterator[bytes]:
+def whole_lines(name: str, stream: IO[bytes], line_end: bytes, size: int, limit: int) -> Iterator[bytes]:
+    """Blocks of about `size` bytes, each ending in a newline."""
     unfinished, total = b"", 0
-    while chunk := stream.read(BLOCK_BYTES):
+    while chunk := stream.read(size):
         total += len(chunk)
         limits.check_size(name, total, limit)
         if line_end == b"\r":
@@ -71,17 +52,16 @@ def _start_of_open_quote(text: bytes) -> int | None:
     return text.rfind(b"\n", 0, text.rfind(b'"')) + 1 or None
 
 
-def _counted(text: bytes, separator: int) -> LineBlock:
+def separators_by_line(text: bytes, separator: str) -> np.ndarray:
+    """How many each line has outside quotes. Counted 64 bytes at a time, to keep pace with the parser."""
     codes = np.frombuffer(text, np.uint8)
-    has_quotes, in_quotes = _QUOTE in text, False
-    lines = separators = 0
-    for start in range(0, len(codes), _CACHED_BYTES):
-        piece = codes[start : start + _CACHED_BYTES]
-        is_separator = piece == separator
-        if has_quotes:
-            quoted = np.logical_xor.accumulate(piece == _QUOTE) ^ in_quotes
-            is_separator &= ~quoted
-            in_quotes = bool(quoted[-1])
-        lines += int(np.count_nonzero(piece == _NEWLINE))
-        separators += int(np.count_nonzero(is_separator))
-    return LineBlock(text, lines, separators)
+    line_ends = np.flatnonzero(codes == _NEWLINE).astype(np.uint64)
+    is_separator = codes == ord(separator)
+    if _QUOTE in text:
+        is_separator &= ~np.logical_xor.accumulate(codes == _QUOTE)
+    bits = np.packbits(is_separator, bitorder="little")
+    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
+    word, bit = np.divmod(line_ends, 64)
+    through_word = np.cumsum(np.bitwise_count(words), dtype=np.int64)[word]
+    counts: np.ndarray = np.diff(through_word - np.bitwise_count(words[word] >> bit), prepend=0)
+    return counts

@@ -15,7 +15,7 @@ from premia_sources.containers import limits
 from premia_sources.containers.header import key_names
 from premia_sources.containers.table import Table, blaming
 from premia_sources.containers.text import HEAD_BYTES, Opener, TextTable
-from premia_sources.containers.typed import ParquetTable, StatisticalTable, readable
+from premia_sources.containers.typed import ParquetTable, SasTable, StataTable, readable
 from premia_sources.containers.workbook import SheetTable
 
 _SIGNATURES = {
@@ -25,6 +25,7 @@ _SIGNATURES = {
     "xls": rb"\xd0\xcf\x11\xe0",
     "stata": rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01\x00",
     "sas": rb"\x00{12}\xc2\xea\x81\x60",
+    "xpt": rb"HEADER RECORD\*{7}LIB",
 }
 _NOT_DATA = re.compile(
     r"(\.|~\$|read_?me|licen[cs]e\b).*|thumbs\.db|desktop\.ini|.*\.(md|pdf|docx?|html?)", re.I
@@ -125,9 +126,9 @@ def _table(file: _File, entry: InputFile) -> Table | None:
             case "parquet":
                 return ParquetTable(file.name, _content(file))
             case "stata":
-                return StatisticalTable(file.name, _content(file), "stata")
-            case "sas":
-                return StatisticalTable(file.name, _content(file), "sas")
+                return StataTable(file.name, _content(file))
+            case "sas" | "xpt" as file_format:
+                return SasTable(file.name, _content(file), is_transport=file_format == "xpt")
             case file_format:
                 content = _content(file)
                 _check_workbook(file.name, content, file_format)

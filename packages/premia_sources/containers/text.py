@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import islice
 from typing import IO, NamedTuple
 
@@ -11,7 +11,8 @@ import polars as pl
 
 from premia_schemas.errors import InputError
 from premia_sources.containers.header import ROWS_SEARCHED, find_header, widest_row, width
-from premia_sources.containers.line_blocks import LineBlock, line_blocks
+from premia_sources.containers.line_blocks import block_bytes, separators_by_line, whole_lines
+from premia_sources.containers.read_ahead import map_ahead
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, numbered
 
 HEAD_BYTES = 2**20
@@ -51,48 +52,52 @@ class TextTable(Table):
         self._line_end = lines[heading.last_line - 1][-1:]
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
+        def parse(text: bytes) -> tuple[int, pl.DataFrame | bytes]:
+            separators = separators_by_line(text, self.separator)
+            lines = len(separators)
+            # Polars pads a short line, and overlooks a long one when it reads only some columns.
+            is_regular = (separators == len(self.header) - 1).all()
+            rows = self._parse_regular(text, types) if is_regular else None
+            return lines, rows if rows is not None and rows.height == lines else text
+
         line = self._first_line
         with self._opener() as stream:
             stream.read(self._bytes_above)
-            with closing(
-                line_blocks(self.name, stream, self._line_end, self.separator, self._limit)
-            ) as blocks:
-                for block in blocks:
-                    rows = self._parse_regular(block, types)
-                    yield self._parse_irregular(block, types, line) if rows is None else numbered(rows, line)
-                    line += block.lines
+            texts = whole_lines(self.name, stream, self._line_end, block_bytes(len(self.header)), self._limit)
+            for lines, rows in map_ahead(parse, texts):
+                yield (
+                    self._parse_irregular(rows, types, line)
+                    if isinstance(rows, bytes)
+                    else numbered(rows, line)
+                )
+                line += lines
 
-    def _parse_regular(self, block: LineBlock, types: ColumnTypes) -> pl.DataFrame | None:
-        # Polars pads a short line, and overlooks a long one when it reads only some columns.
-        if block.separators != block.lines * (len(self.header) - 1):
-            return None
-        texts = [str(place) for place, dtype in types.items() if dtype == pl.String]
-        if len(texts) < len(types):
+    def _parse_regular(self, text: bytes, types: ColumnTypes) -> pl.DataFrame | None:
+        labels = [str(place) for place, dtype in types.items() if dtype == pl.String]
+        if len(labels) < len(types):
             with suppress(pl.exceptions.PolarsError):
-                rows = self._read_csv(block, types, _COMMONLY_MISSING)
-                # NA is also a ticker, so a block that may have lost one is read again as text.
-                if rows.height == block.lines and not (texts and rows[texts[0]].has_nulls()):
+                rows = self._read_csv(text, types, _COMMONLY_MISSING)
+                # NA is also a ticker. The stock comes first; a block that may have lost one is read again.
+                if not (labels and rows[labels[0]].has_nulls()):
                     return rows
         with suppress(pl.exceptions.PolarsError):
-            rows = self._read_csv(block, dict.fromkeys(types, pl.String), None)
-            if rows.height == block.lines:
-                return rows
+            return self._read_csv(text, dict.fromkeys(types, pl.String), None)
         return None
 
-    def _read_csv(self, block: LineBlock, types: ColumnTypes, missing: list[str] | None) -> pl.DataFrame:
+    def _read_csv(self, text: bytes, types: ColumnTypes, missing: list[str] | None) -> pl.DataFrame:
         return pl.read_csv(
-            block.text,
+            text,
             has_header=False,
             separator=self.separator,
             schema={str(place): types.get(place, pl.String) for place in range(len(self.header))},
             columns=sorted(types),
             null_values=missing,
             encoding="utf8-lossy",
-        ).rechunk()
+        )
 
-    def _parse_irregular(self, block: LineBlock, types: ColumnTypes, first_line: int) -> pl.DataFrame:
-        text = io.StringIO(_decoded(block.text), newline="")
-        reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
+    def _parse_irregular(self, text: bytes, types: ColumnTypes, first_line: int) -> pl.DataFrame:
+        lines = io.StringIO(_decoded(text), newline="")
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         named, rows, line = width(self.header), [], first_line
         try:
             for cells in reader:

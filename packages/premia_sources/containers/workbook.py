@@ -1,5 +1,6 @@
 """Excel workbooks, old and new."""
 
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -31,13 +32,11 @@ class SheetTable(Table):
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         texts, numbers = self._load(self._sheet, "string"), self._load(self._sheet, "float")
         columns = {}
-        for place, dtype in types.items():
-            text = texts.to_series(place)
-            if dtype != pl.String:
-                # Loaded as text, a numeric cell is rounded to nine decimals.
-                is_numeric = text.cast(pl.Float64, strict=False).is_not_null()
-                text = numbers.to_series(place).cast(pl.String).fill_null(text).zip_with(is_numeric, text)
-            columns[str(place)] = text
+        for place in types:
+            text, number = texts.to_series(place), numbers.to_series(place)
+            # Loaded as text, a numeric cell is rounded to nine decimals.
+            was_rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+            columns[str(place)] = number.cast(pl.String).zip_with(was_rounded, text)
         yield numbered(pl.DataFrame(columns), 1).slice(self._header_row + 1)
 
     def _candidates(self, name: str, sheet: str | None) -> list[str]:
@@ -52,4 +51,10 @@ class SheetTable(Table):
 
     def _load(self, sheet: str, dtype: fastexcel.DType, rows: int | None = None) -> pl.DataFrame:
         loaded = self._workbook.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
-        return loaded.to_polars()
+        batch, faults = loaded.to_arrow_with_errors()
+        cells = pl.DataFrame(batch)
+        # A formula's error would load as an empty cell. Only #N/A means that a value is missing.
+        for fault in faults.errors if faults and dtype == "string" else ():
+            if (error := re.search(r"Error\((\w+)\)", fault.detail)) and error[1] != "NA":
+                cells[fault.offset_position] = f"#{error[1].upper()}!"
+        return cells

@@ -1,5 +1,6 @@
 """Which columns of a table are features, and what they are called."""
 
+import re
 from collections.abc import Collection
 
 from premia_schemas.errors import InputError
@@ -10,15 +11,8 @@ from premia_sources.wording import IN_ENTRY
 
 _RESERVED = {"stock", "month", "date", "input", "ret", "excess_return", *DESCRIPTORS}
 _IDENTIFIERS = {
-    *USUAL_NAMES["stock"],
-    *USUAL_NAMES["date"],
-    "permco",
-    "cik",
-    "ncusip",
-    "comnam",
-    "name",
-    "year",
-}
+    *USUAL_NAMES["stock"], *USUAL_NAMES["date"], "permco", "cik", "ncusip", "comnam", "name", "year", "index",
+}  # fmt: skip
 _RENAMED = {"mve": "mvel1"}
 
 
@@ -28,7 +22,8 @@ def feature_columns(source: Source, taken: Collection[str | None]) -> dict[str, 
     for column in source.columns:
         if column in taken or bare_name(column) in _IDENTIFIERS:
             continue
-        if column in _RESERVED:
+        # Polars takes * and ^...$ for patterns that select other columns.
+        if column in _RESERVED or re.fullmatch(r"\*|\^.*\$", column):
             raise InputError(
                 f"{source.name}: a feature cannot be called {column}, which has its own meaning in a study. "
                 f"Rename the column, or list it under ignore {IN_ENTRY}."

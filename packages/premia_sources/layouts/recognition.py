@@ -13,8 +13,6 @@ from premia_sources.wording import IN_ENTRY
 
 
 class Layout(StrEnum):
-    """In the order they are read, which settles whose spelling of a ticker the others follow."""
-
     CRSP_LEGACY = "crsp_legacy"
     CRSP_CIZ = "crsp_ciz"
     DATASHARE = "datashare"
@@ -32,22 +30,12 @@ class Layout(StrEnum):
 
 _ONLY_IN_GOYAL = {"d12", "e12", "b/m", "ntis", "svar", "lty", "rfree"}
 _ONLY_IN_CRSP = {
-    "dlret",
-    "dlstcd",
-    "retx",
-    "shrcd",
-    "exchcd",
-    "siccd",
-    "hexcd",
-    "hsiccd",
-    "cfacpr",
-    "altprc",
-    "vwretd",
-}
+    "dlret", "dlstcd", "retx", "shrcd", "exchcd", "siccd", "hexcd", "hsiccd", "cfacpr", "altprc", "vwretd",
+}  # fmt: skip
 _ALSO_IN_CRSP = {
     "permno", "permco", "date", "yyyymm", "ret", "prc", "shrout", "vol", "bid", "ask", "bidlo", "askhi",
     "spread", "ticker", "comnam", "cusip", "ncusip", "naics", "shrcls", "primexch", "distcd", "divamt",
-    "sprtrn", "ewretd",
+    "sprtrn", "ewretd", "index",
 }  # fmt: skip
 _TYPICAL_OF_DATASHARE = {"mvel1", "mve", "mve0", "mom1m", "sic2"}
 _TICKER = re.compile(r"\^?[a-z0-9]{1,8}([-./=_ ][a-z0-9]{1,3}){0,2}")

@@ -23,7 +23,7 @@ def merge_prices(files: Sequence[PriceFile], ledger: Ledger) -> PricesTable:
         drop_daily_part_month(files)
     for file in files:
         if not daily:
-            drop_monthly_part_month(file, ledger)
+            drop_monthly_part_month(file, files, ledger)
             file.rows = file.rows.with_columns(month=pl.col("date").dt.month_end())
         blocks = [file.rows.drop(LAST_TRADE, strict=False)]
         drop_repeats(

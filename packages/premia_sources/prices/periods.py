@@ -56,11 +56,15 @@ def drop_daily_part_month(files: Sequence[PriceFile]) -> None:
             file.drop(pl.col("date") >= last.replace(day=1), _PART_MONTH)
 
 
-def drop_monthly_part_month(file: PriceFile, ledger: Ledger) -> None:
+def drop_monthly_part_month(file: PriceFile, files: Sequence[PriceFile], ledger: Ledger) -> None:
     """Dates show a part month only if they are trading days, rather than labels for the whole month."""
     last = _latest(file, "date")
     in_last_month = pl.col("date") >= last.replace(day=1)
-    previous = file.rows.select(pl.col("date").filter(~in_last_month).max()).item() or last
+    # A file of one month is judged by how the others are dated.
+    earlier = (
+        other.rows.select(pl.col("date").filter(~in_last_month).max()).item() for other in (file, *files)
+    )
+    previous = next(filter(None, earlier), last)
     if LAST_TRADE in file.rows.columns and file.rows[LAST_TRADE].count():
         is_part = _latest(file, LAST_TRADE) < last_trading_day(last)
     elif previous.day < _EARLIEST_MONTH_END and last.day <= previous.day + _LONGEST_WEEKEND:

@@ -16,7 +16,7 @@ from premia_sources.source import Source, no_rows_error
 
 LAST_TRADE = "last_trade"
 _NUMBERS = ("adjusted_close", "close", "high", "low", "volume", "shares")
-_FILE_ENDINGS = re.compile(r"(\.us)?(\.(csv|txt|tsv|parquet|xlsx?|dta|sas7bdat|gz|zip))*$", re.I)
+_FILE_ENDINGS = re.compile(r"(\.us)?(\.(csv|txt|tsv|parquet|xlsx?|dta|sas7bdat|xpt|gz|zip))*$", re.I)
 # Bad ticks are rare, but nearly half of all returns are negative.
 _MOST_NEGATIVE_SHARE = 0.1
 
@@ -39,7 +39,7 @@ def read_prices(sources: Sequence[Source], is_wide: bool, settings: ReadingSetti
     file.drop(price.is_null(), "no price")
     file.drop(price <= 0, "price is not positive")
     if file.rows.is_empty():
-        raise no_rows_error(name)
+        raise InputError(f"{name} has no positive price. Check that its close column is filled in.")
     others = [column for column in ("close", "high", "low", "shares") if column in file.rows.columns]
     file.rows = file.rows.with_columns(positive(pl.col(others)).name.keep()).sort("stock", "date")
     return file
@@ -64,6 +64,9 @@ def _long(source: Source) -> list[pl.DataFrame]:
             raise source.error_at(columns["volume"], line, "a negative volume. Correct or empty the cell.")
     if stock:
         return blocks
+    if any(block.height > 2 * block["date"].n_unique() for block in blocks):
+        # Each date comes many times, so these are several stocks' prices.
+        source.required("stock")
     [ticker] = source.stocks.parse([_FILE_ENDINGS.sub("", source.table.name.rpartition("/")[2], count=1)])
     return [block.with_columns(stock=pl.lit(ticker, pl.String)) for block in blocks]
 
