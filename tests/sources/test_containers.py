@@ -1,0 +1,204 @@
+import gzip
+import io
+import tempfile
+import zipfile
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+import pyreadstat
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+
+from premia_schemas.errors import InputError
+from premia_sources.containers import limits
+from premia_sources.containers.line_blocks import separators_by_line
+
+TABLE = pl.DataFrame(
+    {
+        "PERMNO": [10001.0, 10002.0],
+        "date": [date(1987, 5, 29), date(1987, 6, 30)],
+        "RET": [0.012345678901234, None],
+        "PRC": [1234.5, -2.25],
+    }
+)
+EXPECTED = [("10001", date(1987, 5, 31), 0.012345678901234, 1234.5), ("10002", date(1987, 6, 30), None, 2.25)]
+CSV = TABLE.write_csv()
+
+
+def zipped(**members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def written_by(writer, **options):
+    buffer = io.BytesIO()
+    writer(buffer, **options)
+    return buffer.getvalue()
+
+
+def transport_file():
+    with tempfile.TemporaryDirectory() as folder:
+        pyreadstat.write_xport(TABLE, path := Path(folder, "table.xpt"))
+        return path.read_bytes()
+
+
+def workbook(**sheets):
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            for place, row in enumerate(rows):
+                for column, cell in enumerate(row):
+                    if str(cell).startswith("#"):
+                        sheet.write_formula(place, column, "=1/0", None, cell)
+                    else:
+                        sheet.write(place, column, cell)
+    return buffer.getvalue()
+
+
+def values(inputs):
+    return inputs.returns.select("stock", "month", "ret", "price").rows()
+
+
+CONTAINERS = {
+    "csv": CSV.encode(),
+    "gz": gzip.compress(CSV.encode()),
+    "zip": zipped(data=CSV, readme="About"),
+    "parquet": written_by(TABLE.write_parquet),
+    "zipped parquet": zipped(data=written_by(TABLE.write_parquet)),
+    "xlsx": written_by(TABLE.write_excel),
+    "stata": written_by(TABLE.to_pandas().to_stata, convert_dates={"date": "td"}, write_index=False),
+    "stata 118": written_by(TABLE.to_pandas().to_stata, version=118),
+    "sas transport": transport_file(),
+    # TABLE with its dates as YYYYMMDD, converted by the readstat program: pyreadstat cannot write these.
+    "sas": gzip.decompress(Path(__file__).with_name("returns.sas7bdat.gz").read_bytes()),
+}
+SAVED_DIFFERENTLY = {
+    "tabs": CSV.replace(",", "\t"),
+    "pipes": CSV.replace(",", "|"),
+    "decimal commas": CSV.replace(",", ";").replace(".", ",").replace("1234,5", "1.234,5"),
+    "thousands": CSV.replace("1234.5", '"1,234.5"'),
+    "byte-order mark": "\ufeff" + CSV,
+    "letter case": CSV.swapcase(),
+    "padding": CSV.replace(",", " , "),
+    "windows": CSV.replace("\n", "\r\n"),
+    "old mac": CSV.replace("\n", "\r"),
+    "no last newline": CSV.rstrip(),
+    "titles": "Returns, monthly\nDate,2024-01-05\n\n" + CSV,
+    "blank rows": CSV.replace("\n", "\n\n,,,\n"),
+    "trailing separators": CSV.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "quoted": TABLE.write_csv(quote_style="always"),
+    "row index": TABLE.to_pandas().to_csv(),
+    "line break in a cell": TABLE.with_columns(COMNAM=pl.lit('A "B",\nC')).write_csv(),
+}
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_every_container_gives_the_same_table(write, read, name):
+    assert values(read(write(CONTAINERS[name], "no_telling_extension"))) == EXPECTED
+
+
+@pytest.mark.parametrize("name", SAVED_DIFFERENTLY)
+def test_text_saved_differently_gives_the_same_table(write, read, name, request):
+    path = write(SAVED_DIFFERENTLY[name].encode())
+    assert values(read(path)) == EXPECTED
+    request.getfixturevalue("tiny_blocks")
+    assert values(read(path)) == EXPECTED
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_a_damaged_file_raises_only_input_errors(write, read, name):
+    content = CONTAINERS[name]
+    for cut in range(1, len(content), len(content) // 6):
+        for damaged in (content[:cut], content[:cut] + b"\xff\x07" + content[cut + 2 :]):
+            try:
+                read(write(damaged))
+            except InputError as error:
+                assert "table.csv" in str(error)
+
+
+def test_other_encodings_matter_only_where_they_are_read(write, read, refusal):
+    assert read(write("permno,date,ret,comnam\n1,202001,0.1,Nestlé\n".encode("cp1252"))).returns.height == 1
+    assert "UTF-8" in refusal(write("ticker,date,close\nNestlé,202001,1\n".encode("cp1252")))
+    assert "UTF-8" in refusal(write(CSV.encode("utf-16")))
+
+
+@pytest.mark.parametrize(
+    ("bad_lines", "cause"),
+    [
+        ("7,202001,x1,1", 'column ret, line 34: "x1" is not a number'),
+        ("7,2020-13,0,1", 'column date, line 34: "2020-13" is not a date'),
+        ("7,,0,1", "column date, line 34: no date"),
+        ("7,202001,0", "line 34: the header has 4 cells and this line 3"),
+        ("7,202001,0,1,234\n8,202001,0", "line 34: the header has 4 cells and this line 5"),
+        ('7,202001,"0,1', "line 34: a quote is out of place"),
+        ('7,202001,"0,5",1', 'line 34: "0,5" has the decimal mark ","'),
+    ],
+)
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_errors_give_the_line_as_an_editor_counts_it(write, refusal, request, bad_lines, cause, in_blocks):
+    if in_blocks:
+        request.getfixturevalue("tiny_blocks")
+    good_lines = "".join(f"{100 + stock},202001,0.5,1\n" for stock in range(30))
+    assert cause in refusal(write(f"Title\n\npermno,date,ret,vol\n{good_lines}{bad_lines}\n"))
+
+
+def test_an_ambiguous_decimal_mark_is_asked_for(write, read, refusal):
+    path = write("ticker;date;close\na;202001;1,234\n")
+    assert 'column close, line 2: "1,234" may have' in refusal(path)
+    assert read(path, decimal_mark=",").prices.rows["close"].item() == 1.234
+    assert read(path, decimal_mark=".").prices.rows["close"].item() == 1234
+
+
+def test_a_late_cell_settles_the_decimal_mark_and_the_date_order(write, read, tiny_blocks):
+    early = "".join(f"{stock};01/02/2020;0;1.500\n" for stock in range(20))
+    rows = read(write(f"permno;date;ret;prc\n{early}99;28/02/2020;0;2,5\n")).returns
+    assert rows.select("month", "price").row(0) == (date(2020, 2, 29), 1500)
+
+
+@given(st.lists(st.text(alphabet="a,", max_size=150), min_size=1))
+def test_separators_by_line(lines):
+    text = "".join(f'{line}",,"\n' for line in lines).encode()
+    assert separators_by_line(text, ",").tolist() == [line.count(",") for line in lines]
+
+
+def test_sheets(write, read, refusal):
+    table = [[], ["Title"], ["permno", "date", "ret"], [1, 202001, 0.5], [], [2, 202001, "#N/A"]]
+    assert read(write(workbook(Notes=[["Hello"]], Data=table))).returns["ret"].to_list() == [0.5, None]
+    two = write(workbook(First=table, Second=[*table, [3, 202001, "#DIV/0!"]]))
+    assert "Set sheet" in refusal(two)
+    assert read(two, sheet="first").returns.height == 2
+    assert "column ret, row 7" in refusal(two, sheet="Second")
+    assert "no sheet Third" in refusal(two, sheet="Third")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"permno,date,ret\n", "no usable rows"),
+        (b"permno,date,ret,RET\n1,202001,0,0\n", "2 columns named ret"),
+        (b"colour,shape\nred,round\n", "only: colour, shape"),
+        (b"<html><body>Sign in</body></html>", "no stock or date column"),
+        (zipped(inner=zipped(data=CSV)), "archive inside an archive"),
+        (b"date," + b",".join(b"%d" % place for place in range(20_000)) + b"\n", "limit is 20,000"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_unusable_files(write, refusal, content, cause):
+    assert cause in refusal(write(content))
+
+
+def test_size_limits(write, refusal, monkeypatch):
+    swollen = CSV + "10001,1987-05-29,0,1\n" * 100_000
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", limits.MIB)
+    for packed in (zipped(data=swollen), gzip.compress(swollen.encode())):
+        assert "limit of 1 MiB" in refusal(write(packed))
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", limits.MIB)
+    assert "limit of 1 MiB" in refusal(write(swollen))
