@@ -1,4 +1,1 @@
-telemetry:
-  enabled: false
-nux:
-  enabled: false
+orchestration/premia/assets/dagster.yaml

@@ -18,6 +18,8 @@ def clean(workspace: Workspace) -> tuple[int, int]:
     replaced = {(address.name, address.partition) for address in needed}
     for name, partition in store.partitions():
         wanted = name == REPORT.name or (name != PANEL_YEARS and (name, partition) not in replaced)
-        if wanted and (newest := store.latest(name, partition)):
-            needed.append(newest.address)
+        if wanted:
+            # The newest counts even if damaged: its sound parts will be used again when it is rebuilt.
+            newest = (*store.versions(name, partition)[:1], store.latest(name, partition))
+            needed += [artefact.address for artefact in newest if artefact]
     return store.remove_all_but(needed)

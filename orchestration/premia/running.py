@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from premia.arrivals import wait_for_files
 from premia.plan import Task, plan
 from premia.steps.evaluation import EVALUATION, evaluated_results
 from premia.steps.features import FEATURES
@@ -55,6 +56,7 @@ def bring_up_to_date(
 
 def build_features(workspace: Workspace) -> bool:
     """Whether they had to be built."""
+    wait_for_files(workspace.folder, workspace.observer)
     stale = FEATURES.fresh(workspace) is None
     if stale:
         _materialize(workspace, [FEATURES], [])

@@ -58,12 +58,18 @@ def readable_results(workspace: Workspace, scored: bool = True) -> Results:
     return _last_good(workspace)
 
 
+def _why_out_of_date(workspace: Workspace) -> str:
+    for task in plan(workspace):
+        if task.state != "fresh":
+            return f"{task.step.asset} {task.year or ''}".strip() + f": {task.reason}"
+    return "a run was finishing just then"
+
+
 def _last_good(workspace: Workspace) -> Results:
     report = workspace.store.latest(REPORT.name, REPORT.partition(None))
     evaluation = report and workspace.store.find(report.parts[0])
     try:
-        task = next(task for task in plan(workspace) if task.state != "fresh")
-        reason = f"{task.step.asset} {task.year or ''}".strip() + f": {task.reason}"
+        reason = _why_out_of_date(workspace)
     except PremiaError as error:
         if evaluation is None:
             raise

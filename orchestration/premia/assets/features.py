@@ -91,6 +91,12 @@ def feature_assets(
     yield from verdict(_NO_LEAK, True, correlations=table_metadata(features.index.table("leak_check")))
 
 
+def has_failed_check(instance: dg.DagsterInstance) -> bool:
+    """It goes on showing until the next run, even once the file at fault has been taken away."""
+    records = map(instance.get_latest_asset_check_evaluation_record, feature_assets.check_keys)
+    return any(record and record.status.value == "FAILED" for record in records)
+
+
 def _metadata(asset: str, features: FeatureStore) -> dict[str, Any]:
     facts = features.index.facts
     if asset in _RAW:

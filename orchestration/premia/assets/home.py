@@ -1,34 +1,60 @@
 """Each study has its own Dagster home, which holds the history of its runs and nothing of its results."""
 
 import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
+from filelock import FileLock
+from sqlalchemy.exc import DatabaseError
 
+from premia.assets.history import close_dead_runs
 from premia.workspace import Workspace
+from premia_schemas.errors import StoreError
+from premia_store.atomic import write_atomically
 
-_CONFIGURATION = """\
-telemetry:
-  enabled: false
-nux:
-  enabled: false
-# Runs of one study take turns anyway, under its lock.
-concurrency:
-  runs:
-    max_concurrent_runs: 1
-"""
+_CONFIGURATION = Path(__file__).with_name("dagster.yaml")
 
 
 def dagster_home(workspace: Workspace) -> Path:
     """Made aside and renamed, since a database that is killed half made cannot be opened again."""
     home = workspace.private_folder / "dagster"
-    if not home.exists():
-        unfinished = home.with_suffix(".new")
-        shutil.rmtree(unfinished, ignore_errors=True)
-        unfinished.mkdir(parents=True)
-        (unfinished / "dagster.yaml").write_text(_CONFIGURATION)
-        with dg.DagsterInstance.from_config(str(unfinished)) as instance:
-            # Each of the three databases is created on first use.
-            _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
-        unfinished.rename(home)
+    workspace.private_folder.mkdir(exist_ok=True)
+    with FileLock(home.with_suffix(".lock")), _explaining_database_errors(home):
+        if not home.exists():
+            unfinished = home.with_suffix(".new")
+            shutil.rmtree(unfinished, ignore_errors=True)
+            unfinished.mkdir()
+            _configure(unfinished)
+            with dg.DagsterInstance.from_config(str(unfinished)) as instance:
+                # Each of the three databases is created on first use.
+                _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
+            unfinished.rename(home)
+        _configure(home)
     return home
+
+
+@contextmanager
+def dagster_instance(workspace: Workspace) -> Iterator[dg.DagsterInstance]:
+    """The study's history, with the runs that were killed marked as failed."""
+    home = dagster_home(workspace)
+    with _explaining_database_errors(home), dg.DagsterInstance.from_config(str(home)) as instance:
+        close_dead_runs(instance)
+        yield instance
+
+
+def _configure(home: Path) -> None:
+    write_atomically(home / _CONFIGURATION.name, _CONFIGURATION.read_bytes())
+
+
+@contextmanager
+def _explaining_database_errors(home: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DatabaseError, sqlite3.DatabaseError) as error:
+        raise StoreError(
+            f"Dagster could not keep its history of runs: {getattr(error, 'orig', error)}. If the disk is full, free "
+            f"some space and run again; if not, delete {home}, which holds no results. Finished fits are kept."
+        ) from error

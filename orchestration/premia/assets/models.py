@@ -1,6 +1,5 @@
 """One asset for each model, partitioned by test year."""
 
-from datetime import date
 from typing import Any
 
 import dagster as dg
@@ -9,27 +8,13 @@ from premia.assets.resources import as_failure
 from premia.steps.features import FEATURES
 from premia.steps.models import Forecast
 from premia.workspace import Workspace
-from premia_schemas.settings import SplitSettings
-
-
-def yearly_partitions(split: SplitSettings, reach: int = 0) -> dg.TimeWindowPartitionsDefinition:
-    """Open-ended unless a last test year is set, so that a new calendar year needs no reload.
-
-    `reach` is a year that must be among them even if it is still to come, as in simulated data.
-    """
-    return dg.TimeWindowPartitionsDefinition(
-        start=str(split.first_test_year),
-        end=str(split.last_test_year + 1) if split.last_test_year else None,
-        fmt="%Y",
-        cron_schedule="0 0 1 1 *",
-        end_offset=1 + max(0, reach - date.today().year),
-    )
+from premia.years import describe_years
 
 
 def model_asset(step: Forecast, partitions: dg.TimeWindowPartitionsDefinition) -> dg.AssetsDefinition:
     @dg.asset(
         name=step.asset,
-        description=step.description,
+        description=f"{step.description} A year without data is passed over, so it is safe to choose them all.",
         deps=[need.asset for need in step.fit.needs],
         group_name="models",
         partitions_def=partitions,
@@ -50,8 +35,8 @@ def model_asset(step: Forecast, partitions: dg.TimeWindowPartitionsDefinition) -
 
 
 def _forecast(step: Forecast, workspace: Workspace, year: int) -> dict[str, Any]:
-    if year not in FEATURES.splits(workspace):
-        return {"note": "The study has no data for this year, so nothing was fitted."}
+    if year not in (years := FEATURES.splits(workspace)):
+        return {"note": f"Nothing was fitted: the data covers the test years {describe_years(years)} only."}
     forecasts, fit = step.ensure(workspace, year), step.fit.ensure(workspace, year)
     r2 = forecasts.facts["r2"]
     return {

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import dagster as dg
 
+from premia.arrivals import QUIET_SECONDS, wait_for_files
 from premia.failures import explaining_os_errors
+from premia.interrupts import insisting_on_interrupts
 from premia.progress import Observer
 from premia.workspace import Workspace, writing
 from premia_schemas.errors import PremiaError
@@ -30,6 +32,8 @@ def workspace_resource(folder: Path) -> dg.ResourceDefinition:
     def workspace(context: dg.InitResourceContext) -> Iterator[Workspace]:
         assert context.log is not None
         with as_failure(), writing(folder, _RunLog(context.log)) as opened:
+            # Now and not at the launch, since a copy may have begun while this run waited its turn.
+            wait_for_files(folder, opened.observer, QUIET_SECONDS)
             yield opened
 
     return workspace
@@ -39,7 +43,7 @@ def workspace_resource(folder: Path) -> dg.ResourceDefinition:
 def as_failure() -> Iterator[None]:
     """Puts a failure's message at the top of the step's error in the UI."""
     try:
-        with explaining_os_errors():
+        with explaining_os_errors(), insisting_on_interrupts():
             yield
     except PremiaError as error:
         raise dg.Failure(description=str(error), allow_retries=False) from error
