@@ -41,7 +41,7 @@ class Artefact:
             content = manifest["content"]
             if manifest["hash"] != fingerprint(content):
                 return None
-        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
             return None
         addresses = {
             "address": Address(*content["address"]),

@@ -49,7 +49,7 @@ class Digests:
             return str(known[-1])
         settled = time.time_ns() - before[2] > _SETTLED_NS
         with path.open("rb") as file:
-            digest: str = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            digest: str = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
         if settled:
             self._known[str(path)], self._changed = [*before, digest], True
         return digest

@@ -5,7 +5,7 @@ import json
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -81,7 +81,8 @@ class Store:
         finally:
             # This also clears what a killed run left behind.
             shutil.rmtree(staging, ignore_errors=True)
-            if self.root.is_dir() and not any(self.root.iterdir()):
+            # Only if empty, so that a first run that fails leaves no store.
+            with suppress(OSError):
                 self.root.rmdir()
 
     def remove_all_but(self, needed: Iterable[Address]) -> tuple[int, int]:
