@@ -25,7 +25,8 @@ ASSETS = (*_RAW, _MACRO_STATE, FEATURES.asset)
 _VALID, _NO_LEAK = "inputs_are_valid", "no_look_ahead"
 _CHECKS = {
     _VALID: "Every input is readable and meets its schema, the files agree, and they hold enough years.",
-    _NO_LEAK: "No feature tracks the return of the month that it is meant to forecast.",
+    _NO_LEAK: "No feature tracks the return of the month that it is meant to forecast. While the inputs are "
+    "invalid this cannot be checked, and it shows as failed.",
 }
 
 
@@ -52,7 +53,8 @@ _CHECKS = {
         ),
     ],
     check_specs=[
-        dg.AssetCheckSpec(name, asset=FEATURES.asset, description=text) for name, text in _CHECKS.items()
+        dg.AssetCheckSpec(name, asset=FEATURES.asset, description=text, blocking=True)
+        for name, text in _CHECKS.items()
     ],
     required_resource_keys={"workspace"},
     can_subset=True,
@@ -78,8 +80,13 @@ def feature_assets(
         try:
             features = FEATURES.store(workspace)
             FEATURES.splits(workspace)
-        except (InputError, SettingsError, LeakError) as error:
-            yield from verdict(_NO_LEAK if isinstance(error, LeakError) else _VALID, False, cause=str(error))
+        except (InputError, SettingsError) as error:
+            yield from verdict(_VALID, False, cause=str(error))
+            raise
+        except LeakError as error:
+            # Dagster shows a check that has no verdict as failed.
+            yield from verdict(_VALID, True)
+            yield from verdict(_NO_LEAK, False, cause=str(error))
             raise
     version = dg.DataVersion(features.index.address.fingerprint)
     for asset in ASSETS:

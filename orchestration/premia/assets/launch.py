@@ -1,5 +1,6 @@
 """Materializes assets in this process, for `premia run`. The runs show in the study's UI like any other."""
 
+import warnings
 from collections.abc import Sequence
 
 import dagster as dg
@@ -17,7 +18,11 @@ def materialize(workspace: Workspace, steps: Sequence[Step], years: Sequence[int
     assets = study_assets(GraphShape.of(workspace.settings), reach=max(years, default=0))
     wanted = {dg.AssetKey(step.asset) for step in steps}
     try:
-        with dagster_instance(workspace) as instance:
+        with dagster_instance(workspace) as instance, warnings.catch_warnings():
+            # Harmless, and given whenever an event loop is running already, as in a notebook.
+            warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'")
+            # Looking for handlers that we never configure, Dagster would close all of the caller's own.
+            instance.get_yaml_python_handlers = list  # type: ignore[method-assign]
             dg.materialize(
                 assets,
                 selection=[asset for asset in assets if asset.keys & wanted],

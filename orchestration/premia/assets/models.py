@@ -40,10 +40,10 @@ def _forecast(step: Forecast, workspace: Workspace, year: int) -> dict[str, Any]
     forecasts, fit = step.ensure(workspace, year), step.fit.ensure(workspace, year)
     r2 = forecasts.facts["r2"]
     return {
-        **({} if r2 is None else {"r2_percent": r2}),
+        **({} if r2 is None else {"r2_percent": round(r2, 4)}),
         "dagster/partition_row_count": forecasts.facts["rows"],
         "validation_mse": fit.facts["validation_mse"],
-        "fit_seconds": fit.facts["seconds"],
+        "fit_seconds": round(fit.facts["seconds"], 3),
         "settings": dg.MetadataValue.json(fit.facts["settings"]),
         "fingerprint": fit.address.fingerprint,
         "simulated": FEATURES.ensure(workspace).facts["simulated"],
