@@ -42,7 +42,7 @@ class Audit:
 
     @property
     def passed(self) -> bool:
-        return not self.table["moved"].any()
+        return not self.table["moved"].sum()
 
 
 class _Scratch(Workspace):
@@ -76,7 +76,7 @@ def audit(workspace: Workspace, months: Sequence[str] | None, models: Sequence[s
                 ):
                     lines.append({"month": month, "part": part, **_differences(before, after, month, part)})
     table = pl.DataFrame(lines, schema_overrides={"example": pl.String})
-    notes = [_CANNOT_PROVE] if table["moved"].any() else [_PROVES, _CANNOT_PROVE]
+    notes = [_CANNOT_PROVE] if table["moved"].sum() else [_PROVES, _CANNOT_PROVE]
     if inputs.macro is not None and settings.features.takes_interpolated_macro:
         notes.append(
             "These settings take Goyal's interpolated earnings and dividends as known before they were."

@@ -1,6 +1,6 @@
 """Starts a study: looks at the files once, and writes study.toml with the split pinned."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,20 @@ import tomlkit
 
 from premia.progress import Observer
 from premia.settings_file import SETTINGS_FILE, parse_toml, read_settings_text, resolve_settings
-from premia.settings_template import section_text, settings_text
+from premia.settings_template import inputs_text, settings_text
 from premia.workspace import Workspace
 from premia_features.stock_months import StockMonths, stock_months
 from premia_models.splits import default_split, walk_forward
-from premia_schemas.errors import SettingsError, UndescribedInputError
+from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.presets import overlay
 from premia_schemas.settings import Settings
+from premia_sources.wording import IN_ENTRY
 from premia_store.atomic import write_atomically
 
 InputLike = str | PathLike[str] | Mapping[str, Any]
+
+# The real split needs the data. This one lets every other setting be checked first.
+_STAND_IN = {"first_test_year": 2000, "validation_years": 1}
 
 
 def create_study(
@@ -31,41 +35,46 @@ def create_study(
 ) -> list[str]:
     """`chosen` holds settings as study.toml would. Returns what the user should know of the files."""
     path = folder / SETTINGS_FILE
-    draft = read_settings_text(folder) if path.exists() else None
-    if draft is None:
-        written = overlay(chosen, {"inputs": [_entry(folder, file) for file in files]})
-    else:
-        written = parse_toml(draft)
-        if "split" in written or files or chosen:
-            raise SettingsError(f"{path} already exists. Edit it, or choose another folder.")
-    # The real split needs the data. This stand-in lets every other setting be checked first.
+    draft = parse_toml(read_settings_text(folder)) if path.exists() else {}
+    if "split" in draft:
+        raise SettingsError(f"{path} already exists. Edit it, or choose another folder.")
+    written = overlay(draft, chosen)
+    if files:
+        drafted = resolve_settings(draft | {"split": _STAND_IN}).inputs
+        described = {entry.path: entry.model_dump(exclude_defaults=True) for entry in drafted}
+        written["inputs"] = [described.get(entry["path"], {}) | entry for entry in _entries(folder, files)]
     given = {"first_test_year": first_test_year, "validation_years": validation_years}
-    stand_in = {"first_test_year": 2000, "validation_years": 1} | {
-        k: v for k, v in given.items() if v is not None
-    }
+    stand_in = _STAND_IN | {name: value for name, value in given.items() if value is not None}
     workspace = Workspace(folder, observer)
-    settings = workspace.settings = resolve_settings(overlay(written, {"split": stand_in}))
+    settings = workspace.settings = resolve_settings(overlay({"split": stand_in}, written))
     try:
         source, notes = _survey(workspace)
-    except UndescribedInputError as error:
-        if draft is None:
-            _write(path, settings_text(settings, with_split=False))
-        raise UndescribedInputError(
-            f"{error} Edit {path}, then finish with `premia init {folder}`."
+    except InputError as error:
+        if IN_ENTRY not in str(error):
+            raise
+        # The user is asked to edit an entry, so there has to be one.
+        others = {name: value for name, value in written.items() if name not in ("inputs", "split")}
+        _write(path, f"{tomlkit.dumps(others)}\n{inputs_text(settings.inputs)}\n")
+        raise InputError(
+            f"{error} The entries are in {path}; after any change, run `premia init` again."
         ) from error
 
-    split = default_split(source.rows_by_year, first_test_year, validation_years)
-    walk_forward(source.rows_by_year, split)
-    settings = workspace.settings.model_copy(update={"split": split})
-    _write(path, settings_text(settings) if draft is None else _completed(draft, settings))
+    if "split" not in written:
+        split = default_split(source.rows_by_year, first_test_year, validation_years)
+        workspace.settings = workspace.settings.model_copy(update={"split": split})
+    walk_forward(source.rows_by_year, workspace.settings.split)
+    _write(path, settings_text(workspace.settings))
     return [*notes, *source.notes, *source.caveats]
 
 
-def _entry(folder: Path, file: InputLike) -> dict[str, Any]:
-    entry = dict(file) if isinstance(file, Mapping) else {"path": file}
-    path = Path(entry.get("path", "")).expanduser().resolve()
-    # Relative inside the study and absolute outside it: either way the folder can then be moved.
-    return entry | {"path": path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)}
+def _entries(folder: Path, files: Sequence[InputLike]) -> Iterator[dict[str, Any]]:
+    for file in [files] if isinstance(files, str | PathLike) else files:
+        entry = dict(file) if isinstance(file, Mapping) else {"path": file}
+        path = Path(entry.get("path", "")).expanduser().resolve()
+        # Relative inside the study and absolute outside it: either way the folder can then be moved.
+        yield entry | {
+            "path": path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)
+        }
 
 
 def _survey(workspace: Workspace) -> tuple[StockMonths, list[str]]:
@@ -88,14 +97,6 @@ def _survey(workspace: Workspace) -> tuple[StockMonths, list[str]]:
 def _with_characteristics(settings: Settings, characteristics: str | tuple[str, ...]) -> Settings:
     features = settings.features.model_copy(update={"characteristics": characteristics})
     return settings.model_copy(update={"features": features})
-
-
-def _completed(draft: str, settings: Settings) -> str:
-    """The user's own text, with the split added and the characteristics narrowed."""
-    document = tomlkit.parse(draft)
-    if settings.features.characteristics != "all":
-        document.setdefault("features", {})["characteristics"] = list(settings.features.characteristics)
-    return f"{tomlkit.dumps(document)}\n{section_text('split', settings.split)}\n"
 
 
 def _write(path: Path, text: str) -> None:

@@ -1,7 +1,7 @@
 """Writes study.toml: every setting, under the comment that explains it."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tomlkit
@@ -12,25 +12,33 @@ from premia_schemas.section import Section
 from premia_schemas.settings import Settings
 
 
-def settings_text(settings: Settings, with_split: bool = True) -> str:
+def settings_text(settings: Settings) -> str:
     blocks = ["\n".join(_lines(settings, ("preset", "models", "seed")))]
-    blocks += [section_text("split", settings.split)] * with_split
-    optional = (f"{name}: {field.description}" for name, field in InputFile.model_fields.items())
-    heading = "The input files. Those put in the inputs/ folder are read too. Each entry may set:"
-    blocks.append("\n".join([_comment(heading), *(_comment(line, "  ") for line in optional)]))
-    for entry in settings.inputs:
-        values = entry.model_dump(mode="json", exclude_defaults=True)
-        blocks.append("\n".join(["[[inputs]]", *(_assignment(*pair) for pair in values.items())]))
-    blocks += [section_text(name, getattr(settings, name)) for name in ("reading", "universe", "features")]
+    blocks += [_section_text("split", settings.split), inputs_text(settings.inputs)]
+    blocks += [_section_text(name, getattr(settings, name)) for name in ("reading", "universe", "features")]
     for name, options in settings.model.items():
         if options:
             blocks.append(
-                section_text(f"model.{name}", MODELS[name].options(**options), MODELS[name].description)
+                _section_text(f"model.{name}", MODELS[name].options(**options), MODELS[name].description)
             )
     return "\n\n".join(blocks) + "\n"
 
 
-def section_text(name: str, section: Section, about: str | None = None) -> str:
+def inputs_text(inputs: Sequence[InputFile]) -> str:
+    keys = (_comment(f"{name}: {field.description}", "  ") for name, field in InputFile.model_fields.items())
+    blocks = [
+        [
+            _comment("The input files. Those put in the inputs/ folder are read too. Each entry may set:"),
+            *keys,
+        ]
+    ]
+    for entry in inputs:
+        values = entry.model_dump(mode="json", exclude_defaults=True)
+        blocks.append(["[[inputs]]", *(_assignment(*pair) for pair in values.items())])
+    return "\n\n".join(map("\n".join, blocks))
+
+
+def _section_text(name: str, section: Section, about: str | None = None) -> str:
     heading = _comment(about or type(section).__doc__ or "")
     return "\n".join([heading, f"[{name}]", *_lines(section, tuple(type(section).model_fields))])
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from premia_features.lookup import Lookup, row_keys
 from premia_features.months import delayed
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import DESCRIPTORS, CharacteristicsTable, Inputs
@@ -14,19 +15,10 @@ KEYS = ["stock", "month"]
 @dataclass(frozen=True)
 class Returns:
     rows: pl.DataFrame
-    """stock, month, ret, input."""
+    """stock, month, ret, input. CRSP's also describe each stock at the month's end."""
     origin: str
     """crsp, own (the characteristics table's column), prices or mom1m."""
     is_excess: bool = False
-
-
-def forecast_months(table: CharacteristicsTable) -> pl.DataFrame:
-    """Keys and descriptors, under the month each row helps to forecast. `position` is its row in `table`."""
-    rows = table.rows.select(*KEYS, "input", *(name for name in DESCRIPTORS if name in table.rows.columns))
-    # Joins and sorts on small integers are several times faster than on text.
-    stocks = pl.Enum(rows["stock"].unique().sort())
-    rows = rows.with_columns(pl.col("stock").cast(stocks)).with_row_index("position")
-    return delayed(rows, 1) if table.known_at == "month_end" else rows
 
 
 def choose_returns(
@@ -35,7 +27,7 @@ def choose_returns(
     """The best source of returns there is, each under the month in which it was earned."""
     columns = [*KEYS, "ret", "input"]
     if inputs.returns is not None:
-        return Returns(inputs.returns.select(columns), "crsp")
+        return Returns(inputs.returns, "crsp")
     if "ret" in table.rows.columns:
         rows = table.rows.select(columns)
         return Returns(
@@ -52,49 +44,37 @@ def choose_returns(
     )
 
 
-def with_returns(rows: pl.DataFrame, returns: Returns) -> pl.DataFrame:
-    """Adds `ret`, and `previous_ret` for the checks on alignment."""
-    known = returns.rows.select(*KEYS, "ret")
-    joined = join_on_keys(join_on_keys(rows, known), delayed(known.rename({"ret": "previous_ret"}), 1))
-    if joined["ret"].null_count() == len(joined):
-        given = returns.rows.drop_nulls("ret")
-        if given.is_empty():
-            raise InputError(f"{input_names(returns.rows)} holds no returns: every one is missing.")
-        if not rows["month"].is_in(given["month"].unique().implode()).any():
-            raise no_shared_months(rows, given)
-        raise InputError(
-            f"{input_names(rows)} and {input_names(given)} share no stock in any month: one has names like "
-            f"{rows['stock'].first()!r}, the other like {given['stock'].first()!r}. Use the same identifier in both."
-        )
-    return joined
-
-
-def with_descriptors(
-    rows: pl.DataFrame, inputs: Inputs, table: CharacteristicsTable, from_prices: CharacteristicsTable | None
+def align(
+    inputs: Inputs, table: CharacteristicsTable, from_prices: CharacteristicsTable | None, returns: Returns
 ) -> pl.DataFrame:
-    """Fills market cap, price, industry and share and exchange codes as they stood before the month."""
-    if inputs.returns is not None:
-        crsp = inputs.returns
-        if table.layout != "datashare" and {"market_cap", "start_market_cap"} & set(crsp.columns):
-            # Only datashare is known to share CRSP's unit, and one column must not mix two.
-            rows = rows.drop("market_cap", strict=False)
-        rows = _fill(rows, delayed(crsp, 1), preferred=("market_cap", "price"))
-        if "start_market_cap" in crsp.columns:
-            rows = _fill(rows, crsp.select(*KEYS, market_cap="start_market_cap"), preferred=("market_cap",))
+    """One row for each of `table`'s, under the month it helps to forecast, sorted by month and stock.
+
+    Beside the keys: `position` in `table`; `ret`, its `return_position` in `returns`, and `previous_ret`;
+    and the descriptors as they stood before the month.
+    """
+    rows = _forecast_months(table)
+    found = Lookup(returns.rows, rows)
+    before = found.take(["ret", *DESCRIPTORS], months_before=1)
+    rows = rows.with_columns(return_position=found.positions(), previous_ret=before["ret"])
+    rows = rows.with_columns(returns.rows["ret"].gather(rows["return_position"]))
+    _check_overlap(rows, returns.rows)
+    if table.layout != "datashare" and {"market_cap", "start_market_cap"} & set(returns.rows.columns):
+        # Only datashare is known to share CRSP's unit, and one column must not mix two.
+        rows = rows.drop("market_cap", strict=False)
+    rows = _fill(rows, before, preferred=("market_cap", "price"))
+    if "start_market_cap" in returns.rows:
+        caps = returns.rows["start_market_cap"].gather(rows["return_position"])
+        rows = _fill(rows, caps.to_frame("market_cap"), preferred=("market_cap",))
     if from_prices is not None and from_prices is not table:
-        rows = _fill(rows, from_prices.rows.drop(set(DESCRIPTORS) & set(rows.columns), strict=False))
+        rows = _fill(
+            rows, Lookup(from_prices.rows, rows).take(name for name in DESCRIPTORS if name not in rows)
+        )
     if inputs.industries is not None:
-        rows = _fill(rows, inputs.industries)
-    absent = {"market_cap": pl.Float64, "industry": pl.Int16}
+        codes = inputs.industries.with_columns(pl.col("stock").cast(rows.schema["stock"], strict=False))
+        rows = _fill(rows, rows.select("stock").join(codes, "stock", "left", maintain_order="left"))
+    always = {"market_cap": pl.Float64, "industry": pl.Int16}
     return rows.with_columns(
-        pl.lit(None, kind).alias(name) for name, kind in absent.items() if name not in rows
-    )
-
-
-def join_on_keys(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    other = other.with_columns(pl.col("stock").cast(rows.schema["stock"], strict=False))
-    return rows.join(
-        other, on=[key for key in KEYS if key in other.columns], how="left", maintain_order="left"
+        pl.lit(None, kind).alias(name) for name, kind in always.items() if name not in rows
     )
 
 
@@ -110,12 +90,31 @@ def no_shared_months(one: pl.DataFrame, other: pl.DataFrame) -> InputError:
     return InputError(f"{span(one)} and {span(other)} share no months. Use files that cover the same years.")
 
 
+def _forecast_months(table: CharacteristicsTable) -> pl.DataFrame:
+    rows = table.rows.select(*KEYS, "input", *(name for name in DESCRIPTORS if name in table.rows))
+    stocks = pl.Enum(rows["stock"].unique().sort())
+    rows = rows.with_columns(pl.col("stock").cast(stocks)).with_row_index("position")
+    rows = rows[row_keys(rows, stocks).argsort(kind="stable")]
+    return delayed(rows, 1) if table.known_at == "month_end" else rows
+
+
+def _check_overlap(rows: pl.DataFrame, returns: pl.DataFrame) -> None:
+    if rows["ret"].count():
+        return
+    given = returns.drop_nulls("ret")
+    if given.is_empty():
+        raise InputError(f"{input_names(returns)} holds no returns: every one is missing.")
+    if not rows["month"].is_in(given["month"].unique().implode()).any():
+        raise no_shared_months(rows, given)
+    raise InputError(
+        f"{input_names(rows)} and {input_names(given)} share no stock in any month: one has names like "
+        f"{rows['stock'].first()!r}, the other like {given['stock'].first()!r}. Use the same identifier in both."
+    )
+
+
 def _fill(rows: pl.DataFrame, source: pl.DataFrame, preferred: tuple[str, ...] = ()) -> pl.DataFrame:
     """Takes descriptors from `source` where `rows` lacks them, and the `preferred` ones wherever it has them."""
-    names = [name for name in DESCRIPTORS if name in source.columns]
-    joined = join_on_keys(rows, source.select(*(key for key in KEYS if key in source.columns), *names))
-    both = {name: [name, f"{name}_right"] for name in names if name in rows.columns}
-    merged = (
-        pl.coalesce(pair[::-1] if name in preferred else pair).alias(name) for name, pair in both.items()
-    )
-    return joined.with_columns(merged).drop(pair[1] for pair in both.values())
+    for name in (name for name in DESCRIPTORS if name in source):
+        choices = [rows[name], source[name]] if name in rows else [source[name]]
+        rows = rows.with_columns(pl.coalesce(choices[::-1] if name in preferred else choices))
+    return rows

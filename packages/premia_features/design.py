@@ -53,7 +53,7 @@ class Panel:
         )
 
     def monthly_moments(self) -> NDArray[np.float64]:
-        in_threads(self._compute_moments, np.flatnonzero(self.moments[:, -2, -2] == 0))
+        in_threads(self._compute_moments, np.flatnonzero(self.moments[:, -2, -2] == 0).tolist())
         return self.moments
 
     def _compute_moments(self, month: int) -> None:

@@ -58,4 +58,5 @@ class MacroScaler:
             return macro
         low, high = np.array(self.low), np.array(self.high)
         # Clipped, so that a month wilder than any seen cannot blow a forecast up.
-        return (2 * np.clip(macro, low, high) - low - high) / np.where(high > low, high - low, 1)
+        centred: NDArray[np.float64] = 2 * np.clip(macro, low, high) - low - high
+        return centred / np.where(high > low, high - low, 1.0)

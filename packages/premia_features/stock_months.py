@@ -4,19 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from premia_features.alignment import (
-    KEYS,
-    Returns,
-    choose_returns,
-    forecast_months,
-    input_names,
-    join_on_keys,
-    no_shared_months,
-    with_descriptors,
-    with_returns,
-)
+from premia_features.alignment import Returns, align, choose_returns, input_names, no_shared_months
 from premia_features.caveats import data_caveats
 from premia_features.ledger import Ledger, count_outcomes
+from premia_features.lookup import Lookup
 from premia_features.macro import macro_state
 from premia_features.prices import characteristics_from_prices
 from premia_features.signals import join_signals
@@ -63,8 +54,7 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
         )
     sources = _feature_sources(inputs, table, from_prices, settings.features)
     returns = choose_returns(inputs, table, from_prices)
-    rows = with_returns(forecast_months(table).sort("month", "stock"), returns)
-    rows = apply_universe(with_descriptors(rows, inputs, table, from_prices), settings.universe, ledger)
+    rows = apply_universe(align(inputs, table, from_prices, returns), settings.universe, ledger)
     if rows.is_empty():
         raise InputError(
             f"No month of {input_names(table.rows)} has {settings.universe.min_stocks} stocks or more, after the "
@@ -77,12 +67,11 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
 
     if from_prices is not None and from_prices is not table:
         joined = [name for name in from_prices.features if name in sources and name not in table.features]
-        rows = join_on_keys(rows, from_prices.rows.select(*KEYS, *joined))
+        rows = rows.with_columns(Lookup(from_prices.rows, rows).take(joined).get_columns())
     for signals in inputs.signals:
         rows = join_signals(rows, signals, ledger)
     if returns.origin in ("crsp", "prices"):
-        matched = join_on_keys(rows.select(KEYS), returns.rows.select(*KEYS, "input")).drop_nulls()
-        _account_for_returns(returns.rows, matched, ledger)
+        _account_for_returns(returns.rows, rows["return_position"], ledger)
     return StockMonths(rows, table, sources, macro, variables, ledger.table(), notes, caveats)
 
 
@@ -161,11 +150,13 @@ def _with_excess_returns(
     return rows, macro
 
 
-def _account_for_returns(given: pl.DataFrame, matched: pl.DataFrame, ledger: Ledger) -> None:
-    kept = {count.input: count.rows for count in count_outcomes(matched, pl.lit("kept"))}
-    for count in count_outcomes(given, pl.lit("kept")):
-        used = kept.get(count.input, 0)
-        unused = count._replace(
-            outcome="dropped: no stock-month of the study to match", rows=count.rows - used
-        )
-        ledger.counts += [count._replace(rows=used), unused]
+def _account_for_returns(given: pl.DataFrame, positions: pl.Series, ledger: Ledger) -> None:
+    matched = pl.repeat(False, len(given), eager=True).scatter(positions.drop_nulls(), True)
+    outcome = (
+        pl.when(~pl.col("matched"))
+        .then(pl.lit("dropped: no stock-month of the study to match"))
+        .when(pl.col("ret").is_null())
+        .then(pl.lit("dropped: no return"))
+        .otherwise(pl.lit("kept"))
+    )
+    ledger.counts += count_outcomes(given.with_columns(matched=matched), outcome)

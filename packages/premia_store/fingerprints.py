@@ -14,12 +14,11 @@ def fingerprint(value: Any) -> str:
 
 def column_fingerprints(table: pl.DataFrame) -> dict[str, str]:
     """Of each column's values. A file's bytes would not do: they change with the library that wrote it."""
-    hashes = {}
-    for column in table:
-        digest = xxhash.xxh3_128(column.is_null().arg_true().to_numpy().tobytes())
-        if column.dtype == pl.String:
-            digest.update(column.str.join("\0").item().encode())
-        else:
-            digest.update(column.to_physical().fill_null(0).to_numpy().tobytes())
-        hashes[column.name] = digest.hexdigest()
-    return hashes
+    return {column.name: xxhash.xxh3_128_hexdigest(_values(column)) for column in table}
+
+
+def _values(column: pl.Series) -> bytes:
+    if column.dtype == pl.String:
+        return str(column.str.join("\0").item()).encode()
+    # Nulls arrive as NaN.
+    return column.to_numpy().tobytes()

@@ -9,10 +9,6 @@ class InputError(PremiaError):
     """An input file cannot be used as it stands."""
 
 
-class UndescribedInputError(InputError):
-    """An input file can be read once its [[inputs]] entry says more about it."""
-
-
 class SettingsError(PremiaError):
     """A setting or argument is unknown or out of range."""
 

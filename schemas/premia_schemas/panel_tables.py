@@ -13,20 +13,24 @@ _KEYS = {"stock": pa.Column(pl.String), "month": pa.Column(pl.Date)}
 
 
 def panel_schema(features: Sequence[str]) -> pa.DataFrameSchema:
+    # pandera's cost is by the check more than by the row, so all features share one.
+    values = pl.selectors.by_name(features)
+    in_range = pl.all_horizontal((values.abs() <= 1).fill_null(False))
+    stock, month = pl.col("stock"), pl.col("month")
+    in_order = (month > month.shift()) | ((month == month.shift()) & (stock > stock.shift()))
     return pa.DataFrameSchema(
         {
             **_KEYS,
             "excess_return": pa.Column(pl.Float64, pa.Check.in_range(-2, 1e6), nullable=True),
             "market_cap": pa.Column(pl.Float64, _FINITE, nullable=True),
             "industry": pa.Column(pl.Int16, nullable=True),
-            **{name: pa.Column(pl.Float32) for name in features},
         },
-        # One check for all features: pandera's cost is by the check, not by the row.
-        checks=pa.Check(
-            lambda data: data.lazyframe.select(pl.all_horizontal(pl.selectors.by_name(features).abs() <= 1)),
-            name="features_within_minus_one_and_one",
-        ),
-        unique=list(_KEYS),
+        checks=[
+            pa.Check(lambda data: data.lazyframe.select(in_range), name="features_between_minus_one_and_one"),
+            pa.Check(
+                lambda data: data.lazyframe.select(in_order.fill_null(True)), name="sorted_without_repeats"
+            ),
+        ],
         name="panel",
     )
 

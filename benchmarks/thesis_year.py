@@ -1,0 +1,114 @@
+"""Times the thesis's study of 1987 on both sides, and prints the tables in docs/performance.md."""
+
+import argparse
+import statistics
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.sides import FILES, READING, premia_side, usual_side
+
+
+def alone(work, *arguments):
+    """In a new process, so that peak memory and import times are its own."""
+    print(work.__name__, file=sys.stderr, flush=True)
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def markdown(header, rows):
+    for cells in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(cells) + " |")
+    print(flush=True)
+
+
+def ratio_row(name, usual, ours, unit):
+    return [name, f"{usual:,.2f} {unit}", f"{ours:,.2f} {unit}", f"{usual / ours:.1f}x"]
+
+
+def print_speed(usual, runs):
+    def row(*parts):
+        ours = statistics.median(sum(run["seconds"][part] for part in parts) for run in runs)
+        return ratio_row(" and ".join(parts), sum(usual["seconds"][part] for part in parts), ours, "s")
+
+    rows = [
+        row(READING),
+        row("pls"),
+        row("pcr"),
+        row("pls", "pcr"),
+        *map(row, ("rf", "xgb", "nn1", "nn2", "whole year")),
+    ]
+    memory = ratio_row("peak memory", usual["gigabytes"], max(run["gigabytes"] for run in runs), "GB")
+    markdown(["part", "usual", "premia", "ratio"], [*rows, memory])
+
+
+def print_accuracy(usual, runs):
+    def validation(side, model):
+        return 100 * (1 - side["validation_mse"][model] / usual["zero_mse"])
+
+    rows = [
+        [
+            model,
+            f"{validation(usual, model):.2f}",
+            ", ".join(f"{validation(run, model):.2f}" for run in runs),
+            f"{usual['r2'][model]:.2f}",
+            ", ".join(f"{run['r2'][model]:.2f}" for run in runs),
+        ]
+        for model in usual["r2"]
+    ]
+    markdown(
+        ["R², %", "validation, usual", "validation, premia by seed", "test, usual", "test, premia by seed"],
+        rows,
+    )
+
+
+def start_study(folder, market, seed):
+    from premia import Study
+    from premia.workspace import Workspace
+
+    files = [market / name for name in FILES]
+    Study.init(folder, files, preset="thesis", seed=seed, features={"scaling": "rank"}, progress=False)
+    return Workspace(folder).settings
+
+
+def simulate(market):
+    from premia_simulate import simulate_market
+
+    simulate_market(market, "full")
+
+
+def time_equal_work(folder, market):
+    from benchmarks.equal_work import equal_work
+
+    return equal_work(folder, market)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--market", type=Path, default=Path("benchmarks/data"), help="simulated here if missing"
+    )
+    parser.add_argument("--seeds", type=int, default=3, help="how many times premia is run")
+    parser.add_argument(
+        "--forest-trees", type=int, default=6, help="of 100, on which scikit-learn's grid is timed"
+    )
+    given = parser.parse_args()
+    market = given.market.resolve()
+    if not (market / FILES[0]).exists():
+        alone(simulate, market)
+    with TemporaryDirectory() as scratch:
+        folders = [Path(scratch, str(seed)) for seed in range(given.seeds)]
+        settings = [alone(start_study, folder, market, seed) for seed, folder in enumerate(folders)]
+        runs = [alone(premia_side, folder) for folder in folders]
+        usual = alone(usual_side, market, settings[0], given.forest_trees, runs[0]["forest"])
+        print_speed(usual, runs)
+        print_accuracy(usual, runs)
+        tasks = alone(time_equal_work, folders[0], market)
+    rows = [ratio_row(task, seconds["usual"], seconds["premia"], "s") for task, seconds in tasks.items()]
+    markdown(["equal work", "usual", "premia", "ratio"], rows)
+
+
+if __name__ == "__main__":
+    main()

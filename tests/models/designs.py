@@ -1,0 +1,33 @@
+"""Small designs with a known signal, and their plain dense form."""
+
+import numpy as np
+
+from premia_features.design import Design, Panel
+from premia_features.macro import MacroScaler
+
+
+def make_panel(seed, months=40, stocks=150, width=5, macro=2, noise=0.05):
+    random = np.random.default_rng(seed)
+    counts = random.integers(stocks // 2, stocks * 3 // 2, months)
+    c = random.uniform(-1, 1, (counts.sum(), width)).astype(np.float32)
+    state = random.normal(size=(months, macro))
+    signal = 0.01 + 0.03 * c[:, 0] + 0.03 * c[:, 1] * c[:, 2]
+    if macro:
+        signal += 0.02 * c[:, 3] * np.repeat(state[:, 0], counts)
+    return Panel.of(c, signal + noise * random.standard_t(6, len(c)), counts, state)
+
+
+def make_designs(seed=0, **shape):
+    """Training, validation and test."""
+    panels = [make_panel([seed, part], **shape) for part in range(3)]
+    return [Design(panel, MacroScaler.of(panels[0].macro, "minmax")) for panel in panels]
+
+
+def dense(design):
+    """Z by its definition, a row at a time."""
+    states = np.repeat(design.state, np.diff(design.panel.starts), axis=0)
+    return np.array([np.kron(x, c) for x, c in zip(states, design.panel.characteristics, strict=True)])
+
+
+def r2(design, forecasts):
+    return 100 * (1 - design.mean_squared_error(forecasts) / design.mean_squared_error(0))

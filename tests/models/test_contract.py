@@ -1,0 +1,107 @@
+"""The one suite that every registered model passes."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from premia_features.design import Design, Panel
+from premia_features.macro import MacroScaler
+from premia_models.fitting import fit_year
+from premia_models.registry import MODELS
+from premia_schemas.errors import FitError
+from tests.models.designs import make_designs, make_panel, r2
+
+NETWORK = {"trials": 2, "epochs": 8, "units": (8, 16), "rate": (3e-3, 1e-2)}
+BUDGETS = {"rf": {"trees": 20}, "xgb": {"trials": 3, "trees": 30}, "nn1": NETWORK, "nn2": NETWORK}
+TRAINING, VALIDATION, TEST = make_designs()
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def model(request):
+    return MODELS[request.param]
+
+
+def fit(model, training=TRAINING, validation=VALIDATION, seed=0):
+    return model.fit(training, validation, model.options(**BUDGETS.get(model.name, {})), seed)
+
+
+@pytest.fixture(scope="module")
+def tuned(model):
+    return fit(model)
+
+
+def test_it_learns_the_signal(model, tuned):
+    constant = r2(TEST, TRAINING.panel.returns.mean())
+    lead = r2(TEST, tuned.forecaster.predict(TEST)) - constant
+    assert lead == pytest.approx(0, abs=1e-9) if model.name == "mean" else lead > 5
+
+
+def test_a_stored_model_forecasts_the_same(model, tuned):
+    loaded = model.load(tuned.forecaster.to_bytes())
+    np.testing.assert_array_equal(loaded.predict(TEST), tuned.forecaster.predict(TEST))
+
+
+def test_the_same_seed_gives_the_same_model(model, tuned):
+    again = fit(model)
+    assert json.loads(json.dumps(again.settings)) == tuned.settings
+    np.testing.assert_array_equal(again.forecaster.predict(TEST), tuned.forecaster.predict(TEST))
+
+
+def test_a_forecast_uses_neither_returns_nor_other_months(tuned):
+    month = replace(TEST.panel.window(3, 4), returns=None)
+    rows = slice(*TEST.panel.starts[3:5])
+    alone = tuned.forecaster.predict(Design(month, TEST.scaler))
+    np.testing.assert_allclose(alone, tuned.forecaster.predict(TEST)[rows], atol=1e-7)
+
+
+def test_fitting_leaves_the_data_untouched(tuned):
+    for used, fresh in zip((TRAINING, VALIDATION), make_designs(), strict=False):
+        np.testing.assert_array_equal(used.panel.characteristics, fresh.panel.characteristics)
+        np.testing.assert_array_equal(used.panel.returns, fresh.panel.returns)
+
+
+def test_features_that_never_vary_give_a_flat_forecast(model):
+    designs = [
+        replace(d, panel=replace(d.panel, characteristics=d.panel.characteristics * 0))
+        for d in make_designs()
+    ]
+    forecasts = fit(model, *designs[:2]).forecaster.predict(designs[2])
+    assert np.ptp(forecasts) < 1e-7
+    assert forecasts[0] == pytest.approx(designs[0].panel.returns.mean(), abs=0.01)
+
+
+def test_it_fits_one_feature_a_few_rows_and_no_macro(model):
+    random = np.random.default_rng(0)
+    panel = Panel.of(
+        random.uniform(-1, 1, (20, 1)).astype("f"), random.normal(0, 0.1, 20), [10, 10], np.empty((2, 0))
+    )
+    design = Design(panel, MacroScaler.of(panel.macro, "minmax"))
+    forecasts = fit(model, design, design).forecaster.predict(design)
+    assert forecasts.shape == (20,)
+    assert np.abs(forecasts).max() < 1
+
+
+def test_equal_returns_are_forecast_as_they_are(model):
+    designs = [
+        replace(d, panel=replace(d.panel, returns=np.full(len(d), 0.25))) for d in make_designs(months=4)
+    ]
+    np.testing.assert_allclose(fit(model, *designs[:2]).forecaster.predict(designs[2]), 0.25, atol=1e-2)
+
+
+def test_a_fit_that_throws_names_the_model_and_year():
+    def broken(*_):
+        raise np.linalg.LinAlgError("singular matrix")
+
+    model = replace(MODELS["pls"], fit=broken)
+    with pytest.raises(FitError, match="pls could not be fitted for 1987: singular matrix"):
+        fit_year(model, model.options(), make_panel(0), make_panel(1), "minmax", 0, 1987)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_network_that_diverges_fails_the_fit():
+    model = MODELS["nn1"]
+    options = model.options(**NETWORK | {"rate": (1e30, 1e30)})
+    with pytest.raises(FitError, match="nn1 could not be fitted for 1990: it diverged"):
+        fit_year(model, options, TRAINING.panel, VALIDATION.panel, "minmax", 0, 1990)

@@ -1,0 +1,45 @@
+import pytest
+
+from premia_models.splits import default_split, split_table, walk_forward
+from premia_schemas.errors import InputError
+from premia_schemas.inputs import YearRows
+from premia_schemas.settings import SplitSettings
+
+
+def years(first, last):
+    return dict.fromkeys(range(first, last + 1), YearRows(10, 9))
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "expected"),
+    [(1957, 2016, (1987, 12)), (1957, 2021, (1987, 12)), (2001, 2020, (2011, 4)), (2001, 2003, (2003, 1))],
+)
+def test_the_default_split_keeps_the_papers_proportions(first, last, expected):
+    split = default_split(years(first, last))
+    assert (split.first_test_year, split.validation_years) == expected
+
+
+def test_the_papers_walk_forward():
+    splits = walk_forward(years(1957, 2016), SplitSettings(first_test_year=1987, validation_years=12))
+    assert list(splits) == list(range(1987, 2017))
+    assert splits[1987].training_years == tuple(range(1957, 1975))
+    assert splits[1987].validation_years == tuple(range(1975, 1987))
+    assert splits[2016].training_years == tuple(range(1957, 2004))
+    assert split_table(years(1957, 2016), [splits[1987]]).row(0) == (1987, 1957, 1975, 18 * 9, 12 * 9, 10)
+
+
+def test_only_the_year_after_the_last_return_is_forecast():
+    rows = years(2000, 2005) | dict.fromkeys((2006, 2007), YearRows(10, 0))
+    assert list(walk_forward(rows, SplitSettings(first_test_year=2004, validation_years=1))) == [
+        2004,
+        2005,
+        2006,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "validation", "cause"), [(2002, 2, "none to train"), (2010, 2, "first test year")]
+)
+def test_too_few_years(first, validation, cause):
+    with pytest.raises(InputError, match=f"Too few years.*{cause}"):
+        walk_forward(years(2000, 2005), SplitSettings(first_test_year=first, validation_years=validation))

@@ -1,0 +1,141 @@
+"""The audit passes on honest pipelines, and fails on each leak planted in one."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import premia.steps.models
+import premia_features.lookup
+import premia_features.macro
+import premia_features.panel
+import premia_features.signals
+from premia import Study
+from premia_store.features import FeatureStore
+from tests.markets import make_study, set_setting
+
+
+def moved_parts(study, models=("pls",), months=("2014-06",)):
+    audit = study.audit(months, models, progress=False)
+    moved = set(audit.table.filter(pl.col("moved") > 0)["part"])
+    assert audit.passed == (not moved)
+    return moved
+
+
+def assert_passes_and_bites(audit):
+    assert audit.passed, audit.table.filter(pl.col("moved") > 0)
+    assert (audit.table["rows"] > 0).all()
+    # The scrambling did reach the later rows, so the pass means something.
+    assert audit.table.filter(pl.col("part").is_in(["features", "returns", "pls forecasts"]))[
+        "later_moved"
+    ].all()
+
+
+def test_it_passes_for_every_model(finished, cli):
+    assert_passes_and_bites(finished.audit(progress=False))
+    status, output, _ = cli("audit", finished.folder, "--models", "pls", "--months", "2015-12")
+    assert status == 0
+    assert "The audit passed" in output
+    assert "vendor's own hindsight" in output
+
+
+def test_it_passes_on_the_free_route_under_the_thesis_preset(market, tmp_path):
+    study = make_study(tmp_path, market, files=["datashare.csv", "goyal.csv"], preset="thesis")
+    audit = study.audit(progress=False)
+    assert_passes_and_bites(audit)
+    assert "interpolated earnings" in audit.notes[-1]
+
+
+def test_it_passes_on_real_prices(sample_data, tmp_path):
+    files = [
+        sample_data / name
+        for name in ("stocks/daily_600.parquet", "stocks/cik_ticker.csv", "goyal/Data2024.xlsx")
+    ]
+    study = Study.init(tmp_path, files, preset="quick", models=["pls", "rf"], progress=False)
+    assert_passes_and_bites(study.audit(progress=False))
+
+
+@pytest.fixture
+def with_signal(market, tmp_path):
+    (tmp_path / "inputs").mkdir()
+    rows = pl.read_csv(market / "datashare.csv", infer_schema=False).select("permno", "DATE", mine="lev")
+    rows.write_csv(tmp_path / "mine.csv")
+    entry = {"path": "mine.csv", "role": "signals", "lag_months": 2, "max_age_months": 3}
+    return make_study(tmp_path, market, inputs=[entry])
+
+
+def test_it_fails_when_a_signals_lag_is_ignored(with_signal, monkeypatch):
+    assert not moved_parts(with_signal)
+    honest = premia_features.signals.months_later
+    monkeypatch.setattr(
+        premia_features.signals, "months_later", lambda date, months: honest(date, months - 1)
+    )
+    assert "features" in moved_parts(with_signal)
+
+
+def test_it_fails_on_ranks_over_all_months(study, monkeypatch):
+    honest = premia_features.panel._raw_features
+
+    def ranked_over_all_months(source, rows):
+        pooled = source.table.rows.with_columns(
+            pl.col(source.table.features).rank().cast(pl.Float32) / pl.len()
+        )
+        return honest(
+            replace(source, table=replace(source.table, rows=pooled.cast({pl.Float64: pl.Float32}))), rows
+        )
+
+    monkeypatch.setattr(premia_features.panel, "_raw_features", ranked_over_all_months)
+    # The monthly scaling then passes those ranks on as they are.
+    monkeypatch.setattr(premia_features.panel, "scaled_range", np.nan_to_num)
+    set_setting(study, '\nscaling = "rank"', '\nscaling = "minmax"')
+    assert {"features", "pls forecasts"} <= moved_parts(study)
+
+
+def test_it_fails_on_macro_scaled_on_all_years(finished, monkeypatch, cli):
+    honest_rows, honest_scaler, everything = FeatureStore.scored, premia_features.macro.MacroScaler.of, {}
+
+    def remembering(store, years):
+        everything["macro"] = honest_rows(store, list(store.years)).macro
+        return honest_rows(store, years)
+
+    monkeypatch.setattr(FeatureStore, "scored", remembering)
+    monkeypatch.setattr(
+        premia_features.macro.MacroScaler, "of", lambda _, how: honest_scaler(everything["macro"], how)
+    )
+    assert moved_parts(finished, ["rf"]) == {"rf forecasts"}
+    status, _, errors = cli("audit", finished.folder, "--models", "rf")
+    assert status == 1
+    assert "The audit failed" in errors
+
+
+def test_it_fails_on_a_missing_macro_lag(finished, monkeypatch):
+    honest = premia_features.macro.delayed
+    monkeypatch.setattr(
+        premia_features.macro, "delayed", lambda table, months: honest(table, 0 if months == 1 else months)
+    )
+    assert "macro state" in moved_parts(finished)
+
+
+def test_it_fails_on_weights_from_the_month_being_earned(finished, monkeypatch):
+    honest = premia_features.lookup.Lookup.take
+
+    def unlagged(lookup, columns, months_before=0):
+        return honest(lookup, columns).with_columns(honest(lookup, ["ret"], months_before))
+
+    monkeypatch.setattr(premia_features.lookup.Lookup, "take", unlagged)
+    assert moved_parts(finished) == {"weights and industries"}
+
+
+def test_it_fails_on_tuning_on_the_test_year(finished, monkeypatch):
+    honest = premia.steps.models._split
+
+    def leaky(workspace, year):
+        return replace(honest(workspace, year), validation_years=(year,))
+
+    monkeypatch.setattr(premia.steps.models, "_split", leaky)
+    assert moved_parts(finished, models=None, months=None) & {
+        "pls forecasts",
+        "rf forecasts",
+        "nn1 forecasts",
+    }

@@ -1,0 +1,138 @@
+import io
+import json
+import logging
+import subprocess
+import sys
+import tomllib
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from premia import Study
+from premia.exporting import delimited_text
+from premia.settings_file import resolve_settings
+from premia.tables import TABLES
+from premia_schemas.presets import PRESETS
+from tests.markets import FILES, make_study
+
+PROMISED_COLUMNS = {
+    "accounting": "input outcome rows",
+    "panel": "stock month excess_return market_cap industry agr",
+    "macro": "month rf dp ep bm ntis tbl tms dfy svar",
+    "fits": "model test_year fingerprint fitted_at seconds validation_mse settings",
+    "forecasts": "model stock month forecast excess_return",
+    "r2": "model horizon group r2",
+    "dm": "model_a model_b statistic p p_holm",
+}
+
+
+def test_the_demos_models_recover_the_planted_signal(tmp_path, cli):
+    status, output, _ = cli("demo", tmp_path)
+    assert status == 0
+    assert "(simulated data)" in output
+    study = Study(tmp_path)
+    rows = study.table("forecasts").join(
+        pl.read_parquet(tmp_path / "market/truth.parquet"), ["stock", "month"]
+    )
+    closeness = dict(rows.group_by("model").agg(pl.corr("forecast", "expected_excess_return")).rows())
+    r2 = dict(study.table("r2").filter(group="all").select("model", "r2").rows())
+    against_constant = study.table("dm").filter(model_a="mean")
+    assert against_constant["model_b"].to_list() == ["pls", "pcr", "rf", "xgb", "nn1", "nn2"]
+    for model, statistic in against_constant.select("model_b", "statistic").rows():
+        assert (closeness[model] > 0.5, r2[model] > r2["mean"] + 0.8, statistic > 2) == (True,) * 3, model
+    assert "imulated" in study.report_path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_every_table_exports(finished, cli, tmp_path, name):
+    table, promised = finished.table(name), PROMISED_COLUMNS.get(name, "").split()
+    assert table.columns[: len(promised)] == promised
+    status, output, errors = cli("export", finished.folder, name)
+    assert (status, "simulated" in errors) == (0, True)
+    assert pl.read_csv(io.StringIO(output), infer_schema=False).shape == table.shape
+    assert cli("export", finished.folder, name, "--out", tmp_path / "t.parquet")[0] == 0
+    assert_frame_equal(pl.read_parquet(tmp_path / "t.parquet"), table)
+
+
+def test_r2_and_the_constant_follow_from_the_exported_tables(finished):
+    forecasts, panel = finished.table("forecasts").drop_nulls(), finished.table("panel")
+    error = (pl.col("excess_return") - pl.col("forecast")) ** 2
+    expected = forecasts.group_by("model").agg(100 * (1 - error.sum() / (pl.col("excess_return") ** 2).sum()))
+    assert dict(finished.table("r2").filter(group="all").select("model", "r2").rows()) == pytest.approx(
+        dict(expected.rows())
+    )
+    constant = forecasts.filter(pl.col("month").dt.year() == 2015, model="mean")["forecast"].unique().item()
+    assert constant == pytest.approx(panel.filter(pl.col("month").dt.year() < 2013)["excess_return"].mean())
+    assert list(json.loads(finished.table("fits").filter(model="pls")["settings"][0])) == ["components"]
+
+
+def test_exported_text_is_never_a_formula():
+    table = pl.DataFrame({"stock": ["=1+1", "@a", "ok"], "+x": [-1.5, 0, 1]}, strict=False)
+    assert delimited_text(table) == b"stock,'+x\n'=1+1,-1.5\n'@a,0.0\nok,1.0\n"
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_init_writes_every_setting_and_they_read_back(market, tmp_path, cli, preset):
+    assert cli("init", tmp_path, *(market / name for name in FILES), "--preset", preset)[0] == 0
+    written = tomllib.loads((tmp_path / "study.toml").read_text(encoding="utf-8"))
+    assert written["split"] == {"first_test_year": 2013, "validation_years": 2}
+    assert written["features"]["scaling"] == ("minmax" if preset == "thesis" else "rank")
+    minimal = {name: written[name] for name in ("preset", "inputs", "split")}
+    spelt_out = written | {"preset": "quick" if preset == "thesis" else "thesis"}
+    assert resolve_settings(spelt_out).model_copy(update={"preset": preset}) == resolve_settings(minimal)
+
+
+def test_the_thesis_preset_names_what_it_left_out_and_alone_shows_the_compounded_figure(
+    market, tmp_path, cli, finished
+):
+    pl.read_csv(market / FILES[0], infer_schema=False).drop("agr", "turn").write_csv(tmp_path / "less.csv")
+    files = [tmp_path / "less.csv", market / "crsp.csv", market / "goyal.csv"]
+    options = ["--preset", "thesis", "--models", "pls", "--first-test-year", 2015, "--validation-years", 3]
+    assert "do not have them: agr, turn." in cli("init", tmp_path, *files, *options)[2]
+    status, output, _ = cli("run", tmp_path)
+    assert (status, "hindsight" in output, "Made 4 fits" in output) == (0, True, True)
+    assert Study(tmp_path).table("split").row(0)[:3] == (2015, 2009, 2012)
+    assert set(Study(tmp_path).table("r2")["horizon"]) == {"monthly", "compounded"}
+    assert set(finished.table("r2")["horizon"]) == {"monthly"}
+
+
+def test_a_table_of_ones_own_is_described_in_a_draft_and_init_is_run_again(finished, tmp_path, cli):
+    own = finished.table("panel").select("ep", "agr", firm="stock", when="month", gain="excess_return")
+    own.write_parquet(tmp_path / "own.parquet")
+    command = ("init", tmp_path / "s", tmp_path / "own.parquet", "--preset", "quick", "--models", "pls")
+    status, _, errors = cli(*command)
+    assert (status, "run `premia init` again" in errors) == (1, True)
+    with (tmp_path / "s/study.toml").open("a") as file:
+        file.write('role = "characteristics"\ncolumns = { stock = "firm", date = "when", ret = "gain" }\n')
+        file.write('known_at = "month_start"\nreturn_month = "same"\nreturn_kind = "excess"\n')
+    assert cli(*command)[0] == cli("run", tmp_path / "s")[0] == 0
+    assert_frame_equal(Study(tmp_path / "s").table("panel")[:, :3], finished.table("panel")[:, :3])
+
+
+def test_check_prints_the_accounting_and_split_and_stores_nothing(market, tmp_path, cli):
+    status, output, _ = cli("check", make_study(tmp_path, market).folder)
+    assert status == 0
+    assert all(part in output for part in ("crsp.csv", "kept", "Planned split", "2016", "20 features"))
+    assert not (tmp_path / "store").exists()
+
+
+def test_simulate_is_seeded(tmp_path, cli):
+    for folder, seed in (("a", 1), ("b", 1), ("c", 2)):
+        assert cli("simulate", tmp_path / folder, "--seed", seed)[0] == 0
+    a, b, c = ((tmp_path / folder / "crsp.csv").read_bytes() for folder in "abc")
+    assert a == b != c
+
+
+def test_a_run_leaves_the_callers_logging_working(study, tmp_path):
+    handler = logging.FileHandler(tmp_path / "log", "w")
+    study.report_path.unlink()
+    assert not study.run(progress=False).was_up_to_date
+    handler.handle(logging.makeLogRecord({"msg": "still here"}))
+    handler.close()
+    assert (tmp_path / "log").read_text() == "still here\n"
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, premia.cli; print({'polars', 'numpy', 'pydantic', 'dagster'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
