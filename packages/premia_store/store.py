@@ -149,6 +149,6 @@ class Transaction:
 
 def _parquet(table: pl.DataFrame) -> bytes:
     buffer = io.BytesIO()
-    # Scaled floats hardly compress, so a slower codec would only cost time.
-    table.write_parquet(buffer, compression="lz4", statistics=False)
+    # Scaled floats shrink by under a tenth, for over twice the time.
+    table.write_parquet(buffer, compression="uncompressed", statistics=False)
     return buffer.getvalue()
