@@ -28,6 +28,14 @@ def test_an_interrupt_in_a_finaliser_is_sent_again():
     assert time.monotonic() - started < 60
 
 
+def test_an_interrupt_that_a_library_disguises_is_still_one():
+    with pytest.raises(KeyboardInterrupt), insisting_on_interrupts():
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise ImportError("initialisation failed") from None
+
+
 def test_an_interrupt_in_xgboosts_data_feed_is_no_failed_fit(market, tmp_path, monkeypatch, cli):
     from premia_models.trees.booster import _Blocks
 
