@@ -6,6 +6,8 @@ offset and the next layer's weights and bias.
 """
 
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 # TensorFlow reads these as it loads. They silence its start-up notices, which are not about the study.
@@ -20,6 +22,7 @@ NORMALISATION_EPSILON = 1e-3
 # Keras's 0.99 would trail the weights by several epochs, at a few dozen steps to the epoch.
 STATISTICS_MOMENTUM = 0.9
 _BETA_1, _BETA_2, _ADAM_EPSILON = 0.9, 0.999, 1e-7
+_COMPILED: dict[tuple[tuple[int, ...], ...], Callable[..., dict[str, Tensor]]] = {}
 
 
 def forward(parameters: list[Tensor], characteristics: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -43,8 +46,16 @@ def forward(parameters: list[Tensor], characteristics: Tensor, state: Tensor) ->
     return tf.reshape(layer, [groups, stocks]), statistics
 
 
-@tf.function(jit_compile=True, autograph=False)
-def take_steps(
+def take_steps(*arguments: Any) -> dict[str, Tensor]:
+    """`_take_steps`, compiled once for each set of shapes."""
+    shapes = tuple(tuple(array.shape) for array in tf.nest.flatten(arguments))
+    # One function for all shapes would be traced as often, and would warn of it.
+    if shapes not in _COMPILED:
+        _COMPILED[shapes] = tf.function(jit_compile=True, autograph=False)(partial(_take_steps))
+    return _COMPILED[shapes](*arguments)
+
+
+def _take_steps(
     progress: dict[str, Tensor], batches: dict[str, Tensor], steps: Tensor, rate: Tensor, penalties: Tensor
 ) -> dict[str, Tensor]:
     """Runs the first `steps` of `batches`. `penalties` holds each parameter's L1 weight."""
