@@ -22,9 +22,10 @@ def timed(seconds: dict, part: str):
 
 
 def peak_gigabytes() -> float:
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    )
+    """Resident memory at its highest since the last call. Linux only."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak
 
 
 def premia_side(folder: Path) -> dict:
@@ -36,11 +37,12 @@ def premia_side(folder: Path) -> dict:
         study = premia.Study(folder)
         with timed(seconds, READING):
             study.build_features(progress=False)
+        reading = peak_gigabytes()
         r2 = study.run(years=[TEST_YEAR], progress=False).r2.filter(horizon="monthly", group="all")
     fits = study.table("fits")
     return {
         "seconds": seconds | dict(fits.select("model", "seconds").iter_rows()),
-        "gigabytes": peak_gigabytes(),
+        "gigabytes": {"reading": reading, "fitting": peak_gigabytes()},
         "r2": dict(r2.select("model", "r2").iter_rows()),
         "validation_mse": dict(fits.select("model", "validation_mse").iter_rows()),
         "forest": json.loads(fits.filter(model="rf")["settings"].item()),
@@ -58,6 +60,7 @@ def usual_side(market: Path, settings, forest_trees: int, chosen_forest: dict) -
         options = {name: MODELS[name].options(**values) for name, values in settings.model.items()}
         with timed(seconds, READING):
             panel, macro = data.read_and_rank(market)
+        reading = peak_gigabytes()
         *fitted, test = data.dense_windows(panel, macro, TEST_YEAR, settings.split.validation_years)
         training, validation = fitted
         del panel
@@ -75,7 +78,7 @@ def usual_side(market: Path, settings, forest_trees: int, chosen_forest: dict) -
             with timed(seconds, name):
                 forecasters[name] = tune()
             gc.collect()
-    gigabytes = peak_gigabytes()
+    gigabytes = {"reading": reading, "fitting": peak_gigabytes()}
     unmeasured = seconds["rf"] * (options["rf"].trees / forest_trees - 1)
     seconds["rf"] += unmeasured
     seconds["whole year"] += unmeasured

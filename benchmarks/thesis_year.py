@@ -40,8 +40,10 @@ def print_speed(usual, runs):
         row("pls", "pcr"),
         *map(row, ("rf", "xgb", "nn1", "nn2", "whole year")),
     ]
-    memory = ratio_row("peak memory", usual["gigabytes"], max(run["gigabytes"] for run in runs), "GB")
-    markdown(["part", "usual", "premia", "ratio"], [*rows, memory])
+    for phases in (["reading"], ["fitting"], ["reading", "fitting"]):
+        peaks = [max(side["gigabytes"][phase] for phase in phases) for side in (usual, *runs)]
+        rows.append(ratio_row(f"peak memory, {' and '.join(phases)}", peaks[0], max(peaks[1:]), "GB"))
+    markdown(["part", "usual", "premia", "ratio"], rows)
 
 
 def print_accuracy(usual, runs):
