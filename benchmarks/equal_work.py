@@ -41,9 +41,7 @@ def equal_work(folder: Path, market: Path) -> dict[str, dict[str, float]]:
         settings = {"widths": widths, "l1": 1e-4, "rate": 1e-3}
 
         def ours():
-            epochs = train_epochs(
-                training, **settings, batch_size=options.batch_size, random=np.random.default_rng(0)
-            )
+            epochs = train_epochs(training, **settings, batch_size=options.batch_size, random=np.random.default_rng(0))
             return [network.predict(validation) for network in islice(epochs, EPOCHS)]
 
         return ours, lambda: models.network(*dense, settings, options, seed=0)

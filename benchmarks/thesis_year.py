@@ -89,13 +89,9 @@ def time_equal_work(folder, market):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--market", type=Path, default=Path("benchmarks/data"), help="simulated here if missing"
-    )
+    parser.add_argument("--market", type=Path, default=Path("benchmarks/data"), help="simulated here if missing")
     parser.add_argument("--seeds", type=int, default=3, help="how many times premia is run")
-    parser.add_argument(
-        "--forest-trees", type=int, default=6, help="of 100, on which scikit-learn's grid is timed"
-    )
+    parser.add_argument("--forest-trees", type=int, default=6, help="of 100, on which scikit-learn's grid is timed")
     given = parser.parse_args()
     market = given.market.resolve()
     if not (market / FILES[0]).exists():

@@ -36,9 +36,7 @@ def read_and_rank(market: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     return panel.dropna(subset="y"), macro
 
 
-def dense_windows(
-    panel: pd.DataFrame, macro: pd.DataFrame, test_year: int, validation_years: int
-) -> list[Rows]:
+def dense_windows(panel: pd.DataFrame, macro: pd.DataFrame, test_year: int, validation_years: int) -> list[Rows]:
     """Training, validation and test rows."""
     year = panel["month"] // 12
     first = test_year - validation_years
@@ -64,9 +62,7 @@ def _returns(market: Path) -> pd.DataFrame:
     crsp = crsp.drop_duplicates(["PERMNO", "date"])
     ret, delisting = (crsp[name].where(crsp[name] >= -1) for name in ("RET", "DLRET"))
     failed = crsp["DLSTCD"].eq(500) | crsp["DLSTCD"].between(520, 584)
-    delisting = delisting.mask(
-        failed & delisting.isna(), np.where(crsp["EXCHCD"].isin([3, 33]), -0.55, -0.30)
-    )
+    delisting = delisting.mask(failed & delisting.isna(), np.where(crsp["EXCHCD"].isin([3, 33]), -0.55, -0.30))
     total = ((1 + ret) * (1 + delisting) - 1).fillna(ret).fillna(delisting)
     return pd.DataFrame({"permno": crsp["PERMNO"], "month": _month(crsp["date"] // 100), "ret": total})
 

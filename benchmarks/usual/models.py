@@ -17,9 +17,7 @@ def pls(training: Rows, validation: Rows, options):
 
     model = PLSRegression(options.max_components).fit(*training)
     steps = model.x_rotations_ * model.y_loadings_ * training.y.std(ddof=1)
-    return _best_of_path(
-        steps / training.z.std(axis=0, ddof=1, dtype=np.float64)[:, None], training, validation
-    )
+    return _best_of_path(steps / training.z.std(axis=0, ddof=1, dtype=np.float64)[:, None], training, validation)
 
 
 def pcr(training: Rows, validation: Rows, options):
@@ -36,28 +34,20 @@ def _best_of_path(steps: np.ndarray, training: Rows, validation: Rows):
     slopes = np.column_stack([np.zeros(len(steps)), steps]).cumsum(axis=1).astype(np.float32)
     intercepts = training.y.mean() - training.z.mean(axis=0, dtype=np.float64) @ slopes
     forecasts = slopes.T @ validation.z.T
-    best = np.argmin(
-        [error(validation, row + shift) for row, shift in zip(forecasts, intercepts, strict=True)]
-    )
+    best = np.argmin([error(validation, row + shift) for row, shift in zip(forecasts, intercepts, strict=True)])
     return lambda z: z @ slopes[:, best] + intercepts[best]
 
 
 def forest(training: Rows, trees: int, depth: int, features_per_split: int, seed: int):
     from sklearn.ensemble import RandomForestRegressor
 
-    model = RandomForestRegressor(
-        trees, max_depth=depth, max_features=features_per_split, n_jobs=-1, random_state=seed
-    )
+    model = RandomForestRegressor(trees, max_depth=depth, max_features=features_per_split, n_jobs=-1, random_state=seed)
     return model.fit(*training).predict
 
 
 def forest_grid(training: Rows, validation: Rows, options, trees: int, seed: int):
     depths = range(options.depth[0], options.depth[1] + 1)
-    grid = (
-        forest(training, trees, depth, drawn, seed)
-        for depth in depths
-        for drawn in options.features_per_split
-    )
+    grid = (forest(training, trees, depth, drawn, seed) for depth in depths for drawn in options.features_per_split)
     return min(grid, key=lambda predict: error(validation, predict(validation.z)))
 
 
@@ -98,9 +88,7 @@ def network(training: Rows, validation: Rows, settings, options, seed: int):
     output_penalty = keras.regularizers.L1(settings["l1"] / deviation)
     model.add(keras.layers.Dense(1, kernel_initializer="zeros", kernel_regularizer=output_penalty))
     model.compile(keras.optimizers.Adam(settings["rate"]), "mse", metrics=["mse"])
-    stop = keras.callbacks.EarlyStopping(
-        "val_mse", patience=options.patience, mode="min", restore_best_weights=True
-    )
+    stop = keras.callbacks.EarlyStopping("val_mse", patience=options.patience, mode="min", restore_best_weights=True)
     history = model.fit(
         training.z,
         (training.y - mean) / deviation,
@@ -118,18 +106,14 @@ def network(training: Rows, validation: Rows, settings, options, seed: int):
 
 def tuned_boosting(training: Rows, validation: Rows, options, seed: int):
     def attempt(trial):
-        return boosted(
-            training, validation, suggest_boosting(trial, options), options.trees, options.patience, seed
-        )
+        return boosted(training, validation, suggest_boosting(trial, options), options.trees, options.patience, seed)
 
     return _tune(attempt, options.trials, seed)
 
 
 def tuned_network(training: Rows, validation: Rows, layers: int, options, seed: int):
     def attempt(trial):
-        return network(
-            training, validation, suggest_network(trial, layers, options), options, seed + trial.number
-        )
+        return network(training, validation, suggest_network(trial, layers, options), options, seed + trial.number)
 
     return _tune(attempt, options.trials, seed)
 

@@ -78,9 +78,7 @@ def audit(workspace: Workspace, months: Sequence[str] | None, models: Sequence[s
     table = pl.DataFrame(lines, schema_overrides={"example": pl.String})
     notes = [_CANNOT_PROVE] if table["moved"].sum() else [_PROVES, _CANNOT_PROVE]
     if inputs.macro is not None and settings.features.takes_interpolated_macro:
-        notes.append(
-            "These settings take Goyal's interpolated earnings and dividends as known before they were."
-        )
+        notes.append("These settings take Goyal's interpolated earnings and dividends as known before they were.")
     if inputs.industries is not None:
         notes.append("The industry table has no dates, so its codes were taken as always known.")
     return Audit(table, notes, inputs.simulated)

@@ -55,9 +55,7 @@ def create_study(
         # The user is asked to edit an entry, so there has to be one.
         others = {name: value for name, value in written.items() if name not in ("inputs", "split")}
         _write(path, f"{tomlkit.dumps(others)}\n{inputs_text(settings.inputs)}\n")
-        raise InputError(
-            f"{error} The entries are in {path}; after any change, run `premia init` again."
-        ) from error
+        raise InputError(f"{error} The entries are in {path}; after any change, run `premia init` again.") from error
 
     if "split" not in written:
         split = default_split(source.rows_by_year, first_test_year, validation_years)
@@ -72,9 +70,7 @@ def _entries(folder: Path, files: Sequence[InputLike]) -> Iterator[dict[str, Any
         entry = dict(file) if isinstance(file, Mapping) else {"path": file}
         path = Path(entry.get("path", "")).expanduser().resolve()
         # Relative inside the study and absolute outside it: either way the folder can then be moved.
-        yield entry | {
-            "path": path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)
-        }
+        yield entry | {"path": path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)}
 
 
 def _survey(workspace: Workspace) -> tuple[StockMonths, list[str]]:

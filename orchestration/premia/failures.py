@@ -17,12 +17,8 @@ def explaining_os_errors() -> Iterator[None]:
         where = f": {error.filename}" if error.filename else ""
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         remedy = (
-            "Free some space and run again; finished fits are kept."
-            if full
-            else "Check the path and its permissions."
+            "Free some space and run again; finished fits are kept." if full else "Check the path and its permissions."
         )
         raise StoreError(f"{error.strerror or error}{where}. {remedy}") from error
     except MemoryError as error:
-        raise StoreError(
-            "Out of memory. Use fewer characteristics or years; finished fits are kept."
-        ) from error
+        raise StoreError("Out of memory. Use fewer characteristics or years; finished fits are kept.") from error

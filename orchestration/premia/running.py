@@ -28,9 +28,7 @@ class RunSummary:
     simulated: bool
 
 
-def bring_up_to_date(
-    workspace: Workspace, models: Sequence[str] | None, years: Iterable[int] | None
-) -> RunSummary:
+def bring_up_to_date(workspace: Workspace, models: Sequence[str] | None, years: Iterable[int] | None) -> RunSummary:
     chosen_models = choose_models(workspace, models)
     built_features = build_features(workspace)
     chosen_years = _choose_years(workspace, years)
@@ -41,9 +39,7 @@ def bring_up_to_date(
     ]
     if not stale and REPORT.fresh(workspace):
         return _summary(workspace, [], was_up_to_date=not built_features)
-    workspace.observer.expect(
-        {task.step.label(task.year): task.step.effort(workspace, task.year) for task in stale}
-    )
+    workspace.observer.expect({task.step.label(task.year): task.step.effort(workspace, task.year) for task in stale})
     steps = [forecast_step(model) for model in dict.fromkeys(task.step.asset for task in stale)]
     # A Dagster run takes one unbroken range of years. Fresh ones within it cost nothing.
     *earlier, last = _ranges(stale, chosen_years) or [[]]

@@ -23,9 +23,7 @@ Kind = TypeVar("Kind", bound=Section)
 def read_settings_text(folder: Path) -> str:
     path = folder / SETTINGS_FILE
     if not path.is_file():
-        raise SettingsError(
-            f"{folder} is not a study: it has no {SETTINGS_FILE}. Start one with `premia init`."
-        )
+        raise SettingsError(f"{folder} is not a study: it has no {SETTINGS_FILE}. Start one with `premia init`.")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -67,9 +65,9 @@ def _validate(kind: type[Kind], values: Mapping[str, Any], within: tuple[str, ..
 def _explain(problem: ErrorDetails, kind: type[Section], within: tuple[str, ...]) -> str:
     steps = [*within, *problem["loc"]]
     # pydantic also names the branch of a union that it tried, as in literal['all'].
-    name = "".join(
-        f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in steps if "[" not in str(step)
-    )[1:]
+    name = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in steps if "[" not in str(step))[
+        1:
+    ]
     if problem["type"] == "extra_forbidden":
         schema = kind.model_json_schema()
         sections = (schema, *schema.get("$defs", {}).values())

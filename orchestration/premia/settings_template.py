@@ -18,9 +18,7 @@ def settings_text(settings: Settings) -> str:
     blocks += [_section_text(name, getattr(settings, name)) for name in ("reading", "universe", "features")]
     for name, options in settings.model.items():
         if options:
-            blocks.append(
-                _section_text(f"model.{name}", MODELS[name].options(**options), MODELS[name].description)
-            )
+            blocks.append(_section_text(f"model.{name}", MODELS[name].options(**options), MODELS[name].description))
     return "\n\n".join(blocks) + "\n"
 
 

@@ -137,9 +137,7 @@ class Study:
 
         with self._reading() as here, other._reading() as there:
             a, b = readable_results(here), readable_results(there)
-            return compare(
-                a.side_by_side(), b.side_by_side(), [model for model in a.models if model in b.models]
-            )
+            return compare(a.side_by_side(), b.side_by_side(), [model for model in a.models if model in b.models])
 
     def audit(
         self,
@@ -161,9 +159,7 @@ class Study:
         with self._reading() as workspace:
             target = Path(path).expanduser().resolve()
             if workspace.is_input(target):
-                raise SettingsError(
-                    f"{target} is, or would become, one of the study's inputs. Choose another place."
-                )
+                raise SettingsError(f"{target} is, or would become, one of the study's inputs. Choose another place.")
             write_table(read_table(workspace, name), target)
 
     def clean(self) -> tuple[int, int]:

@@ -49,9 +49,7 @@ def _only_ui(workspace: Workspace) -> Iterator[None]:
         with FileLock(workspace.private_folder / "ui.lock", blocking=False):
             yield
     except Timeout:
-        raise SettingsError(
-            f"The UI of {workspace.folder} is open already. Use it, or stop it first."
-        ) from None
+        raise SettingsError(f"The UI of {workspace.folder} is open already. Use it, or stop it first.") from None
 
 
 def _refuse_a_busy_port(port: int) -> None:
@@ -68,9 +66,7 @@ def _handle_stops(handler: Callable[..., object]) -> None:
             signal.signal(stop, handler)
 
 
-def _follow_settings(
-    workspace: Workspace, shape: GraphShape, server: Server, announce: Callable[[str], None]
-) -> None:
+def _follow_settings(workspace: Workspace, shape: GraphShape, server: Server, announce: Callable[[str], None]) -> None:
     """Until interrupted, keeps the graph in step with study.toml."""
     complaint = ""
     while True:

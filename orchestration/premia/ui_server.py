@@ -50,9 +50,7 @@ class Server:
     def _ask(self, query: str) -> bool:
         # Not urllib, which would send even this through a proxy named in the environment.
         with suppress(OSError, HTTPException), closing(HTTPConnection(HOST, self._port, timeout=60)) as link:
-            link.request(
-                "POST", "/graphql", json.dumps({"query": query}), {"Content-Type": "application/json"}
-            )
+            link.request("POST", "/graphql", json.dumps({"query": query}), {"Content-Type": "application/json"})
             return link.getresponse().status == 200
         return False
 

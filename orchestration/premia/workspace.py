@@ -56,9 +56,7 @@ class Workspace:
             if not ignored and path.exists() and path.resolve() not in known:
                 listed.append((path.resolve(), InputFile(path=str(path))))
         if not listed:
-            raise InputError(
-                f"The study has no input files. Name some, or put them in {self.folder / 'inputs'}."
-            )
+            raise InputError(f"The study has no input files. Name some, or put them in {self.folder / 'inputs'}.")
         return [entry.model_copy(update={"path": str(path)}) for path, entry in listed]
 
     @cached_property

@@ -25,6 +25,4 @@ def consecutive_runs(years: Iterable[int]) -> list[list[int]]:
 
 
 def describe_years(years: Iterable[int]) -> str:
-    return ", ".join(
-        f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in consecutive_runs(years)
-    )
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in consecutive_runs(years))

@@ -21,18 +21,14 @@ class Returns:
     is_excess: bool = False
 
 
-def choose_returns(
-    inputs: Inputs, table: CharacteristicsTable, from_prices: CharacteristicsTable | None
-) -> Returns:
+def choose_returns(inputs: Inputs, table: CharacteristicsTable, from_prices: CharacteristicsTable | None) -> Returns:
     """The best source of returns there is, each under the month in which it was earned."""
     columns = [*KEYS, "ret", "input"]
     if inputs.returns is not None:
         return Returns(inputs.returns, "crsp")
     if "ret" in table.rows.columns:
         rows = table.rows.select(columns)
-        return Returns(
-            delayed(rows, 1) if table.return_month == "next" else rows, "own", table.return_is_excess
-        )
+        return Returns(delayed(rows, 1) if table.return_month == "next" else rows, "own", table.return_is_excess)
     if from_prices is not None:
         return Returns(from_prices.rows.select(columns), "prices")
     if table.layout == "datashare" and "mom1m" in table.features:
@@ -49,33 +45,30 @@ def align(
 ) -> pl.DataFrame:
     """One row for each of `table`'s, under the month it helps to forecast, sorted by month and stock.
 
-    Beside the keys: `position` in `table`; `ret`, its `return_position` in `returns`, and `previous_ret`;
-    and the descriptors as they stood before the month.
+    Beside the keys: `Position` in `table`; `ret`, its `ReturnPosition` in `returns`, and `PreviousRet`;
+    and the descriptors as they stood before the month. Features are named in lower case, so the capitals
+    keep a user's signal from colliding with these.
     """
     rows = _forecast_months(table)
     found = Lookup(returns.rows, rows)
     before = found.take(["ret", *DESCRIPTORS], months_before=1)
-    rows = rows.with_columns(return_position=found.positions(), previous_ret=before["ret"])
-    rows = rows.with_columns(returns.rows["ret"].gather(rows["return_position"]))
+    rows = rows.with_columns(ReturnPosition=found.positions(), PreviousRet=before["ret"])
+    rows = rows.with_columns(returns.rows["ret"].gather(rows["ReturnPosition"]))
     _check_overlap(rows, returns.rows)
     if table.layout != "datashare" and {"market_cap", "start_market_cap"} & set(returns.rows.columns):
         # Only datashare is known to share CRSP's unit, and one column must not mix two.
         rows = rows.drop("market_cap", strict=False)
     rows = _fill(rows, before, preferred=("market_cap", "price"))
     if "start_market_cap" in returns.rows:
-        caps = returns.rows["start_market_cap"].gather(rows["return_position"])
+        caps = returns.rows["start_market_cap"].gather(rows["ReturnPosition"])
         rows = _fill(rows, caps.to_frame("market_cap"), preferred=("market_cap",))
     if from_prices is not None and from_prices is not table:
-        rows = _fill(
-            rows, Lookup(from_prices.rows, rows).take(name for name in DESCRIPTORS if name not in rows)
-        )
+        rows = _fill(rows, Lookup(from_prices.rows, rows).take(name for name in DESCRIPTORS if name not in rows))
     if inputs.industries is not None:
         codes = inputs.industries.with_columns(pl.col("stock").cast(rows.schema["stock"], strict=False))
         rows = _fill(rows, rows.select("stock").join(codes, "stock", "left", maintain_order="left"))
     always = {"market_cap": pl.Float64, "industry": pl.Int16}
-    return rows.with_columns(
-        pl.lit(None, kind).alias(name) for name, kind in always.items() if name not in rows
-    )
+    return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in always.items() if name not in rows)
 
 
 def input_names(rows: pl.DataFrame) -> str:
@@ -93,7 +86,7 @@ def no_shared_months(one: pl.DataFrame, other: pl.DataFrame) -> InputError:
 def _forecast_months(table: CharacteristicsTable) -> pl.DataFrame:
     rows = table.rows.select(*KEYS, "input", *(name for name in DESCRIPTORS if name in table.rows))
     stocks = pl.Enum(rows["stock"].unique().sort())
-    rows = rows.with_columns(pl.col("stock").cast(stocks)).with_row_index("position")
+    rows = rows.with_columns(pl.col("stock").cast(stocks)).with_row_index("Position")
     rows = rows[row_keys(rows, stocks).argsort(kind="stable")]
     return delayed(rows, 1) if table.known_at == "month_end" else rows
 

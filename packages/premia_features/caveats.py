@@ -10,9 +10,7 @@ _YEARS_TO_EXPECT_EXITS = 5
 _TIED_AT_THE_TOP = 0.005
 
 
-def data_caveats(
-    inputs: Inputs, table: CharacteristicsTable, returns: Returns, rows: pl.DataFrame
-) -> list[str]:
+def data_caveats(inputs: Inputs, table: CharacteristicsTable, returns: Returns, rows: pl.DataFrame) -> list[str]:
     caveats = []
     if returns.origin == "mom1m":
         caveats.append(
@@ -20,9 +18,7 @@ def data_caveats(
             "every delisting return, which flatters the results."
         )
         if _is_clipped(returns.rows, "ret"):
-            caveats.append(
-                "mom1m was clipped at each month's extremes, so these returns understate the largest moves."
-            )
+            caveats.append("mom1m was clipped at each month's extremes, so these returns understate the largest moves.")
     if table.layout == "datashare" and _is_clipped(rows, "market_cap"):
         caveats.append("Market caps were clipped at each month's extremes, so the largest stocks are tied.")
     if _only_survivors(rows):
@@ -31,9 +27,7 @@ def data_caveats(
             "high, and results on it are no evidence about the market."
         )
     if inputs.industries is not None:
-        caveats.append(
-            "The industry table has no dates, so a firm that changed industry has its later one throughout."
-        )
+        caveats.append("The industry table has no dates, so a firm that changed industry has its later one throughout.")
     return caveats
 
 

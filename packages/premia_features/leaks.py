@@ -54,9 +54,7 @@ def check_leaks(
         if abs(mean) > threshold and beyond_noise:
             leaks.append(f"{feature} has a rank correlation of {mean:.2f} with its own month's return")
         elif same.any():
-            leaks.append(
-                f"{feature} ranks stocks as their own returns do in {months[int(same.argmax())]:%Y-%m}"
-            )
+            leaks.append(f"{feature} ranks stocks as their own returns do in {months[int(same.argmax())]:%Y-%m}")
         elif feature in _VOLATILITY:
             both = np.minimum(stocks[_OWN_SIZE], stocks[_PREVIOUS_SIZE])
             lead, beyond_noise, _ = _average(monthly[_OWN_SIZE] - monthly[_PREVIOUS_SIZE], both)

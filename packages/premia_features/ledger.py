@@ -26,6 +26,4 @@ class Ledger:
     def table(self) -> pl.DataFrame:
         schema = {"input": pl.String, "outcome": pl.String, "rows": pl.Int64}
         totals = pl.DataFrame(self.counts, schema, orient="row").group_by("input", "outcome").sum()
-        return totals.filter(pl.col("rows") > 0).sort(
-            "input", pl.col("outcome").str.starts_with("dropped"), "outcome"
-        )
+        return totals.filter(pl.col("rows") > 0).sort("input", pl.col("outcome").str.starts_with("dropped"), "outcome")

@@ -13,6 +13,4 @@ def delayed(table: pl.DataFrame, months: int) -> pl.DataFrame:
     # Calendar arithmetic is slow by the row, and a panel has only a few hundred months.
     old = table.select(pl.col("month").unique())
     new = old.select(months_later(pl.col("month"), months))
-    return table.with_columns(
-        pl.col("month").replace_strict(old["month"], new["month"], return_dtype=pl.Date)
-    )
+    return table.with_columns(pl.col("month").replace_strict(old["month"], new["month"], return_dtype=pl.Date))

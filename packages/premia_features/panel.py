@@ -34,11 +34,12 @@ class PanelSummary:
     leak_check: pl.DataFrame
 
 
-def build_panel(
-    source: StockMonths, settings: FeatureSettings, on_year: Callable[[PanelYear], None]
-) -> PanelSummary:
+def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callable[[PanelYear], None]) -> PanelSummary:
     """Hands over each validated year. Raises at the end if any feature leaks, so keep nothing until then."""
     features = list(source.sources)
+    # Even when the study does not use it, mom1m is what shows that a whole file is a month out.
+    unused = [name for name in ("mom1m",) if name in source.table.features and name not in features]
+    checked = features + unused
     schema = panel_schema(features)
     validate(source.macro, MACRO, "The macro state")
     months = source.rows["month"].rle().struct.unnest().rename({"value": "month"})
@@ -47,36 +48,34 @@ def build_panel(
         starts = [0, *year_months["len"].cum_sum()]
         rows = source.rows.slice(first, starts[-1])
         first += starts[-1]
-        raw = _raw_features(source, rows)
+        raw = _raw_features(source, rows, checked)
         scaled, year_correlations = _scale(raw, rows, starts, settings)
         correlations += year_correlations
-        panel = rows.select(
-            pl.col("stock").cast(pl.String), "month", "excess_return", "market_cap", "industry"
-        )
-        panel = panel.hstack(scaled)
+        panel = rows.select(pl.col("stock").cast(pl.String), "month", "excess_return", "market_cap", "industry")
+        panel, raw = panel.hstack(scaled.drop(unused)), raw.drop(unused)
         validate(panel, schema, f"The panel for {year}")
         on_year(PanelYear(year, panel, raw, source.macro.filter(pl.col("month").dt.year() == year)))
     by_month = np.stack([month for month, _ in correlations])
-    leak_check = check_leaks(by_month, months["month"], features, settings.leak_threshold)
+    leak_check = check_leaks(by_month, months["month"], checked, settings.leak_threshold)
     if source.table.layout == "datashare" and settings.leak_threshold < 1:
-        check_alignment(by_month, features)
+        check_alignment(by_month, checked)
     return PanelSummary(
-        _describe(source, months["month"], np.stack([count for _, count in correlations])), leak_check
+        _describe(source, months["month"], np.stack([count[: len(features)] for _, count in correlations])), leak_check
     )
 
 
-def _raw_features(source: StockMonths, rows: pl.DataFrame) -> pl.DataFrame:
-    positions = rows["position"].to_numpy()
+def _raw_features(source: StockMonths, rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    positions = rows["Position"].to_numpy()
     first, end = int(positions.min()), int(positions.max()) + 1
     wanted = np.zeros(end - first, bool)
     wanted[positions - first] = True
     # A filter leaves the table's many chunks where they are; a gather would copy them all into one.
-    held = source.table.rows.select(name for name in source.table.features if name in source.sources)
-    columns = rows.select(name for name in source.sources if name not in held.columns)
+    held = source.table.rows.select(name for name in source.table.features if name in names)
+    columns = rows.select(name for name in names if name not in held.columns)
     if held.width:
         picked = held.slice(first, end - first).filter(wanted).rechunk()
         columns = picked[np.searchsorted(np.sort(positions), positions)].hstack(columns.get_columns())
-    return columns.select(list(source.sources))
+    return columns.select(names)
 
 
 def _scale(
@@ -84,7 +83,7 @@ def _scale(
 ) -> tuple[pl.DataFrame, list[tuple[NDArray[np.float64], NDArray[np.int64]]]]:
     """The scaled features, and for each month the leak check's correlations and each feature's count."""
     values = raw.to_numpy(order="fortran").T
-    returns, previous = rows["ret"].to_numpy(), rows["previous_ret"].to_numpy()
+    returns, previous = rows["ret"].to_numpy(), rows["PreviousRet"].to_numpy()
     scaled = np.empty(values.shape, np.float32)
 
     def scale_month(month: slice) -> tuple[NDArray[np.float64], NDArray[np.int64]]:

@@ -27,9 +27,7 @@ def scramble_future(inputs: Inputs, month: date, settings: FeatureSettings, seed
         returns=None if inputs.returns is None else scrambler.returns(inputs.returns),
         prices=inputs.prices and scrambler.prices(inputs.prices),
         macro=None if inputs.macro is None else scrambler.macro(inputs.macro, settings),
-        factors=None
-        if inputs.factors is None
-        else scrambler.rescale(inputs.factors, scrambler.since(0), 0.3),
+        factors=None if inputs.factors is None else scrambler.rescale(inputs.factors, scrambler.since(0), 0.3),
         signals=tuple(map(scrambler.signals, inputs.signals)),
     )
 
@@ -73,13 +71,9 @@ class _Scrambler:
         unknown = self.since(-table.lag_months, "date")
         return replace(table, rows=self._thin(self._shuffle(table.rows, unknown, table.features), unknown))
 
-    def rescale(
-        self, rows: pl.DataFrame, unknown: pl.Expr, spread: float, names: Iterable[str] = ()
-    ) -> pl.DataFrame:
+    def rescale(self, rows: pl.DataFrame, unknown: pl.Expr, spread: float, names: Iterable[str] = ()) -> pl.DataFrame:
         for name in names or rows.select(pl.selectors.float()).columns:
-            factor = pl.Series(
-                np.exp(spread * self._random.uniform(-3, 3, len(rows))), dtype=rows.schema[name]
-            )
+            factor = pl.Series(np.exp(spread * self._random.uniform(-3, 3, len(rows))), dtype=rows.schema[name])
             rows = rows.with_columns(pl.when(unknown).then(pl.col(name) * factor).otherwise(name).alias(name))
         return rows
 

@@ -16,34 +16,28 @@ def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> p
     values = (
         signals.rows.with_columns(
             pl.col("stock").cast(rows.schema["stock"], strict=False),
-            _first=months_later(pl.col("date"), signals.lag_months + 1),
-            _last=months_later(pl.col("date"), signals.lag_months + signals.max_age_months),
+            First=months_later(pl.col("date"), signals.lag_months + 1),
+            Last=months_later(pl.col("date"), signals.lag_months + signals.max_age_months),
         )
         .sort("date")
-        .with_row_index("_source")
+        .with_row_index("Source")
     )
     used = pl.Series(dtype=pl.UInt32)
     for feature in signals.features:
-        known = values.select("stock", "_first", "_last", "_source", feature).drop_nulls()
+        known = values.select("stock", "First", "Last", "Source", feature).drop_nulls()
         latest = rows.select("stock", "month").join_asof(
-            known, left_on="month", right_on="_first", by="stock", check_sortedness=False
+            known, left_on="month", right_on="First", by="stock", check_sortedness=False
         )
-        latest = latest.select(
-            pl.when(pl.col("month") <= pl.col("_last")).then(name) for name in (feature, "_source")
-        )
+        latest = latest.select(pl.when(pl.col("month") <= pl.col("Last")).then(name) for name in (feature, "Source"))
         rows = rows.with_columns(latest[feature])
-        used = pl.concat([used, latest["_source"].drop_nulls()]).unique()
+        used = pl.concat([used, latest["Source"].drop_nulls()]).unique()
     if used.is_empty():
         raise InputError(
             f"{', '.join(values['input'].unique().sort().cast(pl.String))} gives no value for any stock and month "
             f"of the study. Its stocks look like {signals.rows['stock'].first()!r} and the study's like "
             f"{rows['stock'].first()!r}; check those, its dates, and its lag_months and max_age_months."
         )
-    is_used = pl.col("_source").is_in(used.implode())
-    outcome = (
-        pl.when(is_used)
-        .then(pl.lit("kept"))
-        .otherwise(pl.lit("dropped: the latest value for no stock-month"))
-    )
+    is_used = pl.col("Source").is_in(used.implode())
+    outcome = pl.when(is_used).then(pl.lit("kept")).otherwise(pl.lit("dropped: the latest value for no stock-month"))
     ledger.counts += count_outcomes(values, outcome)
     return rows

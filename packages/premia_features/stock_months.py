@@ -20,9 +20,9 @@ from premia_schemas.settings import FeatureSettings, PanelSettings
 @dataclass(frozen=True)
 class StockMonths:
     rows: pl.DataFrame
-    """Sorted by month and stock: position, excess_return, ret, previous_ret, descriptors and joined features."""
+    """What `align` gives, with excess_return and the features that were joined on."""
     table: CharacteristicsTable
-    """Holds the other features, at each row's `position`. They are too large to copy whole."""
+    """Holds the other features, at each row's `Position`. They are too large to copy whole."""
     sources: dict[str, str]
     """Each feature in use, and the input it comes from."""
     macro: pl.DataFrame
@@ -42,9 +42,7 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
     ledger, notes = Ledger(inputs.accounting), list(inputs.notes)
     from_prices = None
     if inputs.prices is not None:
-        computed = characteristics_from_prices(
-            inputs.prices, inputs.industries, settings.reading.max_price_return
-        )
+        computed = characteristics_from_prices(inputs.prices, inputs.industries, settings.reading.max_price_return)
         from_prices = computed.table
         notes += computed.notes
     table = inputs.characteristics or from_prices
@@ -71,7 +69,7 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
     for signals in inputs.signals:
         rows = join_signals(rows, signals, ledger)
     if returns.origin in ("crsp", "prices"):
-        _account_for_returns(returns.rows, rows["return_position"], ledger)
+        _account_for_returns(returns.rows, rows["ReturnPosition"], ledger)
     return StockMonths(rows, table, sources, macro, variables, ledger.table(), notes, caveats)
 
 
@@ -118,16 +116,12 @@ def _with_excess_returns(
     has_rate = inputs.macro is not None or (inputs.factors is not None and "rf" in inputs.factors.columns)
     needs_rate = has_rate and not returns.is_excess
     if not has_rate and not returns.is_excess:
-        caveats.append(
-            "No Goyal or French file gives a risk-free rate, so these are raw returns, not excess returns."
-        )
+        caveats.append("No Goyal or French file gives a risk-free rate, so these are raw returns, not excess returns.")
     complete = macro.drop_nulls([*variables, *["rf"] * needs_rate])["month"]
     if complete.is_empty():
         source = inputs.macro if inputs.macro is not None else inputs.factors
         assert source is not None
-        raise no_shared_months(
-            rows, source if "input" in source else source.with_columns(input=pl.lit("French"))
-        )
+        raise no_shared_months(rows, source if "input" in source else source.with_columns(input=pl.lit("French")))
     past_the_end = pl.col("month") > complete[-1]
     usable = pl.col("month").is_in(complete.implode()) | past_the_end
     rows = ledger.keep(rows, usable, "no macro state or risk-free rate for the month")

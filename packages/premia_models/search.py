@@ -46,9 +46,7 @@ def search(
     study = optuna.create_study(
         study_name=_STUDY_NAME,
         sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_STARTS, seed=seed),
-        pruner=optuna.pruners.HyperbandPruner(
-            first_pruning, first_pruning * _REDUCTION ** (_BRACKETS - 1), _REDUCTION
-        ),
+        pruner=optuna.pruners.HyperbandPruner(first_pruning, first_pruning * _REDUCTION ** (_BRACKETS - 1), _REDUCTION),
     )
     bests = (_run_trial(study, train, patience) for _ in range(trials))
     return min(bests, key=lambda checkpoint: checkpoint.error)

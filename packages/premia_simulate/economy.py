@@ -29,9 +29,7 @@ class Economy:
     """At the end of the month before, in standard deviations from its mean."""
 
 
-def simulate_economy(
-    months: NDArray[np.datetime64], typical_volatility: float, rng: np.random.Generator
-) -> Economy:
+def simulate_economy(months: NDArray[np.datetime64], typical_volatility: float, rng: np.random.Generator) -> Economy:
     def cycle(persistence: float) -> Floats:
         """A stationary AR(1) series with unit variance."""
         shocks = rng.standard_normal(len(months))

@@ -15,9 +15,7 @@ from premia_simulate.market import Market
 from premia_simulate.shape import SIZES, MarketShape
 
 _DATASHARE, _CRSP, _GOYAL, _TRUTH = "datashare.csv", "crsp.csv", "goyal.csv", "truth.parquet"
-_TRUTH_SCHEMA = pa.schema(
-    {"stock": pa.large_string(), "month": pa.date32(), "expected_excess_return": pa.float64()}
-)
+_TRUTH_SCHEMA = pa.schema({"stock": pa.large_string(), "month": pa.date32(), "expected_excess_return": pa.float64()})
 
 
 def simulate_market(
@@ -54,9 +52,7 @@ def _refuse_to_replace_real_data(path: Path) -> None:
                 raise SettingsError(f"{path} is not simulated data and would be lost. Choose another folder.")
 
 
-def _write_market(
-    folder: Path, shape: MarketShape, seed: int, on_progress: Callable[[int, int], None] | None
-) -> None:
+def _write_market(folder: Path, shape: MarketShape, seed: int, on_progress: Callable[[int, int], None] | None) -> None:
     market = Market(shape, seed)
     labelled(market.economy.goyal).write_csv(folder / _GOYAL)
     with (
@@ -67,9 +63,7 @@ def _write_market(
         crsp_table(market.warm_up().crsp).write_csv(crsp)
         for year in range(shape.years):
             months = list(islice(market, 12))
-            datashare_table([rows.datashare for rows in months]).write_csv(
-                datashare, include_header=year == 0
-            )
+            datashare_table([rows.datashare for rows in months]).write_csv(datashare, include_header=year == 0)
             crsp_table([part for rows in months for part in rows.crsp]).write_csv(crsp, include_header=False)
             truth.write_table(truth_table([rows.truth for rows in months]).to_arrow())
             if on_progress:

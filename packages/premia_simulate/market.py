@@ -75,9 +75,7 @@ class Market:
         entering = self._list(max(self._wanted[step + 1] - np.count_nonzero(~leaving), 0), step)
         is_last = month == self._months[-1]
         rows = MonthRows(
-            datashare=datashare_columns(
-                stocks, month, {name: printed[name] for name in self._shape.characteristics}
-            ),
+            datashare=datashare_columns(stocks, month, {name: printed[name] for name in self._shape.characteristics}),
             truth=truth_columns(stocks, month, expected),
             crsp=(
                 crsp_columns(stocks, month, returns, delistings, is_last),

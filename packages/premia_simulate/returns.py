@@ -55,13 +55,9 @@ def draw_delistings(stocks: Stocks, size_rank: Floats, rng: np.random.Generator)
     )
     luck = rng.uniform(-1, 1, count)
     reported = (rng.random(count) > _UNREPORTED_FAILURE_RATE) | (stocks.exchange == ARCA)
-    ret = np.select(
-        [fails & reported, merges], [mean_loss + 0.45 * luck, _MERGER_RETURN + 0.04 * luck], np.nan
-    )
+    ret = np.select([fails & reported, merges], [mean_loss + 0.45 * luck, _MERGER_RETURN + 0.04 * luck], np.nan)
     return Delistings(
-        code=np.select(
-            [fails, merges], [rng.choice(_FAILURE_CODES, count), rng.choice(_MERGER_CODES, count)]
-        ),
+        code=np.select([fails, merges], [rng.choice(_FAILURE_CODES, count), rng.choice(_MERGER_CODES, count)]),
         ret=ret.round(RETURN_DECIMALS),
         expected_return=failure_rate * mean_loss + _MERGER_RATE * _MERGER_RETURN,
     )

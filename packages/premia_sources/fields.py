@@ -103,9 +103,7 @@ def _numbers(table: Table, cells: pl.DataFrame, number: Number, mark: str) -> pl
 
 
 @contextmanager
-def _locating(
-    table: Table, places: Mapping[str, int], blocks: Callable[[], Iterator[pl.DataFrame]]
-) -> Iterator[None]:
+def _locating(table: Table, places: Mapping[str, int], blocks: Callable[[], Iterator[pl.DataFrame]]) -> Iterator[None]:
     """Turns a parser's objection into an error that says where the cell is."""
     try:
         yield
@@ -152,8 +150,7 @@ def _check_widths(table: Table, cells: pl.DataFrame) -> None:
             else f"Put quotes round any value that holds {table.separator!r}."
         )
         raise InputError(
-            f"{table.name}, line {line}: the header has {len(table.header)} cells and this line {width}. "
-            f"{advice}"
+            f"{table.name}, line {line}: the header has {len(table.header)} cells and this line {width}. {advice}"
         )
 
 

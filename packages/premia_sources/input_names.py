@@ -13,9 +13,7 @@ def name_inputs(files: Sequence[InputFile]) -> dict[str, InputFile]:
     entries: dict[tuple[Path, str | None], InputFile] = {}
     for entry in files:
         if entries.setdefault((Path(entry.path), entry.sheet), entry) != entry:
-            raise InputError(
-                f"{entry.path} is among the inputs twice, with different settings. Remove one entry."
-            )
+            raise InputError(f"{entry.path} is among the inputs twice, with different settings. Remove one entry.")
     sheets = Counter(path for path, _ in entries)
     endings = Counter(ending for path in sheets for ending in _endings(path))
     named = {}

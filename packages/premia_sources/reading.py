@@ -41,9 +41,7 @@ Part = TypeVar("Part")
 class _OpenInputs:
     """Every header is read first, so that a wrong file is refused before a large one is parsed."""
 
-    def __init__(
-        self, files: Sequence[InputFile], ledger: Ledger, on_file: Callable[[str], None] | None
-    ) -> None:
+    def __init__(self, files: Sequence[InputFile], ledger: Ledger, on_file: Callable[[str], None] | None) -> None:
         stocks = StockNames()
         self._on_file = on_file
         self._sources = {

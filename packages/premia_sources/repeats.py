@@ -44,9 +44,7 @@ def drop_repeats(
     if not len(positions):
         return Counter()
     if compared is None:
-        compared = sorted(
-            set.intersection(*(set(block.columns) for block in blocks)) - {LINE, "input", *keys}
-        )
+        compared = sorted(set.intersection(*(set(block.columns) for block in blocks)) - {LINE, "input", *keys})
     starts = np.cumsum([0, *(block.height for block in blocks)])
     suspects = pl.concat(
         [block[local] for block, local in zip(blocks, _by_block(positions, starts), strict=True)],
@@ -97,9 +95,7 @@ def _without(block: pl.DataFrame, positions: np.ndarray) -> pl.DataFrame:
     return kept.hstack([block["input"].head(kept.height)]).select(block.columns)
 
 
-def _check_agreement(
-    rows: pl.DataFrame, is_copy: pl.Series, keys: Sequence[str], compared: Sequence[str]
-) -> None:
+def _check_agreement(rows: pl.DataFrame, is_copy: pl.Series, keys: Sequence[str], compared: Sequence[str]) -> None:
     for column in compared:
         value, above = pl.col(column), pl.col(column).shift()
         agrees = value.eq_missing(above)
@@ -113,9 +109,7 @@ def _check_agreement(
 
 def _disagreement(pair: Sequence[dict[str, Any]], keys: Sequence[str], column: str) -> InputError:
     first, second = pair
-    subject = ", ".join(
-        f"{key} {first[key]:%Y-%m}" if key == "month" else f"{key} {first[key]}" for key in keys
-    )
+    subject = ", ".join(f"{key} {first[key]:%Y-%m}" if key == "month" else f"{key} {first[key]}" for key in keys)
     values = " and ".join("missing" if row[column] is None else _short(row[column]) for row in pair)
     in_one_monthly_file = first["input"] == second["input"] and "month" in keys
     return InputError(

@@ -62,9 +62,7 @@ class Source:
     def place(self, column: str) -> int:
         places = self._places[column] if column else [0]
         if len(places) > 1:
-            raise InputError(
-                f"{self.table.name} has {len(places)} columns named {column}. Rename or remove one."
-            )
+            raise InputError(f"{self.table.name} has {len(places)} columns named {column}. Rename or remove one.")
         return places[0]
 
     def error_at(self, column: str, line: int, problem: str) -> InputError:
@@ -93,16 +91,12 @@ class Source:
         with blaming(self.table.name):
             blocks = read_fields(self.table, fields, self.entry.decimal_mark, ends_at_text)
         # Every block shares this one column, which would otherwise weigh as much as four features.
-        names = pl.repeat(self.name, max((block.height for block in blocks), default=0), eager=True).alias(
-            "input"
-        )
+        names = pl.repeat(self.name, max((block.height for block in blocks), default=0), eager=True).alias("input")
         for place, block in enumerate(blocks):
             for key in fields.keys() & {"date", "month"}:
                 if block[key].has_nulls():
                     line = block[LINE].filter(block[key].is_null())[0]
-                    raise cell_error(
-                        self.table, fields[key].place, line, "no date. Fill it in, or remove the row."
-                    )
+                    raise cell_error(self.table, fields[key].place, line, "no date. Fill it in, or remove the row.")
             if "stock" in fields and (nameless := block["stock"].null_count()):
                 self.ledger.drop(self.name, "no stock", nameless)
                 block = block.drop_nulls("stock")

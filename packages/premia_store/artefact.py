@@ -52,9 +52,7 @@ class Artefact:
     def write_manifest(self) -> None:
         content = {name: value for name, value in vars(self).items() if name != "folder"}
         content = json.loads(json.dumps(content))
-        (self.folder / MANIFEST).write_text(
-            json.dumps({"hash": fingerprint(content), "content": content}, indent=1)
-        )
+        (self.folder / MANIFEST).write_text(json.dumps({"hash": fingerprint(content), "content": content}, indent=1))
 
     @property
     def table_names(self) -> list[str]:

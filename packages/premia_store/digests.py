@@ -35,15 +35,11 @@ class Digests:
         self._known: dict[str, list[int | str]] = {}
         # It is only a cache: without it, files are hashed again.
         with contextlib.suppress(OSError, ValueError, TypeError):
-            self._known = {
-                name: list(entry) for name, entry in dict(json.loads(cache_file.read_bytes())).items()
-            }
+            self._known = {name: list(entry) for name, entry in dict(json.loads(cache_file.read_bytes())).items()}
 
     def of(self, path: Path) -> str:
         if path.is_dir():
-            return fingerprint(
-                {file.relative_to(path).as_posix(): self.of(file) for file in files_under(path)}
-            )
+            return fingerprint({file.relative_to(path).as_posix(): self.of(file) for file in files_under(path)})
         (before,), known = stamps(path), self._known.get(str(path), [])
         if known[:-1] == before:
             return str(known[-1])

@@ -77,9 +77,7 @@ class FeatureStore:
     def rows_by_year(self) -> dict[int, YearRows]:
         return {year: YearRows(stored.rows, stored.scored_rows) for year, stored in self.years.items()}
 
-    def table(
-        self, name: str, years: Sequence[int] | None = None, columns: list[str] | None = None
-    ) -> pl.DataFrame:
+    def table(self, name: str, years: Sequence[int] | None = None, columns: list[str] | None = None) -> pl.DataFrame:
         """`panel`, `raw` or `macro`, for some years or all."""
         return pl.concat(self._year(year).table(name, columns) for year in years or self.years)
 
@@ -89,14 +87,10 @@ class FeatureStore:
         first_month = dict(zip(self.years, bounds, strict=False))
         for year in sorted(set(years) - self._loaded):
             characteristics, returns, _, _ = self._arrays(year, self.features, scored_only=True)
-            months = self._history.window(
-                first_month[year], first_month[year] + self.years[year].scored_months
-            )
+            months = self._history.window(first_month[year], first_month[year] + self.years[year].scored_months)
             months.characteristics[:], months.returns[:] = characteristics, returns
             self._loaded.add(year)
-        return self._history.window(
-            first_month[years[0]], first_month[years[-1]] + self.years[years[-1]].scored_months
-        )
+        return self._history.window(first_month[years[0]], first_month[years[-1]] + self.years[years[-1]].scored_months)
 
     def to_forecast(self, year: int) -> Panel:
         """Every row of a year, with the returns blanked."""
@@ -107,24 +101,19 @@ class FeatureStore:
         """`rows` with each feature as it stood at the start of the month that holds the row's date."""
         day = next((name for name in ("date", "month") if name in rows.columns), None)
         if "stock" not in rows.columns or day is None:
-            raise InputError(
-                f"The rows need the columns stock and date; they have {', '.join(rows.columns)}."
-            )
+            raise InputError(f"The rows need the columns stock and date; they have {', '.join(rows.columns)}.")
         try:
-            date = (
-                pl.col(day).str.to_date("%Y-%m-%d")
-                if rows.schema[day] == pl.String
-                else pl.col(day).dt.date()
-            )
+            date = pl.col(day).str.to_date("%Y-%m-%d") if rows.schema[day] == pl.String else pl.col(day).dt.date()
             stock = pl.col("stock").cast(pl.Int64) if rows.schema["stock"].is_numeric() else pl.col("stock")
-            keys = rows.select(stock=stock.cast(pl.String), month=date.dt.month_end())
+            # As between input files, a ticker is the same stock in any letter case.
+            keys = rows.select(stock=stock.cast(pl.String).str.to_lowercase(), month=date.dt.month_end())
         except pl.exceptions.PolarsError as error:
             raise InputError(f"The rows' {day} column must hold dates, or text like 1987-05-29.") from error
         found = []
         for year in sorted(set(keys["month"].dt.year()) & set(self.years)) or [min(self.years)]:
             panel = self.table("panel", [year], [*keys.columns, *self.features * scaled])
             values = panel if scaled else panel.hstack(self.table("raw", [year]))
-            found.append(values.join(keys, keys.columns, "semi"))
+            found.append(values.with_columns(pl.col("stock").str.to_lowercase()).join(keys, keys.columns, "semi"))
         values = keys.join(pl.concat(found), keys.columns, "left", maintain_order="left")
         return rows.with_columns(values.select(self.features))
 
@@ -143,9 +132,7 @@ class FeatureStore:
             panel = panel.drop_nulls("excess_return")
         months = panel.group_by("month", maintain_order=True).len()
         macro = months.join(self.table("macro", [year]), "month", maintain_order="left")
-        state = np.array([macro[name] for name in self.macro_variables]).reshape(
-            len(self.macro_variables), len(macro)
-        )
+        state = np.array([macro[name] for name in self.macro_variables]).reshape(len(self.macro_variables), len(macro))
         return (
             panel.select(features).to_numpy(),
             panel["excess_return"].to_numpy(),

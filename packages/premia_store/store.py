@@ -51,9 +51,7 @@ class Store:
         return sorted(filter(None, found), key=lambda artefact: artefact.created_at, reverse=True)
 
     def latest(self, name: str, partition: str) -> Artefact | None:
-        return next(
-            filter(None, (self.find(version.address) for version in self.versions(name, partition))), None
-        )
+        return next(filter(None, (self.find(version.address) for version in self.versions(name, partition))), None)
 
     def partitions(self) -> list[tuple[str, str]]:
         """Every (name, partition) that has a folder."""
@@ -133,15 +131,11 @@ class Transaction:
         folder.mkdir(parents=True)
         hashes = {}
         for key, content in files.items():
-            file_name, data = (
-                (key, content) if isinstance(content, bytes) else (f"{key}.parquet", _parquet(content))
-            )
+            file_name, data = (key, content) if isinstance(content, bytes) else (f"{key}.parquet", _parquet(content))
             (folder / file_name).write_bytes(data)
             hashes[file_name] = xxhash.xxh3_128_hexdigest(data)
         address = Address(name, partition, fingerprint(basis))
-        artefact = Artefact(
-            folder, address, basis, datetime.now(UTC).isoformat(), hashes, list(parts), dict(facts)
-        )
+        artefact = Artefact(folder, address, basis, datetime.now(UTC).isoformat(), hashes, list(parts), dict(facts))
         artefact.write_manifest()
         self.staged.append(artefact)
         return address

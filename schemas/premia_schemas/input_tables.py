@@ -41,9 +41,7 @@ def _schema(name: str, columns: dict[str, pa.Column]) -> pa.DataFrameSchema:
 
 
 _TEXT = pa.Column(pl.String)
-_MONTH = pa.Column(
-    pl.Date, _every_value("a month's end", lambda day: day.unique().dt.offset_by("1d").dt.day() == 1)
-)
+_MONTH = pa.Column(pl.Date, _every_value("a month's end", lambda day: day.unique().dt.offset_by("1d").dt.day() == 1))
 _SIC2 = _every_value("a two-digit code", lambda code: code.is_between(1, 99))
 _BY_MONTH = {"stock": _TEXT, "month": _MONTH, "input": _TEXT}
 _BY_DATE = {"stock": _TEXT, "date": pa.Column(pl.Date), "input": _TEXT}
@@ -82,9 +80,7 @@ MACRO = _schema(
         **{name: pa.Column(pl.Float64, _FINITE, nullable=True) for name in MACRO_COLUMNS},
     },
 )
-FACTORS = _schema(
-    "factors", {"month": _MONTH, **{name: _optional(pl.Float64, _FINITE) for name in FACTOR_COLUMNS}}
-)
+FACTORS = _schema("factors", {"month": _MONTH, **{name: _optional(pl.Float64, _FINITE) for name in FACTOR_COLUMNS}})
 INDUSTRIES = _schema("industries", {"stock": _TEXT, "industry": pa.Column(pl.Int16, _SIC2)})
 
 

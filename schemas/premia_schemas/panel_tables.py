@@ -27,9 +27,7 @@ def panel_schema(features: Sequence[str]) -> pa.DataFrameSchema:
         },
         checks=[
             pa.Check(lambda data: data.lazyframe.select(in_range), name="features_between_minus_one_and_one"),
-            pa.Check(
-                lambda data: data.lazyframe.select(in_order.fill_null(True)), name="sorted_without_repeats"
-            ),
+            pa.Check(lambda data: data.lazyframe.select(in_order.fill_null(True)), name="sorted_without_repeats"),
         ],
         name="panel",
     )

@@ -52,9 +52,7 @@ class FeatureSettings(Section):
         """Whether Goyal's earnings or dividends are used before the reports behind them came out."""
         safe = FeatureSettings()
         early_earnings = "ep" in self.macro and self.macro_lag - 1 + self.earnings_lag < safe.earnings_lag
-        return early_earnings or (
-            "dp" in self.macro and self.macro_lag - 1 + self.dividends_lag < safe.dividends_lag
-        )
+        return early_earnings or ("dp" in self.macro and self.macro_lag - 1 + self.dividends_lag < safe.dividends_lag)
 
 
 class SplitSettings(Section):

@@ -16,9 +16,7 @@ NO_EXTRA_LAGS = {"earnings_lag": 0, "dividends_lag": 0}
 
 @pytest.fixture
 def datashare(tmp_path):
-    rows = [
-        {"permno": s, "DATE": day, "mvel1": 7 * s, "bm": -s} for day in (19870529, 19870630) for s in STOCKS
-    ]
+    rows = [{"permno": s, "DATE": day, "mvel1": 7 * s, "bm": -s} for day in (19870529, 19870630) for s in STOCKS]
     return write(tmp_path, "datashare.csv", rows)
 
 
@@ -52,23 +50,17 @@ def test_tables_meet_on_the_month_and_all_but_the_return_comes_from_before_it(tm
     macro = built.macro.row(0, named=True)
     assert macro["month"] == MAY
     expected = [math.log(3.5 / 115), math.log(8 / 115), 0.65, 0.03, 0.025, 0.055, 0.025, 0.0015]
-    assert [macro[name] for name in ("dp", "ep", "bm", "ntis", "tbl", "tms", "dfy", "svar")] == pytest.approx(
-        expected
-    )
+    assert [macro[name] for name in ("dp", "ep", "bm", "ntis", "tbl", "tms", "dfy", "svar")] == pytest.approx(expected)
 
 
 def test_earnings_and_dividends_wait_for_their_reports_and_the_rate_never_does(tmp_path, datashare, goyal):
-    macro = build(
-        [datashare, write(tmp_path, "crsp.csv", crsp_rows()), goyal], features={"macro_lag": 2}
-    ).macro
+    macro = build([datashare, write(tmp_path, "crsp.csv", crsp_rows()), goyal], features={"macro_lag": 2}).macro
     expected = (math.log(3.1 / 114), math.log(6.6 / 114), 1.025 ** (1 / 12) - 1)
     assert macro.select("dp", "ep", "rf").row(0) == pytest.approx(expected)
 
 
 def test_goyals_published_values(tmp_path, sample_data):
-    rows = [
-        {"permno": s, "DATE": d, "mvel1": s, "RET": s % 5 / 99} for d in (19570329, 19870130) for s in STOCKS
-    ]
+    rows = [{"permno": s, "DATE": d, "mvel1": s, "RET": s % 5 / 99} for d in (19570329, 19870130) for s in STOCKS]
     files = [write(tmp_path, "datashare.csv", rows), sample_data / "goyal/Data2024.xlsx"]
     march_1957, january_1987 = build(files, features=NO_EXTRA_LAGS).macro.drop("month", "rf").rows()
     assert march_1957 == pytest.approx(
@@ -106,9 +98,7 @@ def test_a_filter_without_its_column_is_refused(tmp_path, datashare):
 
 
 def test_ciz_weights_are_mthprevcap(tmp_path, datashare):
-    rows = [
-        {"PERMNO": s, "MthCalDt": MAY, "MthRet": s % 5 / 99, "MthCap": 900, "MthPrevCap": s} for s in STOCKS
-    ]
+    rows = [{"PERMNO": s, "MthCalDt": MAY, "MthRet": s % 5 / 99, "MthCap": 900, "MthPrevCap": s} for s in STOCKS]
     panel = build([datashare, write(tmp_path, "ciz.csv", rows)]).panel.filter(stock="3")
     assert panel["market_cap"].to_list() == [3, 900]
 
@@ -128,9 +118,7 @@ def test_months_past_goyal_are_forecast_with_its_last_state_and_never_scored(tmp
 
 def test_without_goyal_the_rate_is_frenchs_and_without_either_returns_are_labelled_raw(tmp_path, datashare):
     crsp = write(tmp_path, "crsp.csv", crsp_rows())
-    (tmp_path / "french.csv").write_text(
-        "Factors\n,Mkt-RF,SMB,HML,RF\n198705,1.1,2,3,0.38\n198706,3.9,2,1,0.48\n"
-    )
+    (tmp_path / "french.csv").write_text("Factors\n,Mkt-RF,SMB,HML,RF\n198705,1.1,2,3,0.38\n198706,3.9,2,1,0.48\n")
     with_rate, raw = build([datashare, crsp, tmp_path / "french.csv"]), build([datashare, crsp])
     assert with_rate.panel["excess_return"][0] == pytest.approx(0.055 - 0.0038)
     assert raw.panel["excess_return"][0] == pytest.approx(0.055)
@@ -168,6 +156,14 @@ def test_a_table_of_ones_own_follows_its_stated_dating(tmp_path, known_at, retur
     assert from_may.select("month", "excess_return").row(0) == (expected[0], pytest.approx(expected[1]))
 
 
+def test_signals_keep_any_name(tmp_path, datashare):
+    names = ["position", "first", "source", "a b%", "<script>"]
+    rows = [{"permno": s, "date": APRIL} | dict.fromkeys(names, s) for s in STOCKS]
+    entry = write(tmp_path, "mine.csv", rows) | {"role": "signals", "lag_months": 0, "max_age_months": 1}
+    built = build([datashare, write(tmp_path, "crsp.csv", crsp_rows()), entry])
+    assert built.raw.filter(mvel1=21).select(names).rows() == [(3,) * 5, (None,) * 5]
+
+
 def test_the_free_routes_returns_equal_crsps_apart_from_each_stocks_last_month(market):
     papers = build([market / name for name in FILES])
     free = build([market / "datashare.csv", market / "goyal.csv"])
@@ -182,9 +178,7 @@ def test_the_free_routes_returns_equal_crsps_apart_from_each_stocks_last_month(m
 
 def test_clipped_returns_are_labelled(tmp_path):
     rows = [
-        {"permno": s, "DATE": m, "mom1m": min(s * m.month % 13, 9) / 99}
-        for m in (APRIL, MAY, JUNE)
-        for s in STOCKS
+        {"permno": s, "DATE": m, "mom1m": min(s * m.month % 13, 9) / 99} for m in (APRIL, MAY, JUNE) for s in STOCKS
     ]
     assert any("clipped" in caveat for caveat in build([write(tmp_path, "datashare.csv", rows)]).caveats)
 

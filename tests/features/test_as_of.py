@@ -47,9 +47,7 @@ def test_signals_join_as_a_naive_loop_does(records, lag, age):
             usable = [
                 key
                 for key, cells in records.items()
-                if key[0] == stock
-                and cells[place] is not None
-                and 1 <= number(month) - number(key[1]) - lag <= age
+                if key[0] == stock and cells[place] is not None and 1 <= number(month) - number(key[1]) - lag <= age
             ]
             assert value == (records[max(usable)][place] if usable else None)
             used |= {max(usable)} if usable else set()

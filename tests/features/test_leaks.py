@@ -15,16 +15,12 @@ def with_datashare(market, tmp_path):
     returns = crsp.select(
         permno=pl.col("PERMNO").cast(int), key=month_of(crsp), RET=pl.col("RET").cast(float, strict=False)
     )
-    rows = pl.read_csv(market / "datashare.csv", infer_schema_length=None).with_columns(
-        key=pl.col("DATE") // 100
-    )
+    rows = pl.read_csv(market / "datashare.csv", infer_schema_length=None).with_columns(key=pl.col("DATE") // 100)
     rows = rows.join(returns, ["permno", "key"], "left").sort("permno", "key")
 
     def run(change, **features):
         change(rows).drop("key", "RET").write_csv(tmp_path / "datashare.csv")
-        return build(
-            [tmp_path / "datashare.csv", market / "crsp.csv", market / "goyal.csv"], features=features
-        )
+        return build([tmp_path / "datashare.csv", market / "crsp.csv", market / "goyal.csv"], features=features)
 
     return run
 
@@ -36,22 +32,20 @@ def moved(months, *names):
 
 def test_the_correlations_are_spearmans(market):
     built = build([market / name for name in FILES])
-    months = (
-        built.panel.with_columns(raw=built.raw["mom1m"])
-        .drop_nulls(["raw", "excess_return"])
-        .partition_by("month")
-    )
+    months = built.panel.with_columns(raw=built.raw["mom1m"]).drop_nulls(["raw", "excess_return"]).partition_by("month")
     expected = np.mean([spearmanr(month["raw"], month["excess_return"]).statistic for month in months])
-    assert built.leak_check.filter(feature="mom1m")["rank_correlation"].item() == pytest.approx(
-        expected, abs=1e-3
-    )
+    assert built.leak_check.filter(feature="mom1m")["rank_correlation"].item() == pytest.approx(expected, abs=1e-3)
 
 
 def test_characteristics_a_month_early_stop_the_run(with_datashare):
-    with pytest.raises(
-        LeakError, match=r"mom1m has a rank correlation of (1.00|0.99) with its own month's return"
-    ):
+    with pytest.raises(LeakError, match=r"mom1m has a rank correlation of (1.00|0.99) with its own month's return"):
         with_datashare(moved(-1))
+
+
+def test_they_do_so_even_in_a_study_that_leaves_mom1m_out(with_datashare):
+    assert with_datashare(moved(0), characteristics=["ep"]).panel.columns[5:] == ["ep"]
+    with pytest.raises(LeakError, match="mom1m"):
+        with_datashare(moved(-1), characteristics=["ep"])
 
 
 def test_the_target_under_another_name_stops_the_run(with_datashare):
@@ -96,9 +90,7 @@ def test_a_large_correlation_in_a_few_months_is_taken_for_noise(with_datashare):
 
 def test_the_threshold_is_a_setting(with_datashare):
     def strong(rows):
-        return rows.with_columns(
-            agr=pl.col("RET") + pl.Series(np.random.default_rng(0).normal(0, 0.4, len(rows)))
-        )
+        return rows.with_columns(agr=pl.col("RET") + pl.Series(np.random.default_rng(0).normal(0, 0.4, len(rows))))
 
     with pytest.raises(LeakError):
         with_datashare(strong)

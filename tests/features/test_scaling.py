@@ -20,9 +20,7 @@ def test_ranks_equal_scipys(values):
 
 def test_ties_share_a_rank_and_a_missing_month_is_zero():
     values = np.array([[0, 1, 0, 0, NAN], [NAN] * 5, [7] * 5], np.float32)
-    np.testing.assert_allclose(
-        scaled_ranks(values), [[-0.2, 0.6, -0.2, -0.2, 0], [0] * 5, [0] * 5], atol=1e-7
-    )
+    np.testing.assert_allclose(scaled_ranks(values), [[-0.2, 0.6, -0.2, -0.2, 0], [0] * 5, [0] * 5], atol=1e-7)
 
 
 def test_minmax_by_hand():

@@ -63,10 +63,7 @@ def test_fitting_leaves_the_data_untouched(tuned):
 
 
 def test_features_that_never_vary_give_a_flat_forecast(model):
-    designs = [
-        replace(d, panel=replace(d.panel, characteristics=d.panel.characteristics * 0))
-        for d in make_designs()
-    ]
+    designs = [replace(d, panel=replace(d.panel, characteristics=d.panel.characteristics * 0)) for d in make_designs()]
     forecasts = fit(model, *designs[:2]).forecaster.predict(designs[2])
     assert np.ptp(forecasts) < 1e-7
     assert forecasts[0] == pytest.approx(designs[0].panel.returns.mean(), abs=0.01)
@@ -74,9 +71,7 @@ def test_features_that_never_vary_give_a_flat_forecast(model):
 
 def test_it_fits_one_feature_a_few_rows_and_no_macro(model):
     random = np.random.default_rng(0)
-    panel = Panel.of(
-        random.uniform(-1, 1, (20, 1)).astype("f"), random.normal(0, 0.1, 20), [10, 10], np.empty((2, 0))
-    )
+    panel = Panel.of(random.uniform(-1, 1, (20, 1)).astype("f"), random.normal(0, 0.1, 20), [10, 10], np.empty((2, 0)))
     design = Design(panel, MacroScaler.of(panel.macro, "minmax"))
     forecasts = fit(model, design, design).forecaster.predict(design)
     assert forecasts.shape == (20,)
@@ -84,9 +79,7 @@ def test_it_fits_one_feature_a_few_rows_and_no_macro(model):
 
 
 def test_equal_returns_are_forecast_as_they_are(model):
-    designs = [
-        replace(d, panel=replace(d.panel, returns=np.full(len(d), 0.25))) for d in make_designs(months=4)
-    ]
+    designs = [replace(d, panel=replace(d.panel, returns=np.full(len(d), 0.25))) for d in make_designs(months=4)]
     np.testing.assert_allclose(fit(model, *designs[:2]).forecaster.predict(designs[2]), 0.25, atol=1e-2)
 
 

@@ -46,9 +46,7 @@ def test_every_k_equals_scikit_learn_at_180_predictors(name):
         expected = outside(k).fit(z, training.panel.returns).predict(z_test)
         # PLS reaches least squares early, and stops there.
         reached = min(k, len(slopes) - 1)
-        np.testing.assert_allclose(
-            Linear(intercepts[reached], slopes[reached]).predict(test), expected, atol=1e-7
-        )
+        np.testing.assert_allclose(Linear(intercepts[reached], slopes[reached]).predict(test), expected, atol=1e-7)
 
 
 @pytest.mark.parametrize("name", OUTSIDE)

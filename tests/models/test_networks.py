@@ -70,9 +70,7 @@ def test_a_stored_network_equals_a_plain_dense_pass():
     weights = [random.normal(size=shape).astype("f") for shape in ((TEST.predictors, 6), (6, 3), (3, 1))]
     biases = [random.normal(size=units).astype("f") for units in (6, 3, 1)]
     hidden = np.maximum(np.maximum(dense(TEST) @ weights[0] + biases[0], 0) @ weights[1] + biases[1], 0)
-    np.testing.assert_allclose(
-        Network(weights, biases).predict(TEST), hidden @ weights[2][:, 0] + biases[2], atol=1e-4
-    )
+    np.testing.assert_allclose(Network(weights, biases).predict(TEST), hidden @ weights[2][:, 0] + biases[2], atol=1e-4)
 
 
 def test_padding_the_widths_changes_nothing(monkeypatch):
@@ -107,9 +105,7 @@ def test_it_is_as_accurate_as_plain_keras_within_seed_noise(widths):
         model.fit(z, TRAINING.panel.returns / scale, 144, epochs, verbose=0, callbacks=[stop], **held_out)
         outside.append(r2(TEST, scale * model(z_test).numpy().ravel()))
     assert np.mean(outside) > 10
-    assert np.mean(ours) > np.mean(outside) - 2 * np.sqrt(
-        (np.var(ours, ddof=1) + np.var(outside, ddof=1)) / 3
-    )
+    assert np.mean(ours) > np.mean(outside) - 2 * np.sqrt((np.var(ours, ddof=1) + np.var(outside, ddof=1)) / 3)
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=20), st.integers(2, 12))

@@ -37,9 +37,7 @@ def test_only_the_year_after_the_last_return_is_forecast():
     ]
 
 
-@pytest.mark.parametrize(
-    ("first", "validation", "cause"), [(2002, 2, "none to train"), (2010, 2, "first test year")]
-)
+@pytest.mark.parametrize(("first", "validation", "cause"), [(2002, 2, "none to train"), (2010, 2, "first test year")])
 def test_too_few_years(first, validation, cause):
     with pytest.raises(InputError, match=f"Too few years.*{cause}"):
         walk_forward(years(2000, 2005), SplitSettings(first_test_year=first, validation_years=validation))

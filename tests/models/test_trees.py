@@ -46,14 +46,10 @@ def test_a_tree_equals_scikit_learns_on_the_same_bins_and_weights(seed, depth, f
     random = np.random.default_rng(seed)
     codes = random.integers(0, 256, (features, 300)).astype(np.uint8)
     target, counts = random.integers(-(10**6), 10**6, 300), random.poisson(1, 300)
-    feature, last_left, value = grow_tree(
-        codes, target, counts, np.tile(np.arange(features), (2**depth - 1, 1))
-    )
+    feature, last_left, value = grow_tree(codes, target, counts, np.tile(np.arange(features), (2**depth - 1, 1)))
     ours = Trees(feature[None], np.where(feature < 0, np.inf, last_left + 1)[None], value[None])
     drawn = codes.T[counts > 0]
-    outside = DecisionTreeRegressor(max_depth=depth).fit(
-        drawn, target[counts > 0], sample_weight=counts[counts > 0]
-    )
+    outside = DecisionTreeRegressor(max_depth=depth).fit(drawn, target[counts > 0], sample_weight=counts[counts > 0])
     np.testing.assert_allclose([walk(ours, row) for row in drawn], outside.predict(drawn), atol=1e-6)
 
 
@@ -70,9 +66,7 @@ def test_forecasts_at_each_depth_equal_a_plain_walk_of_the_cut_trees():
 def test_the_forest_is_as_accurate_as_scikit_learns_within_seed_noise(depth, drawn):
     z, z_test, seeds = dense(TRAINING), dense(TEST), range(6)
     ours = [r2(TEST, forest_grower(TRAINING, seed)(40, 6, drawn).cut(depth).predict(TEST)) for seed in seeds]
-    forests = (
-        RandomForestRegressor(40, max_depth=depth, max_features=drawn, random_state=seed) for seed in seeds
-    )
+    forests = (RandomForestRegressor(40, max_depth=depth, max_features=drawn, random_state=seed) for seed in seeds)
     outside = [r2(TEST, forest.fit(z, TRAINING.panel.returns).predict(z_test)) for forest in forests]
     noise = np.sqrt((np.var(ours, ddof=1) + np.var(outside, ddof=1)) / len(seeds))
     assert abs(np.mean(ours) - np.mean(outside)) < 3 * noise < 0.25 * np.mean(outside)
@@ -81,9 +75,7 @@ def test_the_forest_is_as_accurate_as_scikit_learns_within_seed_noise(depth, dra
 def test_boosted_forecasts_and_validation_errors_equal_xgboosts_own():
     checkpoints = list(Boosting(TRAINING, VALIDATION, seed=0).rounds(SETTINGS, 12))
     booster = checkpoints[-1].state
-    np.testing.assert_allclose(
-        Boosted(booster).predict(TEST), booster.inplace_predict(dense(TEST)), atol=1e-7
-    )
+    np.testing.assert_allclose(Boosted(booster).predict(TEST), booster.inplace_predict(dense(TEST)), atol=1e-7)
     for trees, checkpoint in enumerate(checkpoints, 1):
         own = booster.inplace_predict(dense(VALIDATION), iteration_range=(0, trees))
         assert checkpoint.error == pytest.approx(VALIDATION.mean_squared_error(own), rel=1e-6)

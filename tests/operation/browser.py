@@ -10,7 +10,6 @@ import psutil
 
 from tests.operation.processes import PATIENCE, eventually
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
 HOST = "127.0.0.1"
 
 

@@ -64,10 +64,7 @@ class Command:
         found = []
         for pid in psutil.pids():
             with suppress(OSError, psutil.Error):
-                if (
-                    os.getsid(pid) == self.process.pid
-                    and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-                ):
+                if os.getsid(pid) == self.process.pid and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
                     found.append(psutil.Process(pid))
         return found
 

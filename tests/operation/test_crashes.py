@@ -95,9 +95,7 @@ def test_two_runs_at_once_take_turns(market, undisturbed, start, tmp_path):
 def test_ctrl_c_stops_a_fit_and_keeps_the_finished_ones(model, market, start, tmp_path):
     study = make_study(tmp_path / "study", market, models=[model], model=ENDLESS)
     run = start("run", study.folder)
-    eventually(
-        lambda: (study.folder / "store/forecasts_mean/2016").exists() or run.has_ended(), "the constant"
-    )
+    eventually(lambda: (study.folder / "store/forecasts_mean/2016").exists() or run.has_ended(), "the constant")
     time.sleep(3)
     run.signal_all(signal.SIGINT)
     assert run.process.wait(60) == 130

@@ -65,9 +65,7 @@ def test_clean_removes_what_is_superseded_and_nothing_else(finished):
     # Eight fits, their forecasts, the evaluation and the report.
     assert (removed, size > 0) == (18, True)
     kept = ("panel", "features", "format.json")
-    assert before.keys() - store_contents(finished).keys() == {
-        path for path in old if path.parts[1] not in kept
-    }
+    assert before.keys() - store_contents(finished).keys() == {path for path in old if path.parts[1] not in kept}
     assert is_fresh(finished)
 
 

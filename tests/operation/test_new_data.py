@@ -20,9 +20,7 @@ def test_a_yearly_goyal_download_refits_nothing_until_it_replaces_the_old(market
     download = shutil.copy(market / "goyal.csv", inputs / "download.csv")
     rewrite(
         download,
-        lambda rows: rows.with_columns(
-            svar=pl.when(month_of(rows) == 201406).then(pl.lit("0.01")).otherwise("svar")
-        ),
+        lambda rows: rows.with_columns(svar=pl.when(month_of(rows) == 201406).then(pl.lit("0.01")).otherwise("svar")),
     )
     assert study.run(progress=False).fitted == []
     assert study.table("forecasts").equals(undisturbed.table("forecasts"))

@@ -8,11 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from premia import OutOfDateWarning, Study
 from tests.markets import make_study
-from tests.operation.browser import HOST, QUIET, Ui, ask, free_port
+from tests.operation.browser import HOST, Ui, ask, free_port
 from tests.operation.processes import commands, eventually
 from tests.operation.studies import (
     add_disagreeing_returns,
@@ -24,14 +23,6 @@ from tests.operation.studies import (
 )
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture(scope="module")
@@ -68,9 +59,7 @@ def test_a_moved_study_follows_its_files(market, undisturbed, chromium, start, t
 
     bad = add_disagreeing_returns(study)
     assert ui.wait_for_runs(runs + 2)[runs:] == ["SUCCESS", "FAILURE"]
-    ui.visit("assets/features?view=checks&checkDetail=inputs_are_valid").get_by_text(
-        "again.csv"
-    ).first.wait_for()
+    ui.visit("assets/features?view=checks&checkDetail=inputs_are_valid").get_by_text("again.csv").first.wait_for()
     ui.look_away()
     with pytest.warns(OutOfDateWarning, match="again.csv"):
         assert study.table("r2").equals(undisturbed.table("r2"))
@@ -119,9 +108,7 @@ def test_dagster_dev_shows_the_demo(start, tmp_path, monkeypatch):
         with suppress(OSError):
             return ask(port, "{ assetNodes { assetKey { path } } }")
 
-    assets = {
-        node["assetKey"]["path"][0] for node in eventually(answer, "the server", pause=0.5)["assetNodes"]
-    }
+    assets = {node["assetKey"]["path"][0] for node in eventually(answer, "the server", pause=0.5)["assetNodes"]}
     assert {"features", "pls", "nn2", "report"} <= assets
     assert "telemetry" not in server.output.lower()
 

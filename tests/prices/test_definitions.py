@@ -66,9 +66,7 @@ def test_daily_statistics_by_hand():
     close = [100.0, 110.0, 99.0, 99.0]
     days = [date(2000, 1, 31), date(2000, 2, 1), date(2000, 2, 2), date(2000, 2, 3)]
     columns = {"adjusted_close": close, "close": close, "volume": [5, 10, 20, 0], "shares": 100}
-    prices = pl.DataFrame(
-        {"stock": "a", "date": days, "high": [1, 11, 12, 10], "low": [1, 9, 8, 10], **columns}
-    )
+    prices = pl.DataFrame({"stock": "a", "date": days, "high": [1, 11, 12, 10], "low": [1, 9, 8, 10], **columns})
     expected = {
         "maxret": 0.1,
         "retvol": 0.1,

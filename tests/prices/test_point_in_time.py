@@ -16,9 +16,7 @@ months = st.integers(1, 42).map(month_end)
 
 def known_after(prices, last_day):
     """What a study knows once `last_day` ends a month: rows to the month after, less that month's return."""
-    rows = compute(prices).table.rows.filter(
-        pl.col("month").dt.month_start() <= last_day + pl.duration(days=1)
-    )
+    rows = compute(prices).table.rows.filter(pl.col("month").dt.month_start() <= last_day + pl.duration(days=1))
     return rows.with_columns(pl.when(pl.col("month") <= last_day).then("ret"))
 
 
@@ -66,9 +64,7 @@ def test_no_window_bridges_a_gap(absent, long_gap):
 
 @given(seeds, months)
 def test_a_jump_across_an_absence_reaches_no_feature(seed, absent_month):
-    prices = random_prices(seed).filter(
-        (pl.col("stock") != "s0") | (pl.col("date").dt.month_end() != absent_month)
-    )
+    prices = random_prices(seed).filter((pl.col("stock") != "s0") | (pl.col("date").dt.month_end() != absent_month))
     jump = pl.when((pl.col("stock") == "s0") & (pl.col("date") > absent_month)).then(4).otherwise(1)
     jumped = prices.with_columns(pl.col("adjusted_close") * jump)
     assert compute(jumped).table.rows.equals(compute(prices).table.rows)
@@ -99,9 +95,7 @@ def test_a_long_list_of_bad_ticks_is_cut_in_the_note_only():
 def test_a_spike_reaches_no_daily_or_weekly_maximum(spike):
     prices = random_prices(3, stocks=1).filter(pl.col("date") != spike)
     bad_row = prices.head(1).with_columns(date=spike, adjusted_close=1e6)
-    rows = compute(
-        pl.concat([prices, bad_row, random_prices(4, 1).with_columns(stock=pl.lit("b"))])
-    ).table.rows
+    rows = compute(pl.concat([prices, bad_row, random_prices(4, 1).with_columns(stock=pl.lit("b"))])).table.rows
     assert rows["maxret"].max() < 0.3
     assert rows["idiovol"].max() < 0.1
 

@@ -1,33 +1,21 @@
 """Opens the page as a reader does, from a file and with no network."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 from premia_report import render_report
 from tests.report.studies import HOSTILE, MANY_MODELS, scored_market, study_of
 
 DESKTOP, PHONE, PAPER = 1200, 360, 688
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
 MARKS_PER_CHART = """[...document.querySelectorAll('.chart')].map(chart =>
     [...chart.querySelectorAll('.role-mark > path')].filter(mark => mark.getBBox().width > 0).length)"""
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
-
-
 @pytest.fixture
-def show(browser, tmp_path):
+def show(chromium, tmp_path):
     """Whatever the test then does, the page must log no error or warning and ask for nothing but itself."""
     file, complaints, requests = tmp_path / "report.html", [], []
-    page = browser.new_page(offline=True)
+    page = chromium.new_page(offline=True)
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", complaints.append)
     page.on("request", lambda request: requests.append(request.url))
@@ -83,9 +71,7 @@ def test_the_widest_tables_fit_on_paper(show):
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.get_by_role("table", name="R² by test year").is_visible()
-    assert page.evaluate(
-        "[...document.querySelectorAll('.scroll')].every(s => s.scrollWidth <= s.clientWidth)"
-    )
+    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(s => s.scrollWidth <= s.clientWidth)")
 
 
 def test_a_single_test_year_is_labelled_once(show):

@@ -90,9 +90,7 @@ def test_the_truth_is_the_conditional_mean_delistings_included(tmp_path):
 
 def test_eight_years_recover_the_signal(panel):
     rows = panel.with_columns(rank(name) for name in THESIS_CHARACTERISTICS).drop_nulls("excess")
-    train, test = (
-        rows.filter(pl.col("month").dt.year().is_between(*y)) for y in ((1997, 2004), (2005, 2016))
-    )
+    train, test = (rows.filter(pl.col("month").dt.year().is_between(*y)) for y in ((1997, 2004), (2005, 2016)))
     pls = PLSRegression(3).fit(train.select(THESIS_CHARACTERISTICS).to_numpy(), train["excess"].to_numpy())
     returns = test["excess"].to_numpy()
     oracle = r2(returns, test[TRUTH].to_numpy())

@@ -14,9 +14,7 @@ def write(tmp_path):
     def write(content, name="table.csv"):
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(
-            content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode()
-        )
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode())
         return path
 
     return write
@@ -27,9 +25,7 @@ def read():
     """Reads paths, which all get the `entry` settings, and ready-made entries."""
 
     def read(*files, settings=None, characteristics=None, **entry):
-        entries = [
-            file if isinstance(file, InputFile) else InputFile(path=str(file), **entry) for file in files
-        ]
+        entries = [file if isinstance(file, InputFile) else InputFile(path=str(file), **entry) for file in files]
         return read_inputs(entries, ReadingSettings(**settings or {}), characteristics)
 
     return read

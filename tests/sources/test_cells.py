@@ -36,9 +36,7 @@ def test_numbers(text, mark, expected):
     assert number(text, mark) == expected
 
 
-@pytest.mark.parametrize(
-    "text", ["1,5", "0,123", "12,34.5", "1.2.3", "5 kg", "-", "$", "C", "#DIV/0!", "１２"]
-)
+@pytest.mark.parametrize("text", ["1,5", "0,123", "12,34.5", "1.2.3", "5 kg", "-", "$", "C", "#DIV/0!", "１２"])
 def test_what_is_no_number_is_refused(text):
     with pytest.raises(BadCellError):
         number(text)

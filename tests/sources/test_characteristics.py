@@ -87,15 +87,11 @@ def test_jkp(write, read):
     ).characteristics
     assert timing(table) == ("jkp", "month_end", "next", True)
     assert table.features == ("be_me", "ret_12_1")
-    assert table.rows.select("ret", "market_cap", "industry", "common_stock").rows() == [
-        (-1.001, 12.5, 35, True)
-    ]
+    assert table.rows.select("ret", "market_cap", "industry", "common_stock").rows() == [(-1.001, 12.5, 35, True)]
 
 
 def test_chen_zimmermann(write, read):
-    table = read(
-        write("permno,yyyymm,Accruals,Mom12m\n1,202001,Inf,0.5\n2,202001,-inf,1e60\n")
-    ).characteristics
+    table = read(write("permno,yyyymm,Accruals,Mom12m\n1,202001,Inf,0.5\n2,202001,-inf,1e60\n")).characteristics
     assert timing(table) == ("chen_zimmermann", "month_end", "same", False)
     assert table.rows.select(table.features).rows() == [(None, 0.5), (None, None)]
 
@@ -150,9 +146,7 @@ def test_files_extend_each_other(write, read, refusal):
 def test_unlike_tables_are_not_stacked(write, refusal):
     datashare = write(DATASHARE)
     assert "date their rows" in refusal(datashare, write("permno,yyyymm,bm\n1,202001,1\n", "other.csv"))
-    assert "only one of them has bm" in refusal(
-        datashare, write("permno,date,mvel1,mom1m\n1,202001,1,1\n", "b.csv")
-    )
+    assert "only one of them has bm" in refusal(datashare, write("permno,date,mvel1,mom1m\n1,202001,1,1\n", "b.csv"))
 
 
 def signal(path, lag=3):

@@ -66,9 +66,7 @@ def test_ciz_return_stands_beside_a_delisting_column(write, read):
         """)
     )
     assert inputs.layouts == {"table.csv": "crsp_ciz"}
-    assert inputs.returns.select(
-        "ret", "market_cap", "start_market_cap", "exchange", "common_stock"
-    ).rows() == [
+    assert inputs.returns.select("ret", "market_cap", "start_market_cap", "exchange", "common_stock").rows() == [
         (-0.23, 770, 1000, "Nasdaq", True),
         (0.05, 105, 100, "AMEX", False),
     ]
@@ -91,9 +89,7 @@ def test_disagreeing_copies_name_both_files_the_stock_and_the_month(write, refus
 def test_returns_in_percent_are_caught_and_can_be_declared(write, read, refusal):
     path = write("permno,date,ret\n1,19870529,5.5\n2,19870529,-3\n3,19870529,12\n4,19870529,0.5\n")
     assert 'return_unit = "percent"' in refusal(path)
-    assert read(path, return_unit="percent").returns["ret"].to_list() == pytest.approx(
-        [0.055, -0.03, 0.12, 0.005]
-    )
+    assert read(path, return_unit="percent").returns["ret"].to_list() == pytest.approx([0.055, -0.03, 0.12, 0.005])
 
 
 def test_missing_codes_are_not_losses_in_a_percent_file(write, read):

@@ -21,9 +21,7 @@ THREE_FACTORS = """
 
 
 def goyal(*months_and_prices, tbl=0.01):
-    lines = (
-        f"{month},{price},40,90,0.3,{tbl},0.04,0.05,0.02,NaN,9,0.001\n" for month, price in months_and_prices
-    )
+    lines = (f"{month},{price},40,90,0.3,{tbl},0.04,0.05,0.02,NaN,9,0.001\n" for month, price in months_and_prices)
     return OLD_HEADER + "".join(lines)
 
 

@@ -79,9 +79,7 @@ def test_every_row_is_accounted_for(write, read):
     }
 
 
-@pytest.mark.parametrize(
-    "day", ["2020-01-31", "2020-02-28", "2021-05-28", "2024-03-28", "2018-03-29", "2021-12-31"]
-)
+@pytest.mark.parametrize("day", ["2020-01-31", "2020-02-28", "2021-05-28", "2024-03-28", "2018-03-29", "2021-12-31"])
 def test_last_trading_day(day):
     assert last_trading_day(date.fromisoformat(day).replace(day=1)) == date.fromisoformat(day)
 
@@ -109,9 +107,7 @@ def test_last_trade_reveals_a_part_month_behind_a_month_end_label(write, read):
 
 
 def test_a_later_download_is_chained_and_changes_no_earlier_price(write, read):
-    old = write(
-        one_stock(["2020-01-31", "2020-02-28", "2020-03-31", "2020-04-09"], [100, 110, 120, 90]), "z.csv"
-    )
+    old = write(one_stock(["2020-01-31", "2020-02-28", "2020-03-31", "2020-04-09"], [100, 110, 120, 90]), "z.csv")
     after_split = write(one_stock(["2020-02-29", "2020-03-31", "2020-04-30"], [55, 60, 66]), "a.csv")
     for inputs in (read(old, after_split), read(after_split, old)):
         assert inputs.prices.rows["adjusted_close"].to_list() == [100, 110, 120, 132]
@@ -136,9 +132,7 @@ def test_downloads_may_differ_by_rounding_but_not_in_returns(write, read, refusa
     old = write(one_stock(days, [10, 11]), "old.csv")
     assert read(old, write(one_stock(days, [3.33, 3.67]), "new.csv")).prices.rows.height == 2
     message = refusal(old, write(one_stock(days, [5, 5.6]), "new.csv"))
-    assert (
-        "new.csv and old.csv disagree about stock a on 2020-01-31: its return is 12.00% and 10.00%" in message
-    )
+    assert "new.csv and old.csv disagree about stock a on 2020-01-31: its return is 12.00% and 10.00%" in message
 
 
 def test_split_like_jumps_are_pointed_out(write, read):

@@ -19,10 +19,7 @@ def test_order_has_no_say_and_the_counts_add_up(write, read, tiny_blocks, files,
     def read_shuffled():
         paths = []
         for place, keys in enumerate(files):
-            lines = [
-                f"{stock},20200{month},0.{stock}{month},{random.choice(['1', '1.0'])}\n"
-                for stock, month in keys
-            ]
+            lines = [f"{stock},20200{month},0.{stock}{month},{random.choice(['1', '1.0'])}\n" for stock, month in keys]
             random.shuffle(lines)
             paths.append(write("permno,date,ret,prc\n" + "".join(lines), f"{place}.csv"))
         random.shuffle(paths)
@@ -32,10 +29,7 @@ def test_order_has_no_say_and_the_counts_add_up(write, read, tiny_blocks, files,
     assert_frame_equal(first.returns, second.returns, check_row_order=False)
     assert first.accounting == second.accounting
     expected = {(str(stock), month, float(f"0.{stock}{month}")) for keys in files for stock, month in keys}
-    found = [
-        (stock, month.month, ret)
-        for stock, month, ret in first.returns.select("stock", "month", "ret").rows()
-    ]
+    found = [(stock, month.month, ret) for stock, month, ret in first.returns.select("stock", "month", "ret").rows()]
     assert sorted(found) == sorted(expected)
     for place, keys in enumerate(files):
         counted = sum(count.rows for count in first.accounting if count.input == f"{place}.csv")
@@ -51,9 +45,7 @@ def test_names_are_unique_and_announced(write):
 
 
 def test_a_missing_file_is_refused_before_any_is_parsed(write, tmp_path):
-    entries = [
-        InputFile(path=str(path)) for path in (write("permno,date,ret\n1,202001,0\n"), tmp_path / "z.csv")
-    ]
+    entries = [InputFile(path=str(path)) for path in (write("permno,date,ret\n1,202001,0\n"), tmp_path / "z.csv")]
     with pytest.raises(InputError, match=r"z\.csv does not exist"):
         read_inputs(entries, ReadingSettings(), on_file=pytest.fail)
 

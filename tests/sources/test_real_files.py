@@ -18,9 +18,7 @@ def test_goyal_gives_the_eight_predictors(sample_data, read, month, expected):
     row = read(sample_data / "goyal/Data2024.xlsx").macro.filter(month=month).row(0, named=True)
     ratios = log(row["d12"] / row["price"]), log(row["e12"] / row["price"])
     spreads = row["lty"] - row["tbl"], row["baa"] - row["aaa"]
-    assert (*ratios, row["bm"], row["ntis"], row["tbl"], *spreads, row["svar"]) == pytest.approx(
-        expected, abs=1e-6
-    )
+    assert (*ratios, row["bm"], row["ntis"], row["tbl"], *spreads, row["svar"]) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -96,9 +94,7 @@ def test_ticker_files_equal_the_table_made_from_them(sample_data, read):
     inputs = read(sample_data / "stocks/per_ticker", sample_data / "stocks/cik_ticker.csv")
     rows = inputs.prices.rows.select("stock", "date", "high", "low", "close", "volume")
     table = pl.read_parquet(sample_data / "stocks/daily_600.parquet").rename({"ticker": "stock"})
-    table = table.filter(
-        pl.col("stock").is_in(rows["stock"].unique().implode()), pl.col("date") < date(2017, 11, 1)
-    )
+    table = table.filter(pl.col("stock").is_in(rows["stock"].unique().implode()), pl.col("date") < date(2017, 11, 1))
     assert rows["stock"].n_unique() == 10
     assert_frame_equal(rows, table.select(rows.columns).sort("stock", "date"), check_dtypes=False)
     assert inputs.industries.filter(stock="a")["industry"].item() == 38

@@ -27,9 +27,7 @@ def assert_passes_and_bites(audit):
     assert audit.passed, audit.table.filter(pl.col("moved") > 0)
     assert (audit.table["rows"] > 0).all()
     # The scrambling did reach the later rows, so the pass means something.
-    assert audit.table.filter(pl.col("part").is_in(["features", "returns", "pls forecasts"]))[
-        "later_moved"
-    ].all()
+    assert audit.table.filter(pl.col("part").is_in(["features", "returns", "pls forecasts"]))["later_moved"].all()
 
 
 def test_it_passes_for_every_model(finished, cli):
@@ -49,8 +47,7 @@ def test_it_passes_on_the_free_route_under_the_thesis_preset(market, tmp_path):
 
 def test_it_passes_on_real_prices(sample_data, tmp_path):
     files = [
-        sample_data / name
-        for name in ("stocks/daily_600.parquet", "stocks/cik_ticker.csv", "goyal/Data2024.xlsx")
+        sample_data / name for name in ("stocks/daily_600.parquet", "stocks/cik_ticker.csv", "goyal/Data2024.xlsx")
     ]
     study = Study.init(tmp_path, files, preset="quick", models=["pls", "rf"], progress=False)
     assert_passes_and_bites(study.audit(progress=False))
@@ -68,22 +65,16 @@ def with_signal(market, tmp_path):
 def test_it_fails_when_a_signals_lag_is_ignored(with_signal, monkeypatch):
     assert not moved_parts(with_signal)
     honest = premia_features.signals.months_later
-    monkeypatch.setattr(
-        premia_features.signals, "months_later", lambda date, months: honest(date, months - 1)
-    )
+    monkeypatch.setattr(premia_features.signals, "months_later", lambda date, months: honest(date, months - 1))
     assert "features" in moved_parts(with_signal)
 
 
 def test_it_fails_on_ranks_over_all_months(study, monkeypatch):
     honest = premia_features.panel._raw_features
 
-    def ranked_over_all_months(source, rows):
-        pooled = source.table.rows.with_columns(
-            pl.col(source.table.features).rank().cast(pl.Float32) / pl.len()
-        )
-        return honest(
-            replace(source, table=replace(source.table, rows=pooled.cast({pl.Float64: pl.Float32}))), rows
-        )
+    def ranked_over_all_months(source, *rest):
+        pooled = source.table.rows.with_columns(pl.col(source.table.features).rank().cast(pl.Float32) / pl.len())
+        return honest(replace(source, table=replace(source.table, rows=pooled.cast({pl.Float64: pl.Float32}))), *rest)
 
     monkeypatch.setattr(premia_features.panel, "_raw_features", ranked_over_all_months)
     # The monthly scaling then passes those ranks on as they are.
@@ -100,9 +91,7 @@ def test_it_fails_on_macro_scaled_on_all_years(finished, monkeypatch, cli):
         return honest_rows(store, years)
 
     monkeypatch.setattr(FeatureStore, "scored", remembering)
-    monkeypatch.setattr(
-        premia_features.macro.MacroScaler, "of", lambda _, how: honest_scaler(everything["macro"], how)
-    )
+    monkeypatch.setattr(premia_features.macro.MacroScaler, "of", lambda _, how: honest_scaler(everything["macro"], how))
     assert moved_parts(finished, ["rf"]) == {"rf forecasts"}
     status, _, errors = cli("audit", finished.folder, "--models", "rf")
     assert status == 1

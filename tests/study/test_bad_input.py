@@ -71,9 +71,7 @@ def test_a_fault_in_a_study(study, cli, fault):
     spoil(study)
     for command in ("check", "run"):
         status, _, errors = cli(command, study.folder)
-        (message,) = (
-            line for line in errors.splitlines() if not line.startswith(("Reading", "Building", "Checking"))
-        )
+        (message,) = (line for line in errors.splitlines() if not line.startswith(("Reading", "Building", "Checking")))
         assert status == 1
         assert all(part in message for part in ["Error: ", *expected]), message
     assert store_contents(study) == before

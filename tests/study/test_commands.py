@@ -32,9 +32,7 @@ def test_the_demos_models_recover_the_planted_signal(tmp_path, cli):
     assert status == 0
     assert "(simulated data)" in output
     study = Study(tmp_path)
-    rows = study.table("forecasts").join(
-        pl.read_parquet(tmp_path / "market/truth.parquet"), ["stock", "month"]
-    )
+    rows = study.table("forecasts").join(pl.read_parquet(tmp_path / "market/truth.parquet"), ["stock", "month"])
     closeness = dict(rows.group_by("model").agg(pl.corr("forecast", "expected_excess_return")).rows())
     r2 = dict(study.table("r2").filter(group="all").select("model", "r2").rows())
     against_constant = study.table("dm").filter(model_a="mean")

@@ -17,9 +17,7 @@ def by_key(finished, market):
     raw = pl.read_csv(market / "datashare.csv", infer_schema_length=None)
     scaled = finished.table("panel").with_columns(month=pl.col("month").dt.strftime("%Y%m").cast(int))
     return {
-        False: {
-            (str(stock), day // 100): value for stock, day, value in raw.select("permno", "DATE", "ep").rows()
-        },
+        False: {(str(stock), day // 100): value for stock, day, value in raw.select("permno", "DATE", "ep").rows()},
         True: {(stock, month): value for stock, month, value in scaled.select("stock", "month", "ep").rows()},
     }
 
@@ -55,9 +53,7 @@ def test_features_are_listed_before_any_run_and_fits_name_their_versions(market,
     raw = pl.read_csv(market / "datashare.csv", infer_schema_length=None)["ep"]
     assert before["coverage"] == pytest.approx(raw.count() / len(raw))
     assert status == 0
-    assert all(
-        part in line for part in ("earnings over market value", "value", "datashare.csv", before["version"])
-    )
+    assert all(part in line for part in ("earnings over market value", "value", "datashare.csv", before["version"]))
 
     def versions():
         study.run(progress=False)
@@ -68,9 +64,7 @@ def test_features_are_listed_before_any_run_and_fits_name_their_versions(market,
         study.folder / "inputs/datashare.csv",
         lambda rows: rows.with_columns(ep=pl.when(month_of(rows) == 201406).then("sp").otherwise("ep")),
     )
-    changed = [
-        [name for name in new if new[name] != was[name]] for was, new in zip(old, versions(), strict=True)
-    ]
+    changed = [[name for name in new if new[name] != was[name]] for was, new in zip(old, versions(), strict=True)]
     assert changed == [[], [], ["ep"], ["ep"]]
     assert study.table("features").filter(feature="ep")["version"].item() != before["version"]
 
@@ -78,9 +72,7 @@ def test_features_are_listed_before_any_run_and_fits_name_their_versions(market,
 def test_compare_tells_a_signal_that_adds_something_from_one_that_does_not(tmp_path, cli):
     market = make_market(tmp_path / "market", MarketShape(years=12, stocks=300))
     truth = pl.read_parquet(market / "truth.parquet")
-    known_before = truth.select(
-        "stock", date=pl.col("month").dt.offset_by("-1mo"), mine="expected_excess_return"
-    )
+    known_before = truth.select("stock", date=pl.col("month").dt.offset_by("-1mo"), mine="expected_excess_return")
     signals = {"useful": known_before, "useless": known_before.with_columns(pl.col("mine").shuffle(0))}
     narrow = {"features": {"characteristics": ["lev", "turn"], "macro": [], "leak_threshold": 0.3}}
     studies = {"base": make_study(tmp_path / "base", market, **narrow)}
@@ -98,9 +90,7 @@ def test_compare_tells_a_signal_that_adds_something_from_one_that_does_not(tmp_p
     useful, useless = (
         studies["base"].compare(studies[name]).filter(model="pls").row(0, named=True) for name in signals
     )
-    assert useful["r2_a"] == pytest.approx(
-        studies["base"].table("r2").filter(model="pls", group="all")["r2"].item()
-    )
+    assert useful["r2_a"] == pytest.approx(studies["base"].table("r2").filter(model="pls", group="all")["r2"].item())
     assert useful["r2_b"] > useful["r2_a"] + 1
     assert useful["statistic"] > 3 > abs(useless["statistic"])
     status, output, _ = cli("compare", tmp_path / "base", tmp_path / "useful")

@@ -19,9 +19,7 @@ def prices():
     random = np.random.default_rng(0)
     steps = random.normal(0, 0.02, (40, len(DAYS)))
     closes = (50 * np.cumprod(1 + steps, axis=1)).round(4)
-    frames = (
-        pl.DataFrame({"date": DAYS, "ticker": f"T{n}", "close": close}) for n, close in enumerate(closes)
-    )
+    frames = (pl.DataFrame({"date": DAYS, "ticker": f"T{n}", "close": close}) for n, close in enumerate(closes))
     rows = pl.concat(frames).with_columns(adj_close="close", shares=1000)
     return rows.with_columns(volume=random.integers(1, 900, len(rows)))
 
@@ -30,9 +28,7 @@ def study_of(folder, *tables, **settings):
     (folder / "inputs").mkdir(parents=True)
     for number, rows in enumerate(tables):
         rows.write_csv(folder / f"inputs/{number}.csv")
-    study = Study.init(
-        folder, preset="quick", models=["pls", "rf"], first_test_year=2012, progress=False, **settings
-    )
+    study = Study.init(folder, preset="quick", models=["pls", "rf"], first_test_year=2012, progress=False, **settings)
     study.run(progress=False)
     return study
 
@@ -66,6 +62,13 @@ def test_wide_and_long_prices_give_the_same_study(prices, tmp_path):
         study_of(tmp_path / "b", closes.pivot("ticker", index="date")),
     )
     assert_frame_equal(long.table("forecasts"), wide.table("forecasts"), check_exact=True)
+
+
+def test_features_are_found_by_ticker_in_any_letter_case(prices, tmp_path):
+    asked = {"stock": ["T1", "t1"], "date": [date(2012, 3, 15)] * 2}
+    closes = prices.filter(pl.col("date").is_in([date(2012, 1, 31), date(2012, 2, 29)]), ticker="T1")["close"]
+    found = study_of(tmp_path, prices).features(asked, scaled=False)
+    assert found["mom1m"].to_list() == pytest.approx([closes[1] / closes[0] - 1] * 2)
 
 
 def test_real_prices_run_with_no_hand_edits(sample_data, tmp_path, cli):

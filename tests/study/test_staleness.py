@@ -56,9 +56,7 @@ def keep_months_before(study, market, end):
 def halve(study, name, column, first, last):
     def change(rows):
         halved = (pl.col(column).cast(float, strict=False) / 2).cast(pl.String)
-        return rows.with_columns(
-            pl.when(month_of(rows).is_between(first, last)).then(halved).otherwise(column)
-        )
+        return rows.with_columns(pl.when(month_of(rows).is_between(first, last)).then(halved).otherwise(column))
 
     rewrite(study.folder / "inputs" / name, change)
 
@@ -67,9 +65,7 @@ def test_a_second_run_in_a_moved_folder_with_touched_files_does_nothing_and_neve
     for name in FILES:
         os.utime(study.folder / "inputs" / name)
     assert (study.status()["state"] == "fresh").all()
-    script = (
-        "import sys, premia; print(premia.Study(sys.argv[1]).run().was_up_to_date, 'dagster' in sys.modules)"
-    )
+    script = "import sys, premia; print(premia.Study(sys.argv[1]).run().was_up_to_date, 'dagster' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script, study.folder], text=True) == "True False\n"
 
 
@@ -99,9 +95,7 @@ def test_revising_a_year_refits_only_later_test_years(study, name, column):
 
 def test_changing_one_models_settings_refits_only_that_model(study):
     set_setting(study, "trees = 5", "trees = 6")
-    assert set(study.status().filter(state="stale").select("asset", "reason").rows()) == {
-        ("rf", "changed: [model.rf]")
-    }
+    assert set(study.status().filter(state="stale").select("asset", "reason").rows()) == {("rf", "changed: [model.rf]")}
     assert refitted(study) == {("rf", year) for year in YEARS}
     assert_equals_a_fresh_study(study)
     set_setting(study, "trees = 6", "trees = 5")
@@ -119,23 +113,21 @@ def test_no_data_from_a_test_year_on_touches_its_fit(finished, study):
             halve(fresh, name, column, 201401, 209912)
     rewrite(
         fresh.folder / "inputs/datashare.csv",
-        lambda rows: rows.with_columns(
-            agr=pl.when(month_of(rows) >= 201401).then("ep").otherwise("agr")
-        ).filter((month_of(rows) < 201401) | ~pl.col("permno").str.ends_with("7")),
+        lambda rows: rows.with_columns(agr=pl.when(month_of(rows) >= 201401).then("ep").otherwise("agr")).filter(
+            (month_of(rows) < 201401) | ~pl.col("permno").str.ends_with("7")
+        ),
     )
     fresh.run(years=[2014], progress=False)
 
     def model_files(one):
         return {
-            path.relative_to(one.folder): path.read_bytes()
-            for path in one.folder.glob("store/fit_*/2014/*/model.*")
+            path.relative_to(one.folder): path.read_bytes() for path in one.folder.glob("store/fit_*/2014/*/model.*")
         }
 
     assert len(model_files(fresh)) == len(MODELS)
     assert model_files(fresh) == model_files(finished)
     assert (
-        fresh.table("forecasts").height
-        < finished.table("forecasts").filter(pl.col("month").dt.year() == 2014).height
+        fresh.table("forecasts").height < finished.table("forecasts").filter(pl.col("month").dt.year() == 2014).height
     )
 
 

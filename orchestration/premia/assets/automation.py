@@ -104,9 +104,7 @@ def _stamps_by_name(folder: Path) -> dict[str, list[list[int]]]:
 
 def automation(folder: Path, shape: GraphShape) -> dg.Definitions:
     updates = _Updates(folder, shape)
-    job = dg.define_asset_job(
-        "update", description="Brings the whole study up to date, doing only what is stale."
-    )
+    job = dg.define_asset_job("update", description="Brings the whole study up to date, doing only what is stale.")
 
     @dg.sensor(
         job=job,

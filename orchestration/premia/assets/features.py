@@ -33,10 +33,7 @@ _CHECKS = {
 @dg.multi_asset(
     name="build_features",
     specs=[
-        *(
-            dg.AssetSpec(name, description=text, group_name="inputs", kinds={"polars"})
-            for name, text in _RAW.items()
-        ),
+        *(dg.AssetSpec(name, description=text, group_name="inputs", kinds={"polars"}) for name, text in _RAW.items()),
         dg.AssetSpec(
             _MACRO_STATE,
             deps=["raw_macro", "raw_factors"],
@@ -53,8 +50,7 @@ _CHECKS = {
         ),
     ],
     check_specs=[
-        dg.AssetCheckSpec(name, asset=FEATURES.asset, description=text, blocking=True)
-        for name, text in _CHECKS.items()
+        dg.AssetCheckSpec(name, asset=FEATURES.asset, description=text, blocking=True) for name, text in _CHECKS.items()
     ],
     required_resource_keys={"workspace"},
     can_subset=True,
@@ -91,9 +87,7 @@ def feature_assets(
     version = dg.DataVersion(features.index.address.fingerprint)
     for asset in ASSETS:
         if dg.AssetKey(asset) in context.selected_asset_keys:
-            yield dg.MaterializeResult(
-                asset_key=asset, metadata=_metadata(asset, features), data_version=version
-            )
+            yield dg.MaterializeResult(asset_key=asset, metadata=_metadata(asset, features), data_version=version)
     yield from verdict(_VALID, True, inputs=table_metadata(features.index.table("inputs")))
     yield from verdict(_NO_LEAK, True, correlations=table_metadata(features.index.table("leak_check")))
 

@@ -58,9 +58,7 @@ class _WithoutFailedWrites:
         self._stream = stream
 
     def write(self, text: str) -> int:
-        return (
-            len(text) if text.startswith("Exception while writing logger call") else self._stream.write(text)
-        )
+        return len(text) if text.startswith("Exception while writing logger call") else self._stream.write(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)

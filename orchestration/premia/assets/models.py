@@ -27,9 +27,7 @@ def model_asset(step: Forecast, partitions: dg.TimeWindowPartitionsDefinition) -
     def forecasts(context: dg.AssetExecutionContext) -> None:
         with as_failure():
             for key in context.partition_keys:
-                context.add_asset_metadata(
-                    _forecast(step, context.resources.workspace, int(key)), partition_key=key
-                )
+                context.add_asset_metadata(_forecast(step, context.resources.workspace, int(key)), partition_key=key)
 
     return forecasts
 

@@ -10,9 +10,7 @@ from premia.cli.options import Folder
 
 def export(
     folder: Folder,
-    table: Annotated[
-        str, typer.Argument(metavar="TABLE", help="r2, dm, forecasts, fits, panel, macro, accounting...")
-    ],
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="r2, dm, forecasts, fits, panel, macro, accounting...")],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A .csv, .tsv or .parquet file.")] = None,
 ) -> None:
     """Write a table as CSV to the screen, or to a file."""

@@ -27,9 +27,7 @@ def run(
     print_table("Out-of-sample monthly R², in percent", r2, summary.simulated)
     print_notes(summary.notes)
     fits = len(summary.fitted)
-    typer.echo(
-        "Everything was up to date." if summary.was_up_to_date else f"Made {fits} fit{'s' * (fits != 1)}."
-    )
+    typer.echo("Everything was up to date." if summary.was_up_to_date else f"Made {fits} fit{'s' * (fits != 1)}.")
     typer.echo(f"Report: {study.report_path}")
 
 

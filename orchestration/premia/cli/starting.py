@@ -18,9 +18,7 @@ def demo(folder: Folder = Path("premia-demo")) -> None:
 
 def simulate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the files.")],
-    size: Annotated[
-        Literal["small", "full"], typer.Option(help="full has the papers' shape, in 4 GB.")
-    ] = "small",
+    size: Annotated[Literal["small", "full"], typer.Option(help="full has the papers' shape, in 4 GB.")] = "small",
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another market.")] = 0,
 ) -> None:
     """Write a simulated market in the vendors' layouts."""
@@ -42,9 +40,7 @@ def init(
     ] = None,
     preset: Annotated[str | None, typer.Option(metavar="NAME", help="default, quick or thesis.")] = None,
     models: Annotated[str | None, typer.Option(metavar="A,B", help="Replaces the preset's models.")] = None,
-    first_test_year: Annotated[
-        int | None, typer.Option(help="By default, half the years are tested.")
-    ] = None,
+    first_test_year: Annotated[int | None, typer.Option(help="By default, half the years are tested.")] = None,
     validation_years: Annotated[int | None, typer.Option(help="By default, a fifth of the years.")] = None,
 ) -> None:
     """Start a study: read the files and write DIR/study.toml."""

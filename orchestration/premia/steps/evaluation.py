@@ -44,12 +44,8 @@ class Evaluate(Step):
                 "other model that has been run. Run the models on the same years."
             )
         splits = FEATURES.splits(workspace)
-        tables = evaluate(
-            results.side_by_side(), results.models, compounded=workspace.settings.preset == "thesis"
-        )
-        tables["split"] = split_table(
-            results.features.rows_by_year, (splits[year] for year in results.shared_years)
-        )
+        tables = evaluate(results.side_by_side(), results.models, compounded=workspace.settings.preset == "thesis")
+        tables["split"] = split_table(results.features.rows_by_year, (splits[year] for year in results.shared_years))
         left_out = []
         if absent := [model for model in workspace.settings.models if model not in results.models]:
             left_out.append(f"Left out, having no up-to-date forecasts: {', '.join(absent)}.")

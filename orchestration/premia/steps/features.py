@@ -62,9 +62,7 @@ class BuildFeatures(Step):
 
             def stage(built: PanelYear) -> None:
                 tables = (built.panel, built.raw, built.macro)
-                years[built.year] = put_year(
-                    workspace.store, transaction, built.year, *tables, source.macro_variables
-                )
+                years[built.year] = put_year(workspace.store, transaction, built.year, *tables, source.macro_variables)
 
             summary = build_panel(source, settings.features, stage)
             versions = feature_versions(list(years.values()))
@@ -77,9 +75,7 @@ class BuildFeatures(Step):
             facts["features"], facts["macro_variables"] = list(source.sources), source.macro_variables
             facts["years"] = {number: asdict(stored) for number, stored in years.items()}
             parts = [stored.address for stored in years.values()]
-            transaction.put(
-                self.name, self.partition(year), self.basis(workspace, year), tables, facts, parts
-            )
+            transaction.put(self.name, self.partition(year), self.basis(workspace, year), tables, facts, parts)
 
     def store(self, workspace: Workspace) -> FeatureStore:
         return workspace.feature_store(self.ensure(workspace))

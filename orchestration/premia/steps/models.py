@@ -30,9 +30,7 @@ class FitModel(Step):
 
     def effort(self, workspace: Workspace, year: Year) -> float:
         years = FEATURES.store(workspace).years
-        return self.model.effort * sum(
-            years[earlier].scored_rows for earlier in _split(workspace, year).fitted_years
-        )
+        return self.model.effort * sum(years[earlier].scored_rows for earlier in _split(workspace, year).fitted_years)
 
     def basis(self, workspace: Workspace, year: Year) -> Basis:
         settings, split, years = workspace.settings, _split(workspace, year), FEATURES.store(workspace).years
@@ -98,17 +96,11 @@ class Forecast(Step):
         test_year = _split(workspace, year).test_year
         # From the stored file, not the object just fitted: what is kept is then known to work.
         forecaster = model.load(fit.read_bytes(model.file_name))
-        values = forecaster.predict(
-            Design(features.to_forecast(test_year), MacroScaler(**fit.facts["scaler"]))
-        )
-        rows = features.table("panel", [test_year], ["stock", "month", "excess_return"]).with_columns(
-            forecast=values
-        )
+        values = forecaster.predict(Design(features.to_forecast(test_year), MacroScaler(**fit.facts["scaler"])))
+        rows = features.table("panel", [test_year], ["stock", "month", "excess_return"]).with_columns(forecast=values)
         validate(rows, FORECASTS, f"The output of {model.name} for {year}")
         facts = {"rows": len(rows), "r2": pooled_r2(rows["excess_return"].to_numpy(), values)}
-        self.save(
-            workspace, year, {"forecasts": rows.select("stock", "month", "forecast")}, facts, [fit.address]
-        )
+        self.save(workspace, year, {"forecasts": rows.select("stock", "month", "forecast")}, facts, [fit.address])
 
 
 @cache

@@ -30,9 +30,7 @@ class WriteReport(Step):
     def fresh(self, workspace: Workspace, year: Year = None) -> Artefact | None:
         artefact, page = super().fresh(workspace, year), workspace.report_path
         return (
-            artefact
-            if artefact and page.is_file() and workspace.digests.of(page) == artefact.facts["hash"]
-            else None
+            artefact if artefact and page.is_file() and workspace.digests.of(page) == artefact.facts["hash"] else None
         )
 
     def build(self, workspace: Workspace, year: Year) -> None:
@@ -54,9 +52,7 @@ class WriteReport(Step):
             versions={library: version(library) for library in _LIBRARIES},
         )
         write_atomically(workspace.report_path, render_report(content).encode())
-        self.save(
-            workspace, year, {}, {"hash": workspace.digests.of(workspace.report_path)}, [evaluation.address]
-        )
+        self.save(workspace, year, {}, {"hash": workspace.digests.of(workspace.report_path)}, [evaluation.address])
 
 
 def accuracy_notes(results: Results, settings: Settings) -> list[str]:
@@ -64,11 +60,7 @@ def accuracy_notes(results: Results, settings: Settings) -> list[str]:
     notes = [*(results.evaluation.facts["left_out"] if results.evaluation else ()), *facts["caveats"]]
     from_thesis = set(results.features.features) & set(THESIS_CHARACTERISTICS)
     chosen = settings.features.characteristics
-    if (
-        from_thesis
-        and chosen != "all"
-        and (settings.preset == "thesis" or set(chosen) == set(THESIS_CHARACTERISTICS))
-    ):
+    if from_thesis and chosen != "all" and (settings.preset == "thesis" or set(chosen) == set(THESIS_CHARACTERISTICS)):
         notes.append(
             "The thesis picked its characteristics from those that did best in Gu, Kelly and Xiu's test years, so "
             "on US stocks up to 2016 the choice has hindsight in it."

@@ -42,9 +42,7 @@ def nested_fits(
     complete = ~np.isnan(sum(regressors, target))
     columns = [np.where(complete, values, 0.0) for values in (np.ones_like(target), *regressors, target)]
     last = len(columns) - 1
-    products = {
-        (i, j): window_total(columns[i] * columns[j]) for i in range(last + 1) for j in range(i, last + 1)
-    }
+    products = {(i, j): window_total(columns[i] * columns[j]) for i in range(last + 1) for j in range(i, last + 1)}
     observations = np.where(products[0, 0] >= least, products[0, 0], np.nan)
     products[0, 0] = observations
     smallest_pivots = [_COLLINEAR * products[k, k] for k in range(last)]

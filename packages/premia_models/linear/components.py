@@ -47,9 +47,7 @@ def component_model(name: str, description: str, components: Components) -> Mode
     )
 
 
-def _fit(
-    components: Components, training: Design, validation: Design, options: ComponentOptions, seed: int
-) -> Tuned:
+def _fit(components: Components, training: Design, validation: Design, options: ComponentOptions, seed: int) -> Tuned:
     intercepts, slopes = component_path(training, components, options.max_components)
     best = int(Moments.of(validation).mean_squared_errors(intercepts, slopes).argmin())
     return Tuned(Linear(intercepts[best], slopes[best]), {"components": best})

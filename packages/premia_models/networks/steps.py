@@ -63,9 +63,7 @@ def _take_steps(
     def step(k: Tensor, before: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
         with tf.GradientTape() as tape:
             tape.watch(before["parameters"])
-            outputs, statistics = forward(
-                before["parameters"], batches["characteristics"][k], batches["state"][k]
-            )
+            outputs, statistics = forward(before["parameters"], batches["characteristics"][k], batches["state"][k])
             loss = tf.reduce_mean(tf.square(outputs - batches["target"][k]))
         gradients = tape.gradient(loss, before["parameters"])
         count = before["count"] + 1

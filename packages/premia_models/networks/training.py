@@ -57,9 +57,7 @@ def train_epochs(
             }
             steps = np.int32(min(_STEPS_A_CALL, len(rows) - first))
             progress = take_steps(progress, batches, steps, np.float32(rate), penalties)
-        learnt, statistics = (
-            [part.numpy() for part in progress[name]] for name in ("parameters", "statistics")
-        )
+        learnt, statistics = ([part.numpy() for part in progress[name]] for name in ("parameters", "statistics"))
         yield _as_network(learnt, statistics, widths, mean, deviation)
 
 

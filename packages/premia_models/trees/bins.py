@@ -14,9 +14,7 @@ def sample_predictors(training: Design, random: np.random.Generator) -> NDArray[
     return training.dense(np.sort(rows))
 
 
-def bin_predictors(
-    training: Design, random: np.random.Generator
-) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
+def bin_predictors(training: Design, random: np.random.Generator) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
     """Each predictor's bin edges, and its bin in every training row: a byte where Z would take four."""
     from premia_models.trees.kernels import BINS, bin_predictor
 

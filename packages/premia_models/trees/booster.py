@@ -58,9 +58,7 @@ class Boosting:
     """Grows boosters on one training window."""
 
     def __init__(self, training: Design, validation: Design, seed: int) -> None:
-        edges = xgboost.QuantileDMatrix(
-            sample_predictors(training, np.random.default_rng(seed)), max_bin=_BINS
-        )
+        edges = xgboost.QuantileDMatrix(sample_predictors(training, np.random.default_rng(seed)), max_bin=_BINS)
         self._matrix = xgboost.QuantileDMatrix(_Blocks(training), ref=edges, max_bin=_BINS)
         # An interrupt inside XGBoost's callback ends the feed early, and raises nothing.
         if self._matrix.num_row() != len(training):

@@ -105,9 +105,7 @@ def grow_tree(
         if end[node] - first[node] < 2:
             continue
         node_rows, node_packed = rows[first[node] : end[node]], packed[first[node] : end[node]]
-        k, code, total = _best_split(
-            _histograms(codes, candidates[node], node_rows, node_packed), totals[node]
-        )
+        k, code, total = _best_split(_histograms(codes, candidates[node], node_rows, node_packed), totals[node])
         if k < 0:
             continue
         feature[node], last_left[node] = candidates[node, k], code

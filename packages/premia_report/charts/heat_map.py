@@ -44,9 +44,7 @@ def heat_map(
             alt.Tooltip("label:N", title=measure),
         ],
     )
-    colours = alt.Scale(
-        domain=[-limit, 0, limit], range=[ORANGE, NEUTRAL, BLUE], clamp=True, interpolate="lab"
-    )
+    colours = alt.Scale(domain=[-limit, 0, limit], range=[ORANGE, NEUTRAL, BLUE], clamp=True, interpolate="lab")
     legend = alt.Legend(title=None, gradientLength=180, gradientThickness=8, tickCount=3, format="~g")
     widest_label = CHARACTER_WIDTH * max(map(len, cells["label"]), default=0)
     squares = base.mark_rect(stroke="white").encode(color=alt.Color("value:Q", scale=colours, legend=legend))

@@ -79,9 +79,7 @@ def _over_the_constant(table: pl.DataFrame) -> Iterator[Block]:
     title = "R² over the constant (%)"
     yield Figure(title, [Panel(chart)], caption + cut_note(extent), half_width=True)
     intervals = Column("95% interval", list(map(span, table["low"], table["high"])), "number")
-    yield Table(
-        title, [names("Model", table["model"]), scores("R²", table["r2"]), intervals], half_width=True
-    )
+    yield Table(title, [names("Model", table["model"]), scores("R²", table["r2"]), intervals], half_width=True)
 
 
 def _over_time(study: ReportContent) -> Iterator[Block]:

@@ -76,9 +76,7 @@ def _leak_check(check: pl.DataFrame, threshold: float) -> Iterator[Block]:
         yield Sentences("caveats", ["No month had enough stocks for the leak check, so it shows nothing."])
         return
     feature, strongest = measured.row(0)
-    verdict = (
-        "inside the limit" if abs(strongest) <= threshold else "over the limit, yet within what chance allows"
-    )
+    verdict = "inside the limit" if abs(strongest) <= threshold else "over the limit, yet within what chance allows"
     yield Paragraph(
         "A feature that secretly holds its own month's return is strongly correlated with it. A run stops "
         f"when a mean monthly rank correlation is clearly beyond ±{threshold:g}. The strongest here is that "

@@ -40,12 +40,9 @@ def diebold_mariano(study: ReportContent) -> Iterator[Block]:
         every_column_named=True,
     )
     yield Figure(TITLE, [Panel(chart)], f"Blue favours the column, and orange the row. {star}")
-    yield Table(
-        TITLE, _upper_triangle(pairs, study.models), f"Bold means significant before any adjustment. {star}"
-    )
+    yield Table(TITLE, _upper_triangle(pairs, study.models), f"Bold means significant before any adjustment. {star}")
     p_columns = [
-        Column(title, list(map(p_value, dm[name])), "number")
-        for title, name in (("p", "p"), ("Holm", "p_holm"))
+        Column(title, list(map(p_value, dm[name])), "number") for title, name in (("p", "p"), ("Holm", "p_holm"))
     ]
     yield Table(
         "p-values of every pair",

@@ -73,9 +73,7 @@ def _significance(best: str, test: pl.DataFrame, is_ahead: bool) -> str:
         "statistic", "p_holm", "months", "significant_alone", "significant"
     ).row(0)
     if statistic is None:
-        return (
-            f"Whether {best} really differs from the constant cannot be tested on {counted(months, 'month')}."
-        )
+        return f"Whether {best} really differs from the constant cannot be tested on {counted(months, 'month')}."
     evidence = f"(Diebold-Mariano {decimal(statistic)}; Holm-adjusted p-value {p_value(p_holm)})"
     if significant:
         # Pooled R² weighs rows equally and the test weighs months equally, so their signs can differ.
@@ -83,9 +81,7 @@ def _significance(best: str, test: pl.DataFrame, is_ahead: bool) -> str:
         direction = "more" if statistic > 0 else "less"
         verdict = f"{opening} {best} is significantly {direction} accurate than the constant {evidence}."
     else:
-        verdict = (
-            f"The gap between {best} and the constant is not significant at {SIGNIFICANCE:.0%} {evidence}."
-        )
+        verdict = f"The gap between {best} and the constant is not significant at {SIGNIFICANCE:.0%} {evidence}."
         if alone:
             verdict += " It would be, had no other pair of models been compared."
     if months < FEW_MONTHS:

@@ -15,9 +15,7 @@ def provenance(study: ReportContent) -> Iterator[Block]:
     yield Table(
         "Input files",
         [
-            Column(
-                "Input (layout)", [f"{row['input']} ({row['layout']})" for row in inputs.to_dicts()], "text"
-            ),
+            Column("Input (layout)", [f"{row['input']} ({row['layout']})" for row in inputs.to_dicts()], "text"),
             Column("XXH3-128 hash", inputs["hash"].to_list(), "code"),
         ],
     )
@@ -31,9 +29,7 @@ def provenance(study: ReportContent) -> Iterator[Block]:
         [
             names("Model", fits["model"]),
             names("Year", fits["test_year"]),
-            names(
-                "Fitted at", (str(moment)[:TO_THE_SECOND].replace("T", " ") for moment in fits["fitted_at"])
-            ),
+            names("Fitted at", (str(moment)[:TO_THE_SECOND].replace("T", " ") for moment in fits["fitted_at"])),
             numbers("Seconds", fits["seconds"], 1),
             Column("Fingerprint", fits["fingerprint"].to_list(), "code"),
         ],

@@ -15,9 +15,7 @@ _EXCHANGES = {
     **dict.fromkeys(("2", "32", "a", "amex", "nyse mkt", "nyse american"), "AMEX"),
     **dict.fromkeys(("3", "33", "q", "nasdaq"), "Nasdaq"),
 }
-_FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
-    ("0", "false", "f", "no", "n"), False
-)
+_FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(("0", "false", "f", "no", "n"), False)
 
 
 def _plain(text: str) -> str:
@@ -64,8 +62,7 @@ def parse_industries(texts: Sequence[str], four_digit: bool) -> list[int | None]
         else:
             raise BadCellError(
                 text,
-                "is not a SIC code of two or four digits. Use those, or list the column under ignore "
-                f"{IN_ENTRY}.",
+                f"is not a SIC code of two or four digits. Use those, or list the column under ignore {IN_ENTRY}.",
             )
     divisor = 100 if four_digit or max(codes, default=0) > 99 else 1
     return [code // divisor or None for code in codes]

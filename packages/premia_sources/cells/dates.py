@@ -29,9 +29,7 @@ _SPELLINGS = [
     )
 ]
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.] ?(\d\d?)[-/.] ?{_YEAR}")
-_TIME = re.compile(
-    r"(?:t|,? +|(?<=\d{4}):)\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[-+]\d\d:?(?:\d\d)?)?$"
-)
+_TIME = re.compile(r"(?:t|,? +|(?<=\d{4}):)\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[-+]\d\d:?(?:\d\d)?)?$")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +")
 _SHORT_YEAR = re.compile(r"\d\d?[-/. ]?[a-z]{3,9}[-/. ]?\d\d|\d\d?[-/.]\d\d?[-/.]\d\d|[a-z]{3}-\d\d")
 

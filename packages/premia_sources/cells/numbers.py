@@ -56,9 +56,7 @@ def find_decimal_mark(columns: Iterable[pl.Series], default: str | None) -> str:
     return default or "."
 
 
-def parse_numbers(
-    cells: pl.Series, decimal_mark: str, letters_are_missing: bool, in_percent: bool
-) -> pl.Series:
+def parse_numbers(cells: pl.Series, decimal_mark: str, letters_are_missing: bool, in_percent: bool) -> pl.Series:
     """Floats, with null for what is missing or infinite. Anything else that is no number is refused."""
     if cells.dtype.is_float():
         values = cells

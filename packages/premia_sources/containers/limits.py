@@ -26,6 +26,4 @@ def check_size(name: str, size: int, limit: int) -> None:
 
 def check_count(name: str, count: int, limit: int, things: str) -> None:
     if count > limit:
-        raise InputError(
-            f"{name} has {count:,} {things}, and the limit is {limit:,}. Split it into several inputs."
-        )
+        raise InputError(f"{name} has {count:,} {things}, and the limit is {limit:,}. Split it into several inputs.")

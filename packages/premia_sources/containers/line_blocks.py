@@ -38,8 +38,7 @@ def whole_lines(name: str, stream: IO[bytes], line_end: bytes, size: int, limit:
             unfinished += chunk
         if len(unfinished) > _MAX_LINE_BYTES:
             raise InputError(
-                f"{name} has a line of over {_MAX_LINE_BYTES // limits.MIB} MiB. Look for a quote that is "
-                "never closed."
+                f"{name} has a line of over {_MAX_LINE_BYTES // limits.MIB} MiB. Look for a quote that is never closed."
             )
     if unfinished:
         yield unfinished.removesuffix(b"\n") + b"\n"

@@ -27,9 +27,7 @@ _SIGNATURES = {
     "sas": rb"\x00{12}\xc2\xea\x81\x60",
     "xpt": rb"HEADER RECORD\*{7}LIB",
 }
-_NOT_DATA = re.compile(
-    r"(\.|~\$|read_?me|licen[cs]e\b).*|thumbs\.db|desktop\.ini|.*\.(md|pdf|docx?|html?)", re.I
-)
+_NOT_DATA = re.compile(r"(\.|~\$|read_?me|licen[cs]e\b).*|thumbs\.db|desktop\.ini|.*\.(md|pdf|docx?|html?)", re.I)
 
 
 class _File(NamedTuple):
@@ -47,9 +45,7 @@ def open_tables(name: str, entry: InputFile) -> list[Table]:
         if not path.exists():
             raise InputError(f"{path} does not exist. Correct the path, or remove it from the inputs.")
         if path.is_dir():
-            members = sorted(
-                member for member in path.iterdir() if member.is_file() and _is_data(member.name)
-            )
+            members = sorted(member for member in path.iterdir() if member.is_file() and _is_data(member.name))
             limits.check_count(name, len(members), limits.MAX_FILES, "files")
             files = [file for member in members for file in _unpacked(f"{name}/{member.name}", member)]
         elif path.is_file():
@@ -58,9 +54,7 @@ def open_tables(name: str, entry: InputFile) -> list[Table]:
             raise InputError(f"{path} is neither a file nor a folder. Save its content to a file.")
     tables = [table for file in files if (table := _table(file, entry))]
     if not tables:
-        raise InputError(
-            f"{name} is empty. Check that it is the one you meant, and that it was copied whole."
-        )
+        raise InputError(f"{name} is empty. Check that it is the one you meant, and that it was copied whole.")
     return tables
 
 
@@ -91,9 +85,7 @@ def _members(name: str, path: Path, archive: zipfile.ZipFile, limit: int) -> lis
     limits.check_count(name, len(archive.infolist()), limits.MAX_FILES, "files")
     limits.check_size(name, _unpacked_size(archive), limit)
     members = sorted(
-        member
-        for member in archive.namelist()
-        if not member.endswith("/") and _is_data(PurePosixPath(member).name)
+        member for member in archive.namelist() if not member.endswith("/") and _is_data(PurePosixPath(member).name)
     )
     return [_File(f"{name}/{member}", partial(_open_member, path, member), limit) for member in members]
 
@@ -118,11 +110,7 @@ def _table(file: _File, entry: InputFile) -> Table | None:
             head = stream.read(HEAD_BYTES)
         match _format(head):
             case "text":
-                return (
-                    TextTable(file.name, head, file.opener, key_names(entry), file.limit)
-                    if head.strip()
-                    else None
-                )
+                return TextTable(file.name, head, file.opener, key_names(entry), file.limit) if head.strip() else None
             case "parquet":
                 return ParquetTable(file.name, _content(file))
             case "stata":

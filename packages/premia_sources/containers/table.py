@@ -50,6 +50,5 @@ def blaming(name: str) -> Iterator[None]:
     except (Exception, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise InputError(
-            f"{name} cannot be read ({cause}). It may be damaged or still being copied: save or download it "
-            "again."
+            f"{name} cannot be read ({cause}). It may be damaged or still being copied: save or download it again."
         ) from error

@@ -65,11 +65,7 @@ class TextTable(Table):
             stream.read(self._bytes_above)
             texts = whole_lines(self.name, stream, self._line_end, block_bytes(len(self.header)), self._limit)
             for lines, rows in map_ahead(parse, texts):
-                yield (
-                    self._parse_irregular(rows, types, line)
-                    if isinstance(rows, bytes)
-                    else numbered(rows, line)
-                )
+                yield (self._parse_irregular(rows, types, line) if isinstance(rows, bytes) else numbered(rows, line))
                 line += lines
 
     def _parse_regular(self, text: bytes, types: ColumnTypes) -> pl.DataFrame | None:
@@ -104,14 +100,10 @@ class TextTable(Table):
                 if filled := width(cells):
                     fits = len(cells) >= named and filled <= len(self.header)
                     padded = cells + [""] * (len(self.header) - len(cells))
-                    rows.append(
-                        (line, None if fits else len(cells), *(padded[place] or None for place in types))
-                    )
+                    rows.append((line, None if fits else len(cells), *(padded[place] or None for place in types)))
                 line = first_line + reader.line_num
         except csv.Error as error:
-            raise InputError(
-                f"{self.name}, line {line}: a quote is out of place ({error}). Correct it."
-            ) from error
+            raise InputError(f"{self.name}, line {line}: a quote is out of place ({error}). Correct it.") from error
         schema = {LINE: pl.UInt32, MISFIT_WIDTH: pl.UInt32} | dict.fromkeys(map(str, types), pl.String)
         return pl.DataFrame(rows, schema=schema, orient="row")
 

@@ -46,8 +46,7 @@ class StataTable(Table):
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         with self._open(rows=_CELLS_A_BLOCK // len(self.header)) as reader:
             yield from _numbered_in_turn(
-                pl.DataFrame({str(place): pl.from_pandas(frame.iloc[:, place]) for place in types})
-                for frame in reader
+                pl.DataFrame({str(place): pl.from_pandas(frame.iloc[:, place]) for place in types}) for frame in reader
             )
 
     def _open(self, rows: int) -> Any:
@@ -65,18 +64,14 @@ class SasTable(Table):
         positions = {self.header[place]: str(place) for place in types}
         # Each read starts over from the top of the file, so these blocks are larger.
         rows = 4 * _CELLS_A_BLOCK // len(types)
-        frames = (
-            self._read(usecols=list(positions), row_offset=start, row_limit=rows) for start in count(0, rows)
-        )
+        frames = (self._read(usecols=list(positions), row_offset=start, row_limit=rows) for start in count(0, rows))
         return _numbered_in_turn(frame.rename(positions) for frame in takewhile(len, frames))
 
     def _read(self, **options: Any) -> pl.DataFrame:
         import pyreadstat
 
         read: Any = pyreadstat.read_xport if self._is_transport else pyreadstat.read_sas7bdat
-        frame: pl.DataFrame = read(
-            readable(self._content), output_format="polars", encoding="latin1", **options
-        )[0]
+        frame: pl.DataFrame = read(readable(self._content), output_format="polars", encoding="latin1", **options)[0]
         return frame
 
 

@@ -84,9 +84,7 @@ def _delistings(source: Source, fields: dict[str, Field]) -> dict[str, pl.Expr]:
         fields["dlret"] = return_field(source, "dlret", from_crsp=True)
         delisting_return = pl.when(code.ne_missing(100)).then(without_crsp_codes("dlret"))
     else:
-        source.ledger.note(
-            f"{source.name} has no DLRET column, so its returns lack CRSP's delisting returns."
-        )
+        source.ledger.note(f"{source.name} has no DLRET column, so its returns lack CRSP's delisting returns.")
     for_poor_performance = ((code == 500) | code.is_between(520, 584)).fill_null(False)
     return {
         "ret": _compounded(without_crsp_codes("ret"), delisting_return),
@@ -104,9 +102,7 @@ def merge_crsp(blocks: list[pl.DataFrame], settings: ReadingSettings, ledger: Le
     return stacked(blocks, ("stock", "month", "input", "ret"))
 
 
-def _fill_unreported_delistings(
-    blocks: list[pl.DataFrame], settings: ReadingSettings, ledger: Ledger
-) -> None:
+def _fill_unreported_delistings(blocks: list[pl.DataFrame], settings: ReadingSettings, ledger: Ledger) -> None:
     legacy = [place for place, block in enumerate(blocks) if _UNREPORTED in block.columns]
     if not legacy:
         return
@@ -135,9 +131,7 @@ def _last_listed_on_nasdaq(delistings: pl.DataFrame, blocks: Sequence[pl.DataFra
     ends = delistings.group_by("stock").agg(end=pl.col("month").max())
     is_wanted = pl.col("stock").is_in(ends["stock"].implode()) & (pl.col("exchange") != "other")
     listings = [
-        block.select("stock", "month", "exchange").filter(is_wanted)
-        for block in blocks
-        if "exchange" in block.columns
+        block.select("stock", "month", "exchange").filter(is_wanted) for block in blocks if "exchange" in block.columns
     ]
     if not listings:
         return []

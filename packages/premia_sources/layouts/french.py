@@ -27,13 +27,9 @@ def read_french(source: Source) -> pl.DataFrame:
         if (column := source.find(bare))
     }
     fields: dict[str, Field] = {"date": source.date(source.required("date")), **factors}
-    rows = pl.concat(source.read_some(fields, ends_at_text=True)).with_columns(
-        month=pl.col("date").dt.month_end()
-    )
+    rows = pl.concat(source.read_some(fields, ends_at_text=True)).with_columns(month=pl.col("date").dt.month_end())
     if rows["date"].n_unique() > 2 * rows["month"].n_unique():
-        raise InputError(
-            f"{source.name} holds French's daily or weekly factors. Download the monthly file instead."
-        )
+        raise InputError(f"{source.name} holds French's daily or weekly factors. Download the monthly file instead.")
     scale = 100 if in_percent else 1
     values = pl.col(list(factors))
     is_missing = (values * scale).round(4).is_in(_MISSING_CODES)
@@ -63,9 +59,7 @@ def merge_french(files: Sequence[pl.DataFrame], ledger: Ledger) -> pl.DataFrame:
     Files are not expected to agree. French revises history, and builds SMB differently for five factors.
     """
     ranked = sorted(files, key=lambda rows: (-rows.width, rows["month"].max(), rows["input"][0]))
-    cells = pl.concat(
-        rows.unpivot(index=["month", "input"], variable_name="factor") for rows in ranked
-    ).drop_nulls()
+    cells = pl.concat(rows.unpivot(index=["month", "input"], variable_name="factor") for rows in ranked).drop_nulls()
     used = cells.unique(["month", "factor"], keep="first", maintain_order=True)
     overruled = cells.join(used, on=["month", "factor", "value"], how="anti")
     for rows in ranked:

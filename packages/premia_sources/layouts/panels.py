@@ -44,8 +44,7 @@ def read_panel(source: Source, layout: PanelLayout, wanted: Collection[str] | No
     }
     from_crsp = layout.name == "datashare"
     fields = {
-        "month" if role == "date" else role: _field(source, role, column, from_crsp)
-        for role, column in columns.items()
+        "month" if role == "date" else role: _field(source, role, column, from_crsp) for role, column in columns.items()
     }
     blocks = source.read_some(fields | features)
 
@@ -59,9 +58,7 @@ def read_panel(source: Source, layout: PanelLayout, wanted: Collection[str] | No
         if from_crsp:
             tidy["ret"] = without_crsp_codes("ret")
         else:
-            check_losses(
-                source, columns["ret"], blocks, LOWEST_EXCESS_RETURN if layout.timing.return_is_excess else -1
-            )
+            check_losses(source, columns["ret"], blocks, LOWEST_EXCESS_RETURN if layout.timing.return_is_excess else -1)
     for place, block in enumerate(blocks):
         blocks[place] = block.with_columns(**tidy)
     return Panel(source.name, layout, tuple(features), blocks)

@@ -89,12 +89,7 @@ def _vendor_panel(source: Source) -> Layout | None:
         if known and len(known) >= len(columns - known - _ALSO_IN_CRSP - _TYPICAL_OF_DATASHARE):
             return Layout.DATASHARE
     is_crsp = columns & (_ONLY_IN_CRSP | {"mthret", "mthcap", "mthcaldt"}) or columns <= _ALSO_IN_CRSP
-    if (
-        {"permno", "yyyymm"} <= columns
-        and not is_crsp
-        and not source.column_for("ret")
-        and not source.find("close")
-    ):
+    if {"permno", "yyyymm"} <= columns and not is_crsp and not source.column_for("ret") and not source.find("close"):
         return Layout.CHEN_ZIMMERMANN
     return None
 
@@ -124,14 +119,10 @@ def _by_date(source: Source) -> Layout:
     if len(values & _ONLY_IN_GOYAL) >= 2:
         if key := source.find("yyyyq", "yyyy"):
             frequency = "quarterly" if key == "yyyyq" else "annual"
-            raise InputError(
-                f"{source.name} holds Goyal's {frequency} predictors. Use his monthly file or sheet."
-            )
+            raise InputError(f"{source.name} holds Goyal's {frequency} predictors. Use his monthly file or sheet.")
         return Layout.GOYAL
     if source.column_for("date") is None:
-        raise source.lacks(
-            "stock or date", f"If it is a table of your own, set its role and columns {IN_ENTRY}."
-        )
+        raise source.lacks("stock or date", f"If it is a table of your own, set its role and columns {IN_ENTRY}.")
     if source.find("mktrf") or (values and all(bare_name(column) in FACTOR_OF_COLUMN for column in values)):
         return Layout.FRENCH
     if any(map(_FRENCH_PORTFOLIO.fullmatch, values)):
@@ -145,6 +136,4 @@ def _by_date(source: Source) -> Layout:
         source.required("close")
     if _has_close(source) or (len(values) > 1 and all(map(_TICKER.fullmatch, values))):
         return _price_layout(source)
-    raise source.lacks(
-        "stock", f'Add one, or if each column is a stock\'s prices, set role = "prices" {IN_ENTRY}.'
-    )
+    raise source.lacks("stock", f'Add one, or if each column is a stock\'s prices, set role = "prices" {IN_ENTRY}.')

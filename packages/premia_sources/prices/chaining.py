@@ -22,9 +22,7 @@ def chain(files: Sequence[PriceFile], period: str, ledger: Ledger) -> None:
     earlier: list[tuple[PriceFile, set[str]]] = []
     for file in oldest_first:
         stocks = set(file.rows["stock"].unique())
-        sharing = [
-            _prices(other, period) for other, its_stocks in earlier if not stocks.isdisjoint(its_stocks)
-        ]
+        sharing = [_prices(other, period) for other, its_stocks in earlier if not stocks.isdisjoint(its_stocks)]
         if sharing:
             _attach(file, pl.concat(sharing), period, ledger)
         earlier.append((file, stocks))
@@ -44,9 +42,7 @@ def _attach(file: PriceFile, known: pl.DataFrame, period: str, ledger: Ledger) -
     factors = shared.select(*keys, factor=pl.col("price") / pl.col("price_new"))
     added = file.rows.join(known, on=keys, how="anti").sort(keys)
     added = added.join_asof(factors, on=period, by="stock", strategy="nearest", check_sortedness=False)
-    unlinked = (
-        added.filter(pl.col("factor").is_null()).join(known, on="stock", how="semi")["stock"].n_unique()
-    )
+    unlinked = added.filter(pl.col("factor").is_null()).join(known, on="stock", how="semi")["stock"].n_unique()
     if unlinked:
         ledger.note(
             f"{file.name} continues {unlinked:,} stocks from another file without sharing a date with it. "
@@ -61,9 +57,7 @@ def _check_returns(shared: pl.DataFrame, period: str) -> None:
     old, new = (pl.col(name) / pl.col(name).shift() for name in ("price", "price_new"))
     rounding = pl.col("rounding") + pl.col("rounding_new")
     differs = (new / old - 1).abs() > _RETURN_TOLERANCE + (rounding + rounding.shift()) / 2
-    clashes = shared.with_columns(old=old - 1, new=new - 1).filter(
-        differs, pl.col("stock") == pl.col("stock").shift()
-    )
+    clashes = shared.with_columns(old=old - 1, new=new - 1).filter(differs, pl.col("stock") == pl.col("stock").shift())
     for row in clashes.head(1).iter_rows(named=True):
         when = f"in {row[period]:%Y-%m}" if period == "month" else f"on {row[period]}"
         raise InputError(

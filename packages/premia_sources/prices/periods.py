@@ -27,14 +27,11 @@ def is_daily(files: Sequence[PriceFile]) -> bool:
         if typical is None:
             continue
         if typical > _LONGEST_WEEKEND and int(typical) not in _MONTHLY_GAPS:
-            raise InputError(
-                f"{file.name} has prices about {typical:.0f} days apart. Give daily or monthly prices."
-            )
+            raise InputError(f"{file.name} has prices about {typical:.0f} days apart. Give daily or monthly prices.")
         examples.setdefault(typical <= _LONGEST_WEEKEND, file.name)
     if len(examples) > 1:
         raise InputError(
-            f"{examples[True]} has daily prices and {examples[False]} monthly ones. Use one frequency in a "
-            "study."
+            f"{examples[True]} has daily prices and {examples[False]} monthly ones. Use one frequency in a study."
         )
     return True in examples
 
@@ -61,9 +58,7 @@ def drop_monthly_part_month(file: PriceFile, files: Sequence[PriceFile], ledger:
     last = _latest(file, "date")
     in_last_month = pl.col("date") >= last.replace(day=1)
     # A file of one month is judged by how the others are dated.
-    earlier = (
-        other.rows.select(pl.col("date").filter(~in_last_month).max()).item() for other in (file, *files)
-    )
+    earlier = (other.rows.select(pl.col("date").filter(~in_last_month).max()).item() for other in (file, *files))
     previous = next(filter(None, earlier), last)
     if LAST_TRADE in file.rows.columns and file.rows[LAST_TRADE].count():
         is_part = _latest(file, LAST_TRADE) < last_trading_day(last)
@@ -77,8 +72,7 @@ def drop_monthly_part_month(file: PriceFile, files: Sequence[PriceFile], ledger:
         is_part = last < last_trading_day(last)
         if last == month_end(last) and previous == month_end(previous):
             ledger.note(
-                f"{file.name} is monthly, and {last:%Y-%m} is taken as a whole month: remove it if it was "
-                "not over."
+                f"{file.name} is monthly, and {last:%Y-%m} is taken as a whole month: remove it if it was not over."
             )
     if is_part:
         file.drop(in_last_month, _PART_MONTH)

@@ -73,9 +73,7 @@ def _long(source: Source) -> list[pl.DataFrame]:
 
 def _wide(source: Source) -> list[pl.DataFrame]:
     date = source.required("date")
-    columns = [
-        column for column in source.columns if column != date and bare_name(column) not in USUAL_NAMES["date"]
-    ]
+    columns = [column for column in source.columns if column != date and bare_name(column) not in USUAL_NAMES["date"]]
     if not columns:
         raise source.lacks("price", "Add one column for each stock.")
     prices = {f"PRICE_{place}": source.number(column) for place, column in enumerate(columns)}
@@ -100,9 +98,7 @@ def _from_lone_close(block: pl.DataFrame, settings: ReadingSettings) -> pl.DataF
 
 def _lone_close_note(settings: ReadingSettings) -> str:
     if settings.close_is_adjusted:
-        return (
-            "The only price given is a close, taken as adjusted: whatever needs the traded price is left out."
-        )
+        return "The only price given is a close, taken as adjusted: whatever needs the traded price is left out."
     return (
         "The only price given is a close, taken both for returns and as the traded price. If it is "
         "adjusted for later splits and dividends, set close_is_adjusted = true; if it is not, returns miss "

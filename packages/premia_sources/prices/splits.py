@@ -19,9 +19,7 @@ def note_likely_splits(prices: pl.DataFrame, ledger: Ledger) -> None:
         .filter(pl.any_horizontal((fold / ratio - 1).abs() < _NEARNESS for ratio in _SPLIT_RATIOS))
     )
     if jumps.height:
-        examples = listing(
-            (f"{stock} on {day} (×{change:.2f})" for stock, day, change in jumps.iter_rows()), 5
-        )
+        examples = listing((f"{stock} on {day} (×{change:.2f})" for stock, day, change in jumps.iter_rows()), 5)
         ledger.note(
             f"Price jumps that look like splits, and are taken as returns: {examples}. "
             "If they are splits, give adjusted prices."
