@@ -52,7 +52,7 @@ def equal_work(folder: Path, market: Path) -> dict[str, dict[str, float]]:
             lambda: models.forest(dense[0], TREES, 6, 20, seed=0)(dense[1].z),
         ),
         f"XGBoost: {ROUNDS} trees, depth 4, matrix included": (
-            lambda: list(Boosting(training, validation, seed=0).rounds(BOOSTING, ROUNDS)),
+            lambda: list(Boosting(training, seed=0).rounds(BOOSTING, ROUNDS, validation)),
             lambda: models.boosted(*dense, BOOSTING, ROUNDS, None, seed=0),
         ),
         f"network: 32 units, {EPOCHS} epochs": networks([32]),

@@ -30,7 +30,7 @@ def make_study(folder, market, files=FILES, models=("pls",), **settings):
     for name in files:
         shutil.copy(market / name, folder / "inputs")
     settings = {"preset": "quick", "model": SMALL_BUDGETS} | settings
-    return Study.init(folder, models=models, progress=False, **settings)
+    return Study.init(folder, progress=False, **settings | ({"models": models} if models else {}))
 
 
 def rewrite(path, change):

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from premia.running import choose_models
+from premia.steps.ensembles import forecast_steps
 from premia.steps.features import FEATURES
-from premia.steps.models import forecast_step
 from premia.workspace import Workspace
 from premia.years import describe_years
 from premia_features.scrambling import scramble_future
@@ -115,8 +115,9 @@ def _parts(workspace: Workspace, month: date, models: Sequence[str]) -> Iterator
     yield "weights and industries", features.table("panel", years, [*keys, "market_cap", "industry"])
     yield "macro state", features.table("macro", years).select("month", *features.macro_variables)
     yield "returns", features.table("panel", years, [*keys, "excess_return"])
+    steps = forecast_steps(workspace.settings.models)
     for model in models:
-        yield f"{model} forecasts", forecast_step(model).ensure(workspace, month.year).table("forecasts")
+        yield f"{model} forecasts", steps[model].ensure(workspace, month.year).table("forecasts")
 
 
 def _differences(before: pl.DataFrame, after: pl.DataFrame, month: date, part: str) -> dict[str, object]:

@@ -8,10 +8,11 @@ from typing import Any
 import tomlkit
 
 from premia.progress import Observer
-from premia.settings_file import SETTINGS_FILE, parse_toml, read_settings_text, resolve_settings
+from premia.settings_file import SETTINGS_FILE, STAND_IN_SPLIT, parse_toml, read_settings_text, resolve_settings
 from premia.settings_template import inputs_text, settings_text
 from premia.workspace import Workspace
 from premia_features.stock_months import StockMonths, stock_months
+from premia_models.registry import lacking_characteristics
 from premia_models.splits import default_split, walk_forward
 from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.presets import overlay
@@ -20,9 +21,6 @@ from premia_sources.wording import IN_ENTRY
 from premia_store.atomic import write_atomically
 
 InputLike = str | PathLike[str] | Mapping[str, Any]
-
-# The real split needs the data. This one lets every other setting be checked first.
-_STAND_IN = {"first_test_year": 2000, "validation_years": 1}
 
 
 def create_study(
@@ -40,11 +38,11 @@ def create_study(
         raise SettingsError(f"{path} already exists. Edit it, or choose another folder.")
     written = overlay(draft, chosen)
     if files:
-        drafted = resolve_settings(draft | {"split": _STAND_IN}).inputs
+        drafted = resolve_settings(draft | {"split": STAND_IN_SPLIT}).inputs
         described = {entry.path: entry.model_dump(exclude_defaults=True) for entry in drafted}
         written["inputs"] = [described.get(entry["path"], {}) | entry for entry in _entries(folder, files)]
     given = {"first_test_year": first_test_year, "validation_years": validation_years}
-    stand_in = _STAND_IN | {name: value for name, value in given.items() if value is not None}
+    stand_in = STAND_IN_SPLIT | {name: value for name, value in given.items() if value is not None}
     workspace = Workspace(folder, observer)
     settings = workspace.settings = resolve_settings(overlay({"split": stand_in}, written))
     try:
@@ -57,6 +55,11 @@ def create_study(
         _write(path, f"{tomlkit.dumps(others)}\n{inputs_text(settings.inputs)}\n")
         raise InputError(f"{error} The entries are in {path}; after any change, run `premia init` again.") from error
 
+    if unfit := lacking_characteristics(settings.models, source.sources):
+        notes += [f"Left out the model {model}, which needs {needed}." for model, needed in unfit.items()]
+        models = tuple(model for model in settings.models if model not in unfit)
+        options = {model: settings.model[model] for model in models}
+        workspace.settings = workspace.settings.model_copy(update={"models": models, "model": options})
     if "split" not in written:
         split = default_split(source.rows_by_year, first_test_year, validation_years)
         workspace.settings = workspace.settings.model_copy(update={"split": split})

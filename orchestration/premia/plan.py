@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from premia.steps.ensembles import forecast_steps
 from premia.steps.evaluation import EVALUATION
 from premia.steps.features import FEATURES
-from premia.steps.models import forecast_step
 from premia.steps.report import REPORT
 from premia.steps.step import Step, Year
 from premia.workspace import Workspace
@@ -24,7 +24,7 @@ class Task:
 def plan(workspace: Workspace) -> list[Task]:
     """One task for each asset and test year, in the order of running. It builds nothing."""
     features = _examine(FEATURES, workspace, None)
-    forecasts = [forecast_step(model) for model in workspace.settings.models]
+    forecasts = forecast_steps(workspace.settings.models).values()
     if features.state != "fresh":
         # Which fits survive depends on which years' values change, and only the rebuild can tell.
         later = (*forecasts, EVALUATION, REPORT)

@@ -32,7 +32,7 @@ class Observer:
 class _Display(Observer):
     def __init__(self, bar: Progress) -> None:
         self._bar, self._line = bar, bar.add_task("", total=None, left="")
-        self._started = time.monotonic()
+        self._started, self._left_by_count = time.monotonic(), ""
         self._waiting: dict[str, float] = {}
         self._finished: list[tuple[str, float, float]] = []
 
@@ -41,8 +41,9 @@ class _Display(Observer):
         self._bar.update(self._line, total=sum(efforts.values()), completed=0, left="")
 
     def reach(self, done: int, total: int) -> None:
-        left = _about((time.monotonic() - self._started) * (total - done) / max(done, 1))
+        left = _about((time.monotonic() - self._started) * (total - done) / done) if done else ""
         self._bar.update(self._line, total=total, completed=done, left=left)
+        self._left_by_count = left
 
     def note(self, text: str) -> None:
         self._bar.update(self._line, description=text)
@@ -60,7 +61,7 @@ class _Display(Observer):
         seconds = time.monotonic() - started
         if effort := self._waiting.pop(label, 0):
             self._finished.append((label, effort, seconds))
-        left = self._time_left()
+        left = self._time_left() or self._left_by_count
         self._bar.update(self._line, advance=effort, left=left)
         if self._bar.disable and seconds >= 0.25:
             self._bar.console.print(f"{label}: {seconds:.1f} s{', ' * bool(left)}{left}")

@@ -7,13 +7,14 @@ import polars as pl
 
 from premia.arrivals import wait_for_files
 from premia.plan import Task, plan
+from premia.steps.ensembles import forecast_steps
 from premia.steps.evaluation import EVALUATION, evaluated_results
 from premia.steps.features import FEATURES
-from premia.steps.models import FitModel, forecast_step
 from premia.steps.report import REPORT, accuracy_notes
 from premia.steps.step import Step
 from premia.workspace import Workspace
 from premia.years import consecutive_runs, describe_years
+from premia_models.registry import ENSEMBLES
 from premia_schemas.errors import SettingsError
 
 
@@ -39,15 +40,17 @@ def bring_up_to_date(workspace: Workspace, models: Sequence[str] | None, years: 
     ]
     if not stale and REPORT.fresh(workspace):
         return _summary(workspace, [], was_up_to_date=not built_features)
-    workspace.observer.expect({task.step.label(task.year): task.step.effort(workspace, task.year) for task in stale})
-    steps = [forecast_step(model) for model in dict.fromkeys(task.step.asset for task in stale)]
+    by_model = forecast_steps(workspace.settings.models)
+    fits = [(by_model[task.step.asset].fit, task.year) for task in stale if task.year]
+    fits = [(fit, year) for fit, year in fits if not fit.fresh(workspace, year)]
+    workspace.observer.expect({fit.label(year): fit.effort(workspace, year) for fit, year in fits})
+    steps = [by_model[model] for model in dict.fromkeys(task.step.asset for task in stale)]
     # A Dagster run takes one unbroken range of years. Fresh ones within it cost nothing.
     *earlier, last = _ranges(stale, chosen_years) or [[]]
     for run in earlier:
         _materialize(workspace, steps, run)
     _materialize(workspace, [*steps, EVALUATION, REPORT], last)
-    fitted = [(task.step.asset, task.year) for task in stale if isinstance(task.step, FitModel) and task.year]
-    return _summary(workspace, fitted, was_up_to_date=False)
+    return _summary(workspace, [(fit.asset, year) for fit, year in fits], was_up_to_date=False)
 
 
 def build_features(workspace: Workspace) -> bool:
@@ -86,7 +89,10 @@ def choose_models(workspace: Workspace, models: Sequence[str] | None) -> Sequenc
             f"{unknown[0]!r} is not among this study's models ({', '.join(available)}). "
             "To add one, list it under models in study.toml."
         )
-    return [model for model in available if not models or model in ("mean", *models)]
+    if not models:
+        return available
+    needs_all = any(model in ENSEMBLES for model in models)
+    return [model for model in available if model in ("mean", *models) or (needs_all and model not in ENSEMBLES)]
 
 
 def _choose_years(workspace: Workspace, years: Iterable[int] | None) -> list[int]:

@@ -9,13 +9,15 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from premia_models.registry import MODELS
+from premia_models.registry import ENSEMBLES, MODELS
 from premia_schemas.errors import SettingsError
 from premia_schemas.presets import PRESETS, overlay
 from premia_schemas.section import Section
 from premia_schemas.settings import Settings
 
 SETTINGS_FILE = "study.toml"
+# A real split needs the data. This one lets every other setting be checked without it.
+STAND_IN_SPLIT = {"first_test_year": 2000, "validation_years": 1}
 
 Kind = TypeVar("Kind", bound=Section)
 
@@ -43,13 +45,13 @@ def resolve_settings(written: Mapping[str, Any]) -> Settings:
     if not isinstance(preset, str) or preset not in PRESETS:
         raise SettingsError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     settings = _validate(Settings, overlay(PRESETS[preset], written))
-    if unknown := [name for name in (*settings.models, *settings.model) if name not in MODELS]:
-        raise SettingsError(f"There is no model {unknown[0]!r}. Choose from {', '.join(MODELS)}.")
+    if unknown := [name for name in (*settings.models, *settings.model) if name not in MODELS | ENSEMBLES]:
+        raise SettingsError(f"There is no model {unknown[0]!r}. Choose from {', '.join(MODELS | ENSEMBLES)}.")
     models = tuple(dict.fromkeys(("mean", *settings.models)))
-    options = {
-        name: _validate(MODELS[name].options, settings.model.get(name, {}), ("model", name)).model_dump()
-        for name in (*models, *settings.model)
-    }
+    options = {}
+    for name in (*models, *settings.model):
+        kind = MODELS[name].options if name in MODELS else Section
+        options[name] = _validate(kind, settings.model.get(name, {}), ("model", name)).model_dump()
     return settings.model_copy(update={"models": models, "model": {name: options[name] for name in models}})
 
 

@@ -15,7 +15,7 @@ from premia_schemas.settings import Settings
 def settings_text(settings: Settings) -> str:
     blocks = ["\n".join(_lines(settings, ("preset", "models", "seed")))]
     blocks += [_section_text("split", settings.split), inputs_text(settings.inputs)]
-    blocks += [_section_text(name, getattr(settings, name)) for name in ("reading", "universe", "features")]
+    blocks += [_section_text(name, getattr(settings, name)) for name in ("reading", "universe", "features", "fitting")]
     for name, options in settings.model.items():
         if options:
             blocks.append(_section_text(f"model.{name}", MODELS[name].options(**options), MODELS[name].description))

@@ -1,7 +1,7 @@
 """A study's folder, as it stands at one moment: its settings, input files and store."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -95,13 +95,16 @@ class Workspace:
         return (self.folder / Path(path).expanduser()).resolve()
 
 
+def writing(folder: Path, observer: Observer | None = None) -> AbstractContextManager[Workspace]:
+    read_settings_text(folder)
+    return locked(Workspace(folder, observer))
+
+
 @contextmanager
-def writing(folder: Path, observer: Observer | None = None) -> Iterator[Workspace]:
-    """A workspace that no other run can change. The lock dies with its process, so it never goes stale."""
+def locked(workspace: Workspace) -> Iterator[Workspace]:
+    """No other run can change it meanwhile. The lock dies with its process, so it never goes stale."""
     from filelock import FileLock, Timeout
 
-    read_settings_text(folder)
-    workspace = Workspace(folder, observer)
     workspace.private_folder.mkdir(exist_ok=True)
     lock = FileLock(workspace.private_folder / "lock", thread_local=False)
     try:

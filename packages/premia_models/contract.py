@@ -48,9 +48,20 @@ class Model(Generic[Options]):
     options: type[Options]
     fit: Callable[[Design, Design, Options, int], Tuned]
     """(training, validation, options, seed): fit on the first, choose on the second's mean squared error."""
+    refit: Callable[[Design, dict[str, Any], Options, int], Forecaster]
+    """(window, settings, options, seed): fit again on other rows, with the settings that `fit` chose."""
     load: Callable[[bytes], Forecaster]
     file_name: str
     version: int
     """Raise it when the same data and options would give other forecasts: stored fits then go stale."""
     effort: float
     """Rough time for a fit, with PLS as 1. It only feeds the estimate of time left."""
+    characteristics: tuple[str, ...] = ()
+    """Those that it cannot do without."""
+
+
+def untuned(
+    refit: Callable[[Design, dict[str, Any], Options, int], Forecaster],
+) -> Callable[[Design, Design, Options, int], Tuned]:
+    """The `fit` of a model that has nothing to choose."""
+    return lambda training, validation, options, seed: Tuned(refit(training, {}, options, seed), {})

@@ -1,47 +1,107 @@
 """Fits any model for one test year."""
 
 import zlib
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from premia_features.design import Design, Panel
+from premia_features.design import NO_INDUSTRY, Design, Panel
 from premia_features.macro import MacroScaler
-from premia_models.contract import Model, Tuned
+from premia_models.contract import Forecaster, Model
 from premia_schemas.errors import FitError
 from premia_schemas.section import Section
-from premia_schemas.settings import MacroScaling
+from premia_schemas.settings import FittingSettings
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """All that is learnt from the fitted window before a model sees it."""
+
+    scaler: MacroScaler
+    industries: tuple[int, ...]
+    offset: float
+    """Added to forecasts: the window's mean return, when the target is demeaned."""
+
+    @classmethod
+    def of(cls, window: Panel, settings: FittingSettings) -> Self:
+        seen = np.flatnonzero(np.bincount(window.industry)[:NO_INDUSTRY]).tolist() if settings.industry_dummies else ()
+        offset = float(window.returns.mean()) if settings.target == "demeaned" else 0.0
+        return cls(MacroScaler.of(window.macro, settings.macro_scaling), tuple(seen), offset)
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        return cls(MacroScaler(**values["scaler"]), tuple(values["industries"]), values["offset"])
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    forecaster: Forecaster
+    encoding: Encoding
+
+    def predict(self, panel: Panel) -> NDArray[np.float64]:
+        design = Design(panel, self.encoding.scaler, self.encoding.industries)
+        return self.forecaster.predict(design) + self.encoding.offset
 
 
 @dataclass(frozen=True)
 class Fit:
-    tuned: Tuned
-    scaler: MacroScaler
+    tuned: Fitted
+    """Fitted on the training months alone, so its forecasts for the validation months are out of sample."""
+    refitted: Fitted | None
+    settings: dict[str, Any]
+    validation_forecasts: NDArray[np.float64]
     validation_mse: float
+
+    @property
+    def final(self) -> Fitted:
+        return self.refitted or self.tuned
 
 
 def fit_year(
     model: Model[Any],
     options: Section,
-    training: Panel,
-    validation: Panel,
-    macro_scaling: MacroScaling,
+    history: Panel,
+    training_months: int,
+    settings: FittingSettings,
     seed: int,
     test_year: int,
 ) -> Fit:
-    scaler = MacroScaler.of(training.macro, macro_scaling)
-    held_out = Design(validation, scaler)
+    """The first `training_months` of `history` train, and the rest validate."""
+    training, validation = history.window(0, training_months), history.window(training_months, len(history.macro))
     # Each fit has its own seed, so the order in which fits are run changes nothing.
-    entropy = np.random.SeedSequence([seed, test_year, zlib.crc32(model.name.encode())])
-    try:
-        tuned = model.fit(Design(training, scaler), held_out, options, int(entropy.generate_state(1)[0] >> 1))
-        error = held_out.mean_squared_error(tuned.forecaster.predict(held_out))
-        if not np.isfinite(error):
+    seed = int(np.random.SeedSequence([seed, test_year, zlib.crc32(model.name.encode())]).generate_state(1)[0] >> 1)
+
+    def design(panel: Panel, encoding: Encoding) -> Design:
+        return Design(panel, encoding.scaler, encoding.industries, demeaned=settings.target == "demeaned")
+
+    with naming_failures(model.name, test_year):
+        if absent := [name for name in model.characteristics if name not in history.names]:
+            raise FitError(f"it needs {', '.join(absent)}, which the study does not have")
+        encoding = Encoding.of(training, settings)
+        chosen = model.fit(design(training, encoding), design(validation, encoding), options, seed)
+        tuned, refitted = Fitted(chosen.forecaster, encoding), None
+        forecasts = tuned.predict(validation)
+        if not np.isfinite(forecasts).all():
             raise FitError("its forecasts are not finite")
+        if settings.refit:
+            encoding = Encoding.of(history, settings)
+            refitted = Fitted(model.refit(design(history, encoding), chosen.settings, options, seed), encoding)
+    return Fit(tuned, refitted, chosen.settings, forecasts, float(np.mean(np.square(validation.returns - forecasts))))
+
+
+@contextmanager
+def naming_failures(model: str, test_year: int) -> Iterator[None]:
+    try:
+        yield
     except Exception as cause:
         raise FitError(
-            f"{model.name} could not be fitted for {test_year}: {cause or type(cause).__name__}. "
-            f"Finished fits are kept. Change [model.{model.name}] in study.toml, or take it out of models."
+            f"{model} could not be fitted for {test_year}: {str(cause) or type(cause).__name__}. "
+            f"Finished fits are kept. Change [model.{model}] in study.toml, or take it out of models."
         ) from cause
-    return Fit(tuned, scaler, error)

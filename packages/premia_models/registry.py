@@ -1,13 +1,29 @@
-"""Every model, by name."""
+"""Every model and ensemble, by name."""
 
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from premia_models.contract import Model
+from premia_models.ensembles import AVERAGE, BLEND, Ensemble
 from premia_models.linear.mean import MEAN
+from premia_models.linear.ols import OLS, OLS3
 from premia_models.linear.pcr import PCR
+from premia_models.linear.penalised import ENET, GLM, LASSO, RIDGE
 from premia_models.linear.pls import PLS
-from premia_models.networks.network import NN1, NN2
+from premia_models.networks.network import NETWORKS
+from premia_models.screened import SCREENED
 from premia_models.trees.boosting import XGB
 from premia_models.trees.forest import RF
+from premia_models.trees.gbrt import GBRT
 
-MODELS: dict[str, Model[Any]] = {model.name: model for model in (MEAN, PLS, PCR, RF, XGB, NN1, NN2)}
+_MODELS: list[Model[Any]] = [MEAN, *OLS, *OLS3, PLS, PCR, *RIDGE, *LASSO, *ENET, *GLM, RF, *GBRT, XGB, *NETWORKS, SCREENED]
+
+MODELS = {model.name: model for model in _MODELS}
+ENSEMBLES: dict[str, Ensemble] = {ensemble.name: ensemble for ensemble in (AVERAGE, BLEND)}
+
+
+def lacking_characteristics(models: Iterable[str], present: Collection[str]) -> dict[str, str]:
+    """The models that cannot be fitted on these characteristics, and what each one lacks."""
+    wanted = {model: MODELS[model].characteristics for model in models if model in MODELS}
+    lacking = {model: ", ".join(name for name in names if name not in present) for model, names in wanted.items()}
+    return {model: names for model, names in lacking.items() if names}

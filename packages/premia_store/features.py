@@ -1,15 +1,13 @@
 """The feature store: the panel by calendar year, read back as tables or as the arrays that models fit on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from premia_features.design import Panel
+from premia_features.design import NO_INDUSTRY, Panel
 from premia_schemas.errors import InputError, StoreError
 from premia_schemas.inputs import YearRows
 from premia_store.artefact import Address, Artefact
@@ -27,7 +25,8 @@ class StoredYear:
     """Those with a return."""
     scored_months: int
     content: str
-    """A fingerprint of all that a model can see of the year."""
+    """A fingerprint of all that a model can see of the year, industries apart."""
+    industries: str
     columns: dict[str, str]
     """A fingerprint of each scaled feature."""
 
@@ -52,7 +51,9 @@ def put_year(
     seen = [features, [columns["panel"][name] for name in ("stock", "month", "excess_return")]]
     seen.append([f"{name} {columns['macro'][name]}" for name in macro_variables])
     scored = panel.select("month", "excess_return").drop_nulls()["month"]
-    return StoredYear(address, len(panel), len(scored), scored.n_unique(), fingerprint(seen), features)
+    return StoredYear(
+        address, len(panel), len(scored), scored.n_unique(), fingerprint(seen), columns["panel"]["industry"], features
+    )
 
 
 def feature_versions(years: Sequence[StoredYear]) -> dict[str, str]:
@@ -86,16 +87,20 @@ class FeatureStore:
         bounds = np.cumsum([0, *(stored.scored_months for stored in self.years.values())])
         first_month = dict(zip(self.years, bounds, strict=False))
         for year in sorted(set(years) - self._loaded):
-            characteristics, returns, _, _ = self._arrays(year, self.features, scored_only=True)
-            months = self._history.window(first_month[year], first_month[year] + self.years[year].scored_months)
-            months.characteristics[:], months.returns[:] = characteristics, returns
+            read = self._panel(year, self.features, scored_only=True)
+            room = self._history.window(first_month[year], first_month[year] + self.years[year].scored_months)
+            room.characteristics[:], room.returns[:], room.industry[:] = (
+                read.characteristics,
+                read.returns,
+                read.industry,
+            )
             self._loaded.add(year)
         return self._history.window(first_month[years[0]], first_month[years[-1]] + self.years[years[-1]].scored_months)
 
     def to_forecast(self, year: int) -> Panel:
         """Every row of a year, with the returns blanked."""
-        characteristics, returns, stocks, macro = self._arrays(year, self.features, scored_only=False)
-        return Panel.of(np.ascontiguousarray(characteristics), np.full_like(returns, np.nan), stocks, macro)
+        panel = self._panel(year, self.features, scored_only=False)
+        return replace(panel, returns=np.full_like(panel.returns, np.nan))
 
     def as_of(self, rows: pl.DataFrame, scaled: bool) -> pl.DataFrame:
         """`rows` with each feature as it stood at the start of the month that holds the row's date."""
@@ -120,24 +125,26 @@ class FeatureStore:
     @cached_property
     def _history(self) -> Panel:
         """Room for every scored row. Years that are never asked for are never touched, and cost no memory."""
-        years = [self._arrays(year, [], scored_only=True)[2:] for year in self.years]
-        stocks, macro = (np.concatenate(part) for part in zip(*years, strict=True))
+        years = [self._panel(year, [], scored_only=True) for year in self.years]
+        stocks = np.concatenate([np.diff(year.starts) for year in years])
+        macro = np.concatenate([year.macro for year in years])
         room = np.empty((stocks.sum(), len(self.features)), np.float32)
-        return Panel.of(room, np.empty(len(room)), stocks, macro)
+        return Panel.of(room, np.empty(len(room)), stocks, macro, names=tuple(self.features))
 
-    def _arrays(self, year: int, features: list[str], scored_only: bool) -> tuple[NDArray[Any], ...]:
-        """Features, returns, stocks by month and macro variables."""
-        panel = self.table("panel", [year], ["month", "excess_return", *features])
+    def _panel(self, year: int, features: list[str], scored_only: bool) -> Panel:
+        rows = self.table("panel", [year], ["month", "excess_return", "industry", *features])
         if scored_only:
-            panel = panel.drop_nulls("excess_return")
-        months = panel.group_by("month", maintain_order=True).len()
+            rows = rows.drop_nulls("excess_return")
+        months = rows.group_by("month", maintain_order=True).len()
         macro = months.join(self.table("macro", [year]), "month", maintain_order="left")
         state = np.array([macro[name] for name in self.macro_variables]).reshape(len(self.macro_variables), len(macro))
-        return (
-            panel.select(features).to_numpy(),
-            panel["excess_return"].to_numpy(),
+        return Panel.of(
+            rows.select(features).to_numpy(order="c"),
+            rows["excess_return"].to_numpy(),
             months["len"].to_numpy(),
             state.T,
+            rows["industry"].fill_null(NO_INDUSTRY).cast(pl.UInt8).to_numpy(),
+            tuple(features),
         )
 
     def _year(self, year: int) -> Artefact:

@@ -23,7 +23,7 @@ def panel_schema(features: Sequence[str]) -> pa.DataFrameSchema:
             **_KEYS,
             "excess_return": pa.Column(pl.Float64, pa.Check.in_range(-2, 1e6), nullable=True),
             "market_cap": pa.Column(pl.Float64, _FINITE, nullable=True),
-            "industry": pa.Column(pl.Int16, nullable=True),
+            "industry": pa.Column(pl.Int16, pa.Check.in_range(0, 99), nullable=True),
         },
         checks=[
             pa.Check(lambda data: data.lazyframe.select(in_range), name="features_between_minus_one_and_one"),

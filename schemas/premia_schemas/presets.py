@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from premia_schemas.registry import THESIS_CHARACTERISTICS
+from premia_schemas.registry import CHARACTERISTICS, THESIS_CHARACTERISTICS
 
 _THESIS_MODELS = ("mean", "pls", "pcr", "rf", "xgb", "nn1", "nn2")
 _QUICK_NETWORK = {"trials": 4, "epochs": 20, "units": (5, 32), "rate": (1e-3, 1e-2)}
+_GKX_NETWORKS = ("nn1", "nn2", "nn3", "nn4", "nn5")
+_GKX_NETWORK = {"search": "grid", "seeds": 10, "epochs": 100, "rate": (1e-3, 1e-2)}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {"models": _THESIS_MODELS},
@@ -29,6 +31,12 @@ PRESETS: dict[str, dict[str, Any]] = {
         },
         # Its gamma of 1-9 and alpha of 40-180, at its σ of 0.17 and 1.5 million rows.
         "model": {"xgb": {"gamma": (35.0, 311.0), "alpha": (0.19, 0.86)}},
+    },
+    "gkx": {
+        "models": ("mean", "ols_h", "ols3_h", "pls", "pcr", "enet_h", "glm_h", "rf", "gbrt_h", *_GKX_NETWORKS),
+        "features": {"characteristics": tuple(sorted(CHARACTERISTICS)), "earnings_lag": 0, "dividends_lag": 0},
+        "fitting": {"industry_dummies": True},
+        "model": {"rf": {"trees": 300}} | dict.fromkeys(_GKX_NETWORKS, _GKX_NETWORK),
     },
 }
 

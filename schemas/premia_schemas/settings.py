@@ -8,7 +8,7 @@ from premia_schemas.input_settings import InputFile, ReadingSettings
 from premia_schemas.registry import MACRO_VARIABLES, MacroVariable
 from premia_schemas.section import Section
 
-PresetName = Literal["default", "quick", "thesis"]
+PresetName = Literal["default", "quick", "thesis", "gkx"]
 Scaling = Literal["rank", "minmax"]
 MacroScaling = Literal["minmax", "none"]
 
@@ -35,8 +35,6 @@ class FeatureSettings(Section):
     """How each month's values are put on -1..1: "rank", or the thesis's "minmax"."""
     macro: tuple[MacroVariable, ...] = MACRO_VARIABLES
     """The macro variables to use, when there is a Goyal file."""
-    macro_scaling: MacroScaling = "minmax"
-    """With "minmax", the training window's range is mapped to -1..1 and later values are clipped; or "none"."""
     macro_lag: int = Field(1, ge=1, le=120)
     """Months between a macro value and the return it helps to forecast."""
     earnings_lag: int = Field(6, ge=0, le=120)
@@ -53,6 +51,19 @@ class FeatureSettings(Section):
         safe = FeatureSettings()
         early_earnings = "ep" in self.macro and self.macro_lag - 1 + self.earnings_lag < safe.earnings_lag
         return early_earnings or ("dp" in self.macro and self.macro_lag - 1 + self.dividends_lag < safe.dividends_lag)
+
+
+class FittingSettings(Section):
+    """What all models are fitted on."""
+
+    target: Literal["excess", "demeaned"] = "excess"
+    """With "demeaned", models fit returns less their month's mean, and the fitted years' mean is added back."""
+    refit: bool = False
+    """Whether the chosen settings are fitted again on the training and validation years together."""
+    industry_dummies: bool = False
+    """Whether each two-digit industry seen in the fitted years is a predictor."""
+    macro_scaling: MacroScaling = "minmax"
+    """With "minmax", the fitted years' range is mapped to -1..1 and later values are clipped; or "none"."""
 
 
 class SplitSettings(Section):
@@ -83,11 +94,12 @@ class PanelSettings(Section):
 
 class Settings(PanelSettings):
     preset: PresetName = "default"
-    """Supplies every setting that this file leaves out: default, quick or thesis."""
+    """Supplies every setting that this file leaves out: default, quick, thesis or gkx."""
     models: tuple[str, ...]
     """The models to fit. `mean`, the constant that all others must beat, is always among them."""
     seed: int = Field(0, ge=0)
     """The same inputs, settings and seed give the same forecasts."""
     split: SplitSettings
+    fitting: FittingSettings = FittingSettings()
     model: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Each model's own options, which the model checks."""

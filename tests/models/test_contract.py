@@ -11,11 +11,12 @@ from premia_features.macro import MacroScaler
 from premia_models.fitting import fit_year
 from premia_models.registry import MODELS
 from premia_schemas.errors import FitError
+from premia_schemas.settings import FittingSettings
 from tests.models.designs import make_designs, make_panel, r2
 
-NETWORK = {"trials": 2, "epochs": 8, "units": (8, 16), "rate": (3e-3, 1e-2)}
-BUDGETS = {"rf": {"trees": 20}, "xgb": {"trials": 3, "trees": 30}, "nn1": NETWORK, "nn2": NETWORK}
-TRAINING, VALIDATION, TEST = make_designs()
+NETWORK = {"trials": 2, "epochs": 8, "units": (8, 16), "l1": (1e-5, 1e-5), "rate": (1e-2, 1e-2)}
+BUDGETS = {"rf": {"trees": 20}, "xgb": {"trials": 3, "trees": 30}, "gbrt": {"trees": 30}, "nn": NETWORK, "screened": {"seeds": 1}}
+TRAINING, VALIDATION, TEST = make_designs(industries=4)
 
 
 @pytest.fixture(scope="module", params=MODELS)
@@ -23,8 +24,12 @@ def model(request):
     return MODELS[request.param]
 
 
+def budget(model):
+    return model.options(**BUDGETS.get(model.name.removesuffix("_h").rstrip("12345"), {}))
+
+
 def fit(model, training=TRAINING, validation=VALIDATION, seed=0):
-    return model.fit(training, validation, model.options(**BUDGETS.get(model.name, {})), seed)
+    return model.fit(training, validation, budget(model), seed)
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +41,11 @@ def test_it_learns_the_signal(model, tuned):
     constant = r2(TEST, TRAINING.panel.returns.mean())
     lead = r2(TEST, tuned.forecaster.predict(TEST)) - constant
     assert lead == pytest.approx(0, abs=1e-9) if model.name == "mean" else lead > 5
+
+
+def test_a_refit_on_the_same_rows_is_as_good(model, tuned):
+    again = model.refit(TRAINING, json.loads(json.dumps(tuned.settings)), budget(model), 0)
+    assert r2(TEST, again.predict(TEST)) == pytest.approx(r2(TEST, tuned.forecaster.predict(TEST)), abs=3)
 
 
 def test_a_stored_model_forecasts_the_same(model, tuned):
@@ -52,12 +62,12 @@ def test_the_same_seed_gives_the_same_model(model, tuned):
 def test_a_forecast_uses_neither_returns_nor_other_months(tuned):
     month = replace(TEST.panel.window(3, 4), returns=None)
     rows = slice(*TEST.panel.starts[3:5])
-    alone = tuned.forecaster.predict(Design(month, TEST.scaler))
+    alone = tuned.forecaster.predict(replace(TEST, panel=month))
     np.testing.assert_allclose(alone, tuned.forecaster.predict(TEST)[rows], atol=1e-7)
 
 
 def test_fitting_leaves_the_data_untouched(tuned):
-    for used, fresh in zip((TRAINING, VALIDATION), make_designs(), strict=False):
+    for used, fresh in zip((TRAINING, VALIDATION), make_designs(industries=4), strict=False):
         np.testing.assert_array_equal(used.panel.characteristics, fresh.panel.characteristics)
         np.testing.assert_array_equal(used.panel.returns, fresh.panel.returns)
 
@@ -73,6 +83,10 @@ def test_it_fits_one_feature_a_few_rows_and_no_macro(model):
     random = np.random.default_rng(0)
     panel = Panel.of(random.uniform(-1, 1, (20, 1)).astype("f"), random.normal(0, 0.1, 20), [10, 10], np.empty((2, 0)))
     design = Design(panel, MacroScaler.of(panel.macro, "minmax"))
+    if model.characteristics:
+        with pytest.raises(FitError, match="it needs mvel1, bm, mom12m"):
+            fit_year(model, budget(model), panel, 1, FittingSettings(), 0, 1987)
+        return
     forecasts = fit(model, design, design).forecaster.predict(design)
     assert forecasts.shape == (20,)
     assert np.abs(forecasts).max() < 1
@@ -89,7 +103,7 @@ def test_a_fit_that_throws_names_the_model_and_year():
 
     model = replace(MODELS["pls"], fit=broken)
     with pytest.raises(FitError, match="pls could not be fitted for 1987: singular matrix"):
-        fit_year(model, model.options(), make_panel(0), make_panel(1), "minmax", 0, 1987)
+        fit_year(model, model.options(), make_panel(0), 20, FittingSettings(), 0, 1987)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -97,4 +111,4 @@ def test_a_network_that_diverges_fails_the_fit():
     model = MODELS["nn1"]
     options = model.options(**NETWORK | {"rate": (1e30, 1e30)})
     with pytest.raises(FitError, match="nn1 could not be fitted for 1990: it diverged"):
-        fit_year(model, options, TRAINING.panel, VALIDATION.panel, "minmax", 0, 1990)
+        fit_year(model, options, TRAINING.panel, 20, FittingSettings(), 0, 1990)

@@ -25,11 +25,13 @@ OUTSIDE = {
 }
 
 
-@given(st.integers(0, 999), st.integers(1, 6), st.integers(4, 6), st.integers(0, 3))
-def test_moments_equal_the_dense_ones(seed, months, width, macro):
-    design = make_designs(seed, months=months, stocks=12, width=width, macro=macro)[1]
+@given(st.integers(0, 999), st.integers(1, 6), st.integers(4, 6), st.integers(0, 3), st.integers(0, 4), st.booleans())
+def test_moments_equal_the_dense_ones(seed, months, width, macro, industries, demeaned):
+    design = make_designs(seed, demeaned, months=months, stocks=12, width=width, macro=macro, industries=industries)[1]
     moments = Moments.of(design)
-    expected = np.cov(np.column_stack([dense(design), design.panel.returns]).T, bias=True)
+    by_month = np.split(design.panel.returns, design.panel.starts[1:-1])
+    target = np.concatenate([returns - returns.mean() * demeaned for returns in by_month])
+    expected = np.cov(np.column_stack([dense(design), target]).T, bias=True)
     np.testing.assert_allclose(moments.zz, expected[:-1, :-1], atol=1e-7)
     np.testing.assert_allclose(moments.zy, expected[:-1, -1], atol=1e-8)
     assert moments.yy == pytest.approx(expected[-1, -1])

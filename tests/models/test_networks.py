@@ -10,9 +10,10 @@ from premia_models.networks.batches import batch_side, draw_epoch
 from premia_models.networks.forecaster import Network
 from premia_models.networks.steps import forward, take_steps
 from premia_models.networks.training import initial_parameters, train_epochs
+from premia_models.registry import MODELS
 from tests.models.designs import dense, make_designs, r2
 
-TRAINING, VALIDATION, TEST = make_designs()
+TRAINING, VALIDATION, TEST = make_designs(industries=4)
 L1, RATE = 1e-5, 3e-3
 
 
@@ -37,6 +38,7 @@ def twins(widths):
     months, rows = (part[0] for part in draw_epoch(TRAINING.panel.starts, 12, random))
     batch = {
         "characteristics": TRAINING.panel.characteristics[rows],
+        "dummy": TRAINING.dummy[rows],
         "state": TRAINING.state[months],
         "target": TRAINING.panel.returns[rows].astype("f"),
     }
@@ -46,7 +48,7 @@ def twins(widths):
 @pytest.mark.parametrize("widths", [[7], [7, 4]])
 def test_the_factored_network_equals_the_dense_one(widths):
     model, parameters, batch, z = twins(widths)
-    outputs, _ = forward(parameters, batch["characteristics"], batch["state"])
+    outputs, _ = forward(parameters, batch)
     np.testing.assert_allclose(outputs.numpy().ravel(), model(z, training=True).numpy().ravel(), atol=1e-5)
 
 
@@ -73,16 +75,24 @@ def test_a_stored_network_equals_a_plain_dense_pass():
     np.testing.assert_allclose(Network(weights, biases).predict(TEST), hidden @ weights[2][:, 0] + biases[2], atol=1e-4)
 
 
-def test_padding_the_widths_changes_nothing(monkeypatch):
-    def forecasts():
-        epochs = train_epochs(TRAINING, [5, 3], L1, RATE, 144, np.random.default_rng(0))
-        return next(epochs).predict(TEST)
-
-    assert initial_parameters(15, [5, 3], np.random.default_rng(0))[0].shape == (15, 32)
-    padded = forecasts()
-    monkeypatch.setattr("premia_models.networks.training._WIDTH_MULTIPLE", 1)
+def test_padding_the_widths_changes_nothing():
+    padded, plain = (
+        next(train_epochs(TRAINING, [5, 3], L1, RATE, 144, np.random.default_rng(0), padded)).predict(TEST)
+        for padded in (True, False)
+    )
+    assert initial_parameters(15, [5, 3], 32, np.random.default_rng(0))[0].shape == (15, 32)
     assert padded.std() > 1e-3
-    np.testing.assert_allclose(forecasts(), padded, atol=1e-4)
+    np.testing.assert_allclose(plain, padded, atol=1e-4)
+
+
+def test_the_grid_uses_the_pyramid_and_the_forecast_is_the_mean_of_its_seeds():
+    model = MODELS["nn3"]
+    tuned = model.fit(TRAINING, VALIDATION, model.options(seeds=3, epochs=2), 0)
+    assert tuned.settings["widths"] == [32, 16, 8]
+    assert np.log10([tuned.settings["l1"], tuned.settings["rate"]]) % 1 == pytest.approx([0, 0], abs=1e-9)
+    members = np.array([member.predict(TEST) for member in tuned.forecaster.members])
+    assert len(np.unique(members, axis=0)) == 3
+    np.testing.assert_allclose(tuned.forecaster.predict(TEST), members.mean(axis=0))
 
 
 @pytest.mark.parametrize("widths", [[16], [16, 8]])

@@ -1,4 +1,5 @@
-from premia_models.search import Checkpoint, search
+from premia_models.search import search
+from premia_models.stopping import Checkpoint
 
 
 def run(error_of, trials, patience=3, steps=30, seed=0):

@@ -13,7 +13,7 @@ from premia_models.trees.forest import forest_grower
 from premia_models.trees.kernels import grow_tree
 from tests.models.designs import dense, make_designs, r2
 
-TRAINING, VALIDATION, TEST = make_designs()
+TRAINING, VALIDATION, TEST = make_designs(industries=4)
 SETTINGS = {
     "depth": 4,
     "eta": 0.2,
@@ -73,7 +73,7 @@ def test_the_forest_is_as_accurate_as_scikit_learns_within_seed_noise(depth, dra
 
 
 def test_boosted_forecasts_and_validation_errors_equal_xgboosts_own():
-    checkpoints = list(Boosting(TRAINING, VALIDATION, seed=0).rounds(SETTINGS, 12))
+    checkpoints = list(Boosting(TRAINING, seed=0).rounds(SETTINGS, 12, VALIDATION))
     booster = checkpoints[-1].state
     np.testing.assert_allclose(Boosted(booster).predict(TEST), booster.inplace_predict(dense(TEST)), atol=1e-7)
     for trees, checkpoint in enumerate(checkpoints, 1):
@@ -83,7 +83,7 @@ def test_boosted_forecasts_and_validation_errors_equal_xgboosts_own():
 
 def test_feeding_blocks_gives_the_booster_that_the_dense_design_does(monkeypatch):
     monkeypatch.setattr("premia_models.trees.booster._VALUES_A_BLOCK", 10_000)
-    *_, last = Boosting(TRAINING, VALIDATION, seed=0).rounds(SETTINGS | {"columns_per_tree": 1}, 10)
+    *_, last = Boosting(TRAINING, seed=0).rounds(SETTINGS | {"columns_per_tree": 1}, 10, VALIDATION)
     y = TRAINING.panel.returns
     penalties = {"gamma": 5 * y.var(), "reg_alpha": 0.1 * y.std() * len(y) ** 0.5, "min_child_weight": 3}
     outside = xgboost.XGBRegressor(n_estimators=10, max_depth=4, learning_rate=0.2, max_bin=64, **penalties)
@@ -92,5 +92,19 @@ def test_feeding_blocks_gives_the_booster_that_the_dense_design_does(monkeypatch
 
 
 def test_boosting_that_finds_no_split_forecasts_one_value():
-    *_, last = Boosting(TRAINING, VALIDATION, seed=0).rounds(SETTINGS | {"gamma": 1e9}, 3)
+    *_, last = Boosting(TRAINING, seed=0).rounds(SETTINGS | {"gamma": 1e9}, 3, VALIDATION)
     assert np.ptp(Boosted(last.state).predict(TEST)) == 0
+
+
+def test_huber_boosting_equals_a_plain_loop_over_clipped_residuals():
+    training = make_designs(industries=4)[0]
+    training.panel.returns[:3] = 50
+    z, y = dense(training), training.panel.returns
+    threshold, expected = np.quantile(np.abs(y - y.mean()), 0.999), np.full(len(y), y.mean())
+    for _ in range(5):
+        tree = xgboost.XGBRegressor(
+            n_estimators=1, max_depth=2, learning_rate=0.1, max_bin=64, reg_lambda=0, base_score=0
+        )
+        expected += tree.fit(z, (y - expected).clip(-threshold, threshold)).predict(z)
+    *_, booster = Boosting(training, seed=0, huber=True).grow({"depth": 2, "eta": 0.1}, 5)
+    np.testing.assert_allclose(Boosted(booster).predict(training), expected, atol=1e-6)

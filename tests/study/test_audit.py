@@ -117,12 +117,12 @@ def test_it_fails_on_weights_from_the_month_being_earned(finished, monkeypatch):
 
 
 def test_it_fails_on_tuning_on_the_test_year(finished, monkeypatch):
-    honest = premia.steps.models._split
+    honest = premia.steps.models.split_of
 
     def leaky(workspace, year):
         return replace(honest(workspace, year), validation_years=(year,))
 
-    monkeypatch.setattr(premia.steps.models, "_split", leaky)
+    monkeypatch.setattr(premia.steps.models, "split_of", leaky)
     assert moved_parts(finished, models=None, months=None) & {
         "pls forecasts",
         "rf forecasts",

@@ -10,7 +10,7 @@ from premia.assets.models import model_asset
 from premia.assets.resources import workspace_resource
 from premia.assets.results import evaluation_asset, report_asset
 from premia.assets.shape import GraphShape
-from premia.steps.models import forecast_step
+from premia.steps.ensembles import forecast_steps
 from premia.workspace import Workspace
 
 
@@ -18,7 +18,7 @@ def study_assets(shape: GraphShape, reach: int = 0) -> list[dg.AssetsDefinition]
     partitions = shape.partitions(reach)
     # Dagster marks backfill policies as beta, which is nothing for a user to act on.
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
-        models = [model_asset(forecast_step(model), partitions) for model in shape.models]
+        models = [model_asset(step, partitions) for step in forecast_steps(shape.models).values()]
     return [feature_assets, *models, evaluation_asset(shape.models), report_asset]
 
 

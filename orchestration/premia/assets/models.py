@@ -6,7 +6,7 @@ import dagster as dg
 
 from premia.assets.resources import as_failure
 from premia.steps.features import FEATURES
-from premia.steps.models import Forecast
+from premia.steps.yearly import Forecast
 from premia.workspace import Workspace
 from premia.years import describe_years
 
@@ -21,7 +21,7 @@ def model_asset(step: Forecast, partitions: dg.TimeWindowPartitionsDefinition) -
         # A run for each partition would spend seconds starting up, and load the same rows again.
         backfill_policy=dg.BackfillPolicy.single_run(),
         # Quick models first: a mistake then shows in seconds, not after hours.
-        op_tags={"dagster/priority": -round(step.fit.model.effort)},
+        op_tags={"dagster/priority": -round(step.fit.relative_effort)},
         required_resource_keys={"workspace"},
     )
     def forecasts(context: dg.AssetExecutionContext) -> None:

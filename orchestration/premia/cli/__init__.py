@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from premia.cli import checking, reading, running, starting
+from premia.cli import checking, montecarlo, reading, running, starting
 from premia.failures import explaining_os_errors
 from premia_schemas.errors import OutOfDateWarning, PremiaError
 
@@ -29,6 +29,7 @@ for command in (
     reading.compare,
     checking.audit,
     running.clean,
+    montecarlo.montecarlo,
 ):
     app.command()(command)
 

@@ -38,7 +38,7 @@ def init(
         list[Path] | None,
         typer.Argument(metavar="FILE...", help="The input files. They stay where they are."),
     ] = None,
-    preset: Annotated[str | None, typer.Option(metavar="NAME", help="default, quick or thesis.")] = None,
+    preset: Annotated[str | None, typer.Option(metavar="NAME", help="default, quick, thesis or gkx.")] = None,
     models: Annotated[str | None, typer.Option(metavar="A,B", help="Replaces the preset's models.")] = None,
     first_test_year: Annotated[int | None, typer.Option(help="By default, half the years are tested.")] = None,
     validation_years: Annotated[int | None, typer.Option(help="By default, a fifth of the years.")] = None,

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from premia.results import ModelYear, Results
+from premia.steps.ensembles import forecast_steps
 from premia.steps.features import FEATURES
-from premia.steps.models import forecast_step
 from premia.steps.step import Step, Year
 from premia.workspace import Workspace
 from premia.years import describe_years
@@ -21,7 +21,7 @@ class Evaluate(Step):
     needs = (FEATURES,)
 
     def draws_on(self, models: Sequence[str]) -> tuple[Step, ...]:
-        return tuple(map(forecast_step, models))
+        return tuple(forecast_steps(models).values())
 
     def basis(self, workspace: Workspace, year: Year) -> Basis:
         results = fresh_results(workspace)
@@ -60,8 +60,7 @@ class Evaluate(Step):
 
 def fresh_results(workspace: Workspace) -> Results:
     made = []
-    for model in workspace.settings.models:
-        step = forecast_step(model)
+    for model, step in forecast_steps(workspace.settings.models).items():
         for year in FEATURES.splits(workspace):
             if forecasts := step.fresh(workspace, year):
                 made.append(ModelYear(model, year, step.fit.ensure(workspace, year), forecasts))

@@ -16,7 +16,7 @@ from premia_store.features import FeatureStore, StoredYear, feature_versions, pu
 from premia_store.fingerprints import fingerprint
 
 # Raise it when the same files and settings would give another panel.
-_VERSION = "1"
+_VERSION = "2"
 
 
 class BuildFeatures(Step):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -15,9 +16,6 @@ from premia_schemas.section import Section
 # Given the standardised predictors' correlations, their covariances with the return, and a limit: what
 # each component in turn adds to the slopes, one row a component. It stops early when none is left.
 Components = Callable[[Matrix, Vector, int], Matrix]
-
-# Below this share of the largest, a direction is rounding error.
-RANK_TOLERANCE = 1e-10
 
 
 class ComponentOptions(Section):
@@ -40,6 +38,7 @@ def component_model(name: str, description: str, components: Components) -> Mode
         description=description,
         options=ComponentOptions,
         fit=partial(_fit, components),
+        refit=partial(_refit, components),
         load=Linear.from_bytes,
         file_name="model.safetensors",
         version=1,
@@ -51,3 +50,10 @@ def _fit(components: Components, training: Design, validation: Design, options: 
     intercepts, slopes = component_path(training, components, options.max_components)
     best = int(Moments.of(validation).mean_squared_errors(intercepts, slopes).argmin())
     return Tuned(Linear(intercepts[best], slopes[best]), {"components": best})
+
+
+def _refit(
+    components: Components, window: Design, settings: dict[str, Any], options: ComponentOptions, seed: int
+) -> Linear:
+    intercepts, slopes = component_path(window, components, settings["components"])
+    return Linear(intercepts[-1], slopes[-1])

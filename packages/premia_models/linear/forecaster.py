@@ -8,24 +8,36 @@ from numpy.typing import NDArray
 from safetensors.numpy import load, save
 
 from premia_features.design import Design
+from premia_features.threads import in_threads
+from premia_models.linear.bases import with_splines
+
+_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
 class Linear:
     intercept: float
     slopes: NDArray[np.float64]
+    on_splines: bool = False
 
     def predict(self, design: Design) -> NDArray[np.float64]:
-        slopes_by_month = design.state @ self.slopes.reshape(design.state.shape[1], -1)
-        forecasts = np.empty(len(design))
-        for month, rows in design.blocks(4096):
-            forecasts[rows] = design.panel.characteristics[rows] @ slopes_by_month[month]
-        return forecasts + self.intercept
+        design = with_splines(design) if self.on_splines else design
+        interactions, dummies = np.split(self.slopes, [design.interactions])
+        slopes_by_month = design.state @ interactions.reshape(design.state.shape[1], -1)
+        forecasts: NDArray[np.float64] = (self.intercept + np.append(dummies, 0)).take(design.dummy)
+
+        def add(blocks: list[tuple[int, slice]]) -> None:
+            for month, rows in blocks:
+                forecasts[rows] += design.panel.columns(rows) @ slopes_by_month[month]
+
+        in_threads(add, design.tasks(_BLOCK_ROWS))
+        return forecasts
 
     def to_bytes(self) -> bytes:
-        return save({"intercept": np.array([self.intercept]), "slopes": self.slopes})
+        scalars = {"intercept": np.array([self.intercept]), "on_splines": np.array([self.on_splines])}
+        return save(scalars | {"slopes": self.slopes})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         arrays = load(data)
-        return cls(float(arrays["intercept"][0]), arrays["slopes"])
+        return cls(float(arrays["intercept"][0]), arrays["slopes"], bool(arrays["on_splines"][0]))

@@ -13,6 +13,8 @@ Matrix = NDArray[np.float64]
 
 # A predictor whose variance is below this share of its mean square is a constant seen through rounding.
 _CONSTANT = 1e-10
+# Below this share of the largest, a direction is rounding error.
+RANK_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,24 @@ class Moments:
     @classmethod
     def of(cls, design: Design) -> Self:
         """Z'Z = Σ_t (x_t x_t') ⊗ (C_t'C_t), and likewise Z'1 and Z'y."""
-        monthly = design.panel.monthly_moments() / len(design)
-        state = design.state.astype(np.float64)
-        months, states = state.shape
-        width = monthly.shape[1] - 2
+        panel, state, shift = design.panel, design.state.astype(np.float64), design.target_shift
+        monthly, (months, states), width = panel.monthly_moments(), state.shape, panel.width
         state_products = (state[:, :, None] * state[:, None, :]).reshape(months, -1)
-        blocks = state_products.T @ monthly[:, :width, :width].reshape(months, -1)
-        zz = blocks.reshape(states, states, width, width).transpose(0, 2, 1, 3).reshape(design.predictors, -1)
-        z_mean = (state.T @ monthly[:, :width, -2]).ravel()
-        zy = (state.T @ monthly[:, :width, -1]).ravel()
-        y_mean, yy = monthly[:, -2:, -1].sum(axis=0)
-        return cls(z_mean, y_mean, zz - np.outer(z_mean, z_mean), zy - z_mean * y_mean, yy - y_mean**2)
+        blocks = (state_products.T @ monthly.reshape(months, -1)).reshape(states, states, width + 2, width + 2)
+        zz = blocks[:, :, :width, :width].transpose(0, 2, 1, 3).reshape(design.interactions, -1)
+        z_sum = (state.T @ monthly[:, :width, -2]).ravel()
+        zy = (state.T @ (monthly[:, :width, -1] - shift[:, None] * monthly[:, :width, -2])).ravel()
+        if design.industries:
+            sums = panel.monthly_industry_sums()[:, design.industries]
+            counts = sums[:, :, -2].sum(axis=0)
+            cross = np.tensordot(state, sums[:, :, :width], (0, 0)).transpose(0, 2, 1).reshape(len(zz), -1)
+            zz = np.block([[zz, cross], [cross.T, np.diag(counts)]])
+            z_sum, zy = np.append(z_sum, counts), np.append(zy, sums[:, :, -1].sum(axis=0) - shift @ sums[:, :, -2])
+        rows = len(design)
+        z_mean, y_mean = z_sum / rows, float(design.target.mean())
+        return cls(
+            z_mean, y_mean, zz / rows - np.outer(z_mean, z_mean), zy / rows - z_mean * y_mean, design.target.var()
+        )
 
     def inverse_scale(self) -> Vector:
         """1 / standard deviation, and 0 for a constant predictor, which takes it out of the fit."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from premia_models.linear.components import RANK_TOLERANCE, component_model
-from premia_models.linear.moments import Matrix, Vector
+from premia_models.linear.components import component_model
+from premia_models.linear.moments import RANK_TOLERANCE, Matrix, Vector
 
 
 def principal_components(correlations: Matrix, covariances: Vector, most: int) -> Matrix:

@@ -1,4 +1,4 @@
-"""A fitted network. It forecasts in NumPy, so a stored one needs no TensorFlow."""
+"""Fitted networks. They forecast in NumPy, so a stored one needs no TensorFlow."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -23,9 +23,10 @@ class Network:
 
     def predict(self, design: Design) -> NDArray[np.float64]:
         months, states = design.state.shape
+        interactions, dummies = np.split(self.weights[0], [design.interactions])
         # Z W = C (Σ_m x_m W_m): the month's state goes into the weights once, not into every row.
-        first_layers = design.state @ self.weights[0].reshape(states, -1)
-        first_layers = first_layers.reshape(months, -1, self.weights[0].shape[1])
+        first_layers = (design.state @ interactions.reshape(states, -1)).reshape(months, -1, dummies.shape[1])
+        by_industry = np.pad(dummies, ((0, 1), (0, 0)))
         # relu(a + b) = max(a, -b) + b, and the next layer can add that b: one pass where there were two.
         shifts = [self.biases[0]]
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
@@ -35,20 +36,36 @@ class Network:
         def forecast(blocks: list[tuple[int, slice]]) -> None:
             for month, rows in blocks:
                 layer = design.panel.characteristics[rows] @ first_layers[month]
+                if design.industries:
+                    layer += by_industry.take(design.dummy[rows], axis=0)
                 for shift, weights in zip(shifts, self.weights[1:], strict=False):
                     layer = np.maximum(layer, -shift, out=layer) @ weights
                 forecasts[rows] = layer[:, 0]
 
-        blocks = list(design.blocks(_BLOCK_ROWS))
-        in_threads(forecast, (blocks[first : first + 32] for first in range(0, len(blocks), 32)))
+        in_threads(forecast, design.tasks(_BLOCK_ROWS))
         return forecasts + float(shifts[-1][0])
 
+
+@dataclass(frozen=True)
+class Networks:
+    """The mean of networks of one shape that differ only in their seeds."""
+
+    members: list[Network]
+
+    def predict(self, design: Design) -> NDArray[np.float64]:
+        forecasts: NDArray[np.float64] = np.mean([member.predict(design) for member in self.members], axis=0)
+        return forecasts
+
     def to_bytes(self) -> bytes:
-        weights = {f"weights_{layer}": array for layer, array in enumerate(self.weights)}
-        return save(weights | {f"biases_{layer}": array for layer, array in enumerate(self.biases)})
+        arrays = {}
+        for layer in range(len(self.members[0].weights)):
+            arrays[f"weights_{layer}"] = np.stack([member.weights[layer] for member in self.members])
+            arrays[f"biases_{layer}"] = np.stack([member.biases[layer] for member in self.members])
+        return save(arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         arrays = load(data)
-        layers = range(len(arrays) // 2)
-        return cls([arrays[f"weights_{n}"] for n in layers], [arrays[f"biases_{n}"] for n in layers])
+        weights, biases = ([arrays[f"{kind}_{n}"] for n in range(len(arrays) // 2)] for kind in ("weights", "biases"))
+        seeds = range(len(weights[0]))
+        return cls([Network([layer[seed] for layer in weights], [layer[seed] for layer in biases]) for seed in seeds])

@@ -1,28 +1,40 @@
-"""The thesis's networks, with one or two hidden layers of tuned width."""
+"""Networks with one to five hidden layers: the thesis's, of tuned width, and Gu, Kelly and Xiu's."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from itertools import islice, product
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from premia_features.design import Design
 from premia_models.contract import Model, Range, Tuned
-from premia_models.networks.forecaster import Network
+from premia_models.networks.forecaster import Network, Networks
+from premia_models.stopping import Checkpoint, stop_early
 from premia_schemas.section import Section
 
 if TYPE_CHECKING:
     from optuna import Trial
 
+_PYRAMID = (32, 16, 8, 4, 2)
+_SEARCH = (
+    'With "tpe", `trials` settings are sampled from the ranges below. With "grid", the widths are 32, 16, 8, 4 and 2, '
+    "and l1 and rate take every power of ten in their ranges."
+)
+
 
 class NetworkOptions(Section):
+    search: Literal["tpe", "grid"] = Field("tpe", description=_SEARCH)
     trials: PositiveInt = 12
-    """Settings tried by the search, from the ranges below."""
+    """Settings tried by the search."""
+    seeds: PositiveInt = 1
+    """The forecast is the mean of this many networks with the chosen settings."""
     epochs: PositiveInt = 50
-    """The most passes over the training rows in a trial."""
+    """The most passes over the training rows."""
     patience: PositiveInt = 5
-    """A trial stops after this many epochs without a lower validation error."""
+    """Training stops after this many epochs without a lower validation error."""
     batch_size: int = Field(10_000, ge=4, le=1_000_000)
     """Rows in a gradient step. It shrinks by itself on a small panel."""
     units: Range[PositiveInt] = (5, 150)
@@ -33,41 +45,71 @@ class NetworkOptions(Section):
     """Adam's learning rate."""
 
 
+class DeepNetworkOptions(NetworkOptions):
+    search: Literal["tpe", "grid"] = Field("grid", description=_SEARCH)
+    rate: Range[PositiveFloat] = (1e-3, 1e-2)
+    """Adam's learning rate."""
+
+
 def suggest_network(trial: "Trial", layers: int, options: NetworkOptions) -> dict[str, Any]:
+    tuned = (trial.suggest_int(f"units_{layer}", *options.units) for layer in range(layers))
     return {
-        "widths": [trial.suggest_int(f"units_{layer}", *options.units) for layer in range(layers)],
+        "widths": list(_PYRAMID[:layers] if options.search == "grid" else tuned),
         "l1": trial.suggest_float("l1", *options.l1, log=True),
         "rate": trial.suggest_float("rate", *options.rate, log=True),
     }
 
 
-def _fit(layers: int, training: Design, validation: Design, options: NetworkOptions, seed: int) -> Tuned:
+def _epochs(window: Design, settings: dict[str, Any], options: NetworkOptions, *seeds: int) -> Iterator[Network]:
     from premia_models.networks.training import train_epochs
-    from premia_models.search import Checkpoint, search
 
-    def train(trial: "Trial") -> Iterator[Checkpoint[Network]]:
-        settings = suggest_network(trial, layers, options)
-        random = np.random.default_rng([seed, trial.number])
-        networks = train_epochs(training, **settings, batch_size=options.batch_size, random=random)
-        for epoch, network in zip(range(1, options.epochs + 1), networks, strict=False):
+    shape = (settings["widths"], settings["l1"], settings["rate"], options.batch_size)
+    return train_epochs(window, *shape, np.random.default_rng(seeds), padded=options.search == "tpe")
+
+
+def _fit(layers: int, training: Design, validation: Design, options: NetworkOptions, seed: int) -> Tuned:
+    from premia_models.search import search
+
+    def checkpoints(settings: dict[str, Any], *seeds: int) -> Iterator[Checkpoint[Network]]:
+        for epoch, network in enumerate(islice(_epochs(training, settings, options, *seeds), options.epochs), 1):
             error = validation.mean_squared_error(network.predict(validation))
             yield Checkpoint(error, network, {**settings, "epochs": epoch})
 
-    best = search(train, trials=options.trials, patience=options.patience, first_pruning=2, seed=seed)
-    return Tuned(best.state, best.settings)
+    grid = [{"l1": l1, "rate": rate} for rate, l1 in product(_decades(*options.rate), _decades(*options.l1))]
+    best = search(
+        lambda trial: checkpoints(suggest_network(trial, layers, options), seed, trial.number),
+        trials=grid if options.search == "grid" else options.trials,
+        patience=options.patience,
+        first_pruning=2,
+        seed=seed,
+    )
+    others = (checkpoints(best.settings, seed, 0, number) for number in range(1, options.seeds))
+    members = [best, *(stop_early(run, options.patience) for run in others)]
+    epochs = round(sum(member.settings["epochs"] for member in members) / len(members))
+    return Tuned(Networks([member.state for member in members]), {**best.settings, "epochs": epochs})
 
 
-def _network(layers: int) -> Model[NetworkOptions]:
-    return Model(
+def _refit(window: Design, settings: dict[str, Any], options: NetworkOptions, seed: int) -> Networks:
+    runs = (_epochs(window, settings, options, seed, 1, number + 1) for number in range(options.seeds))
+    return Networks([next(islice(run, settings["epochs"] - 1, None)) for run in runs])
+
+
+def _decades(low: float, high: float) -> list[float]:
+    """From high to low, a factor of ten apart or as near to that as fits."""
+    return [float(value) for value in np.geomspace(high, low, round(math.log10(high / low)) + 1)]
+
+
+NETWORKS: list[Model[NetworkOptions]] = [
+    Model(
         name=f"nn{layers}",
         description=f"A ReLU network with batch normalisation and {layers} hidden layer{'s' * (layers > 1)}.",
-        options=NetworkOptions,
+        options=NetworkOptions if layers < 3 else DeepNetworkOptions,
         fit=partial(_fit, layers),
-        load=Network.from_bytes,
+        refit=_refit,
+        load=Networks.from_bytes,
         file_name="model.safetensors",
         version=1,
-        effort=40 + 40 * layers,
+        effort=40 + 40 * min(layers, 2),
     )
-
-
-NN1, NN2 = _network(1), _network(2)
+    for layers in range(1, len(_PYRAMID) + 1)
+]

@@ -25,14 +25,17 @@ _BETA_1, _BETA_2, _ADAM_EPSILON = 0.9, 0.999, 1e-7
 _COMPILED: dict[tuple[tuple[int, ...], ...], Callable[..., dict[str, Tensor]]] = {}
 
 
-def forward(parameters: list[Tensor], characteristics: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor]]:
+def forward(parameters: list[Tensor], batch: dict[str, Tensor]) -> tuple[Tensor, list[Tensor]]:
     """A batch's outputs, and each hidden layer's mean and variance.
 
-    `characteristics` is groups × stocks × P, and `state` holds each group's month.
+    The batch's `characteristics` are groups × stocks × P, `dummy` groups × stocks, and `state` one row a group.
     """
-    groups, stocks, width = characteristics.shape
-    first_layers = tf.reshape(state @ tf.reshape(parameters[0], [state.shape[1], -1]), [groups, width, -1])
-    layer = tf.reshape(characteristics @ first_layers, [groups * stocks, -1]) + parameters[1]
+    (groups, stocks, width), states = batch["characteristics"].shape, batch["state"].shape[1]
+    interactions, dummies = parameters[0][: states * width], parameters[0][states * width :]
+    first_layers = tf.reshape(batch["state"] @ tf.reshape(interactions, [states, -1]), [groups, width, -1])
+    layer = tf.reshape(batch["characteristics"] @ first_layers, [groups * stocks, -1]) + parameters[1]
+    if dummies.shape[0]:
+        layer += tf.gather(tf.pad(dummies, [[0, 1], [0, 0]]), tf.reshape(tf.cast(batch["dummy"], tf.int32), [-1]))
     statistics = []
     for first in range(2, len(parameters), 4):
         scale, offset, weights, bias = parameters[first : first + 4]
@@ -63,7 +66,7 @@ def _take_steps(
     def step(k: Tensor, before: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
         with tf.GradientTape() as tape:
             tape.watch(before["parameters"])
-            outputs, statistics = forward(before["parameters"], batches["characteristics"][k], batches["state"][k])
+            outputs, statistics = forward(before["parameters"], {name: part[k] for name, part in batches.items()})
             loss = tf.reduce_mean(tf.square(outputs - batches["target"][k]))
         gradients = tape.gradient(loss, before["parameters"])
         count = before["count"] + 1

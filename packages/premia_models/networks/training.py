@@ -28,14 +28,15 @@ def train_epochs(
     rate: float,
     batch_size: int,
     random: np.random.Generator,
+    padded: bool = True,
 ) -> Iterator[Network]:
     """The network after each epoch, without end. It minimises mean squared error + l1 × Σ|weights|."""
     panel = training.panel
     # The output is mean + deviation × network, so Adam's steps are on the scale of the returns. The
     # penalties are restated to keep the objective the same.
-    mean, deviation = float(panel.returns.mean()), float(panel.returns.std()) or 1.0
-    target = ((panel.returns - mean) / deviation).astype(np.float32)
-    parameters = initial_parameters(training.predictors, widths, random)
+    mean, deviation = float(training.target.mean()), float(training.target.std()) or 1.0
+    target = ((training.target - mean) / deviation).astype(np.float32)
+    parameters = initial_parameters(training.predictors, widths, _WIDTH_MULTIPLE if padded else 1, random)
     penalties = np.array([l1 / deviation**2 * (array.ndim == 2) for array in parameters], np.float32)
     penalties[-2] *= deviation
     progress: dict[str, Any] = {
@@ -52,6 +53,7 @@ def train_epochs(
             chosen = np.arange(first, first + _STEPS_A_CALL) % len(rows)
             batches = {
                 "characteristics": panel.characteristics.take(rows[chosen], axis=0),
+                "dummy": training.dummy.take(rows[chosen]),
                 "state": training.state[months[chosen]],
                 "target": target.take(rows[chosen]),
             }
@@ -61,11 +63,13 @@ def train_epochs(
         yield _as_network(learnt, statistics, widths, mean, deviation)
 
 
-def initial_parameters(predictors: int, widths: Sequence[int], random: np.random.Generator) -> list[Floats]:
+def initial_parameters(
+    predictors: int, widths: Sequence[int], multiple: int, random: np.random.Generator
+) -> list[Floats]:
     """Glorot-uniform hidden layers, and a zero output layer, so that training starts from the constant."""
     parameters, held_inputs = [], predictors
     for inputs, units in pairwise([predictors, *widths]):
-        held = math.ceil(units / _WIDTH_MULTIPLE) * _WIDTH_MULTIPLE
+        held = math.ceil(units / multiple) * multiple
         weights = np.zeros((held_inputs, held))
         weights[:inputs, :units] = random.uniform(-1, 1, (inputs, units)) * math.sqrt(6 / (inputs + units))
         parameters += [weights, np.zeros(held), np.ones(held), np.zeros(held)]

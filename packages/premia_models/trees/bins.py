@@ -25,8 +25,11 @@ def bin_predictors(training: Design, random: np.random.Generator) -> tuple[NDArr
 
     def bin_characteristic(column: int) -> None:
         values = np.ascontiguousarray(panel.characteristics[:, column])
-        for predictor, state in zip(range(column, len(codes), width), training.state.T.copy(), strict=True):
+        for predictor, state in zip(range(column, training.interactions, width), training.state.T.copy(), strict=True):
             bin_predictor(values, panel.starts, state, edges[predictor], codes[predictor])
 
     in_threads(bin_characteristic, range(width))
+    # A dummy has one edge, however rare its industry was in the sample.
+    edges[training.interactions :] = [1] + [np.inf] * (BINS - 2)
+    codes[training.interactions :] = np.arange(len(training.industries), dtype=np.uint8)[:, None] == training.dummy
     return edges, codes

@@ -10,7 +10,9 @@ import xgboost
 from numpy.typing import NDArray
 
 from premia_features.design import Design
-from premia_models.search import Checkpoint
+from premia_models.contract import Tuned
+from premia_models.huber import huber_threshold
+from premia_models.stopping import Checkpoint
 from premia_models.trees.bins import sample_predictors
 from premia_models.trees.ensemble import Trees
 from premia_schemas.errors import FitError
@@ -50,45 +52,66 @@ class _Blocks(xgboost.DataIter):
         if end == self._start:
             return False
         rows, self._start = np.arange(self._start, end), end
-        input_data(data=self._design.dense(rows), label=self._design.panel.returns[rows])
+        input_data(data=self._design.dense(rows), label=self._design.target[rows])
         return True
 
 
 class Boosting:
     """Grows boosters on one training window."""
 
-    def __init__(self, training: Design, validation: Design, seed: int) -> None:
-        edges = xgboost.QuantileDMatrix(sample_predictors(training, np.random.default_rng(seed)), max_bin=_BINS)
-        self._matrix = xgboost.QuantileDMatrix(_Blocks(training), ref=edges, max_bin=_BINS)
+    def __init__(self, training: Design, seed: int, huber: bool = False) -> None:
+        sample = sample_predictors(training, np.random.default_rng(seed))
+        self._matrix = xgboost.QuantileDMatrix(
+            _Blocks(training), ref=xgboost.QuantileDMatrix(sample, max_bin=_BINS), max_bin=_BINS
+        )
         # An interrupt inside XGBoost's callback ends the feed early, and raises nothing.
         if self._matrix.num_row() != len(training):
             raise FitError("it was interrupted while reading the training rows")
-        self._validation, self._seed = validation, seed
-        self._mean, self._deviation = training.panel.returns.mean(), training.panel.returns.std()
+        self._target, self._seed = training.target, seed
+        self._threshold = huber_threshold(training) if huber else None
 
-    def rounds(self, settings: dict[str, Any], most: int) -> Iterator[Checkpoint[xgboost.Booster]]:
-        """A checkpoint after each tree. All share one growing booster; `trees` says how much is theirs."""
+    def grow(self, settings: dict[str, Any], trees: int) -> Iterator[xgboost.Booster]:
+        """The same booster after each new tree. A setting that is left out imposes nothing."""
+        deviation = self._target.std()
         parameters = {
             "max_depth": settings["depth"],
             "eta": settings["eta"],
-            "gamma": settings["gamma"] * self._deviation**2,
-            "alpha": settings["alpha"] * self._deviation * self._matrix.num_row() ** 0.5,
-            "lambda": settings["l2"],
-            "colsample_bytree": settings["columns_per_tree"],
-            "min_child_weight": settings["min_child_weight"],
-            "base_score": self._mean,
+            "gamma": settings.get("gamma", 0) * deviation**2,
+            "alpha": settings.get("alpha", 0) * deviation * len(self._target) ** 0.5,
+            "lambda": settings.get("l2", 0),
+            "colsample_bytree": settings.get("columns_per_tree", 1),
+            "min_child_weight": settings.get("min_child_weight", 1),
+            "base_score": self._target.mean(),
             "max_bin": _BINS,
             "seed": self._seed,
             "seed_per_iteration": True,
         }
         booster = xgboost.Booster(parameters, [self._matrix])
-        forecasts = np.full(len(self._validation), self._mean)
-        for number in range(most):
-            booster.update(self._matrix, number)
+        for number in range(trees):
+            booster.update(self._matrix, number, None if self._threshold is None else self._huber_gradients)
+            yield booster
+
+    def rounds(self, settings: dict[str, Any], most: int, validation: Design) -> Iterator[Checkpoint[xgboost.Booster]]:
+        """A checkpoint after each tree. All share one growing booster; `trees` says how much is theirs."""
+        forecasts = np.full(len(validation), self._target.mean())
+        for number, booster in enumerate(self.grow(settings, most)):
             # Only the new tree is walked, and XGBoost never needs a copy of the validation rows.
-            forecasts += _as_trees(booster[number : number + 1])[1].predict(self._validation)
-            error = self._validation.mean_squared_error(forecasts)
-            yield Checkpoint(error, booster, {**settings, "trees": number + 1})
+            forecasts += _as_trees(booster[number : number + 1])[1].predict(validation)
+            yield Checkpoint(validation.mean_squared_error(forecasts), booster, {**settings, "trees": number + 1})
+
+    def tuned(self, best: Checkpoint[xgboost.Booster]) -> Tuned:
+        return Tuned(Boosted(best.state[: best.settings["trees"]]), best.settings)
+
+    def _huber_gradients(self, forecasts: np.ndarray, _: xgboost.DMatrix) -> tuple[np.ndarray, np.ndarray]:
+        """Huber's own loss; XGBoost has only a smooth likeness of it. Each tree fits the clipped residuals."""
+        assert self._threshold is not None
+        return (forecasts - self._target).clip(-self._threshold, self._threshold), np.ones_like(forecasts)
+
+
+def gains(booster: xgboost.Booster) -> NDArray[np.float64]:
+    """How much each predictor's splits lowered the training error."""
+    scores = booster.get_score(importance_type="total_gain")
+    return np.array([scores.get(f"f{predictor}", 0.0) for predictor in range(booster.num_features())])
 
 
 def _as_trees(booster: xgboost.Booster) -> tuple[float, Trees]:

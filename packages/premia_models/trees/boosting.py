@@ -57,20 +57,29 @@ def suggest_boosting(trial: "Trial", options: BoostingOptions) -> dict[str, Any]
 
 def _fit(training: Design, validation: Design, options: BoostingOptions, seed: int) -> Tuned:
     from premia_models.search import search
-    from premia_models.trees.booster import Boosted, Boosting
+    from premia_models.trees.booster import Boosting
 
-    boosting = Boosting(training, validation, seed)
+    boosting = Boosting(training, seed)
     best = search(
-        lambda trial: boosting.rounds(suggest_boosting(trial, options), options.trees),
+        lambda trial: boosting.rounds(suggest_boosting(trial, options), options.trees, validation),
         trials=options.trials,
         patience=options.patience,
         first_pruning=5,
         seed=seed,
     )
-    return Tuned(Boosted(best.state[: best.settings["trees"]]), best.settings)
+    return boosting.tuned(best)
 
 
-def _load(data: bytes) -> Forecaster:
+def refit_boosted(
+    window: Design, settings: dict[str, Any], options: Section, seed: int, huber: bool = False
+) -> Forecaster:
+    from premia_models.trees.booster import Boosted, Boosting
+
+    *_, booster = Boosting(window, seed, huber).grow(settings, settings["trees"])
+    return Boosted(booster)
+
+
+def load_boosted(data: bytes) -> Forecaster:
     from premia_models.trees.booster import Boosted
 
     return Boosted.from_bytes(data)
@@ -81,7 +90,8 @@ XGB = Model(
     description="Gradient-boosted trees from XGBoost, stopped early.",
     options=BoostingOptions,
     fit=_fit,
-    load=_load,
+    refit=refit_boosted,
+    load=load_boosted,
     file_name="model.ubj",
     version=1,
     effort=60,

@@ -45,13 +45,13 @@ class Trees:
         from premia_models.trees.kernels import sum_trees
 
         sums = np.zeros((self.depth - shallowest + 1, len(design)))
-        panel, state = design.panel, design.state
+        panel, state, dummy = design.panel, design.state, design.dummy
         months_a_task = max(1, _ROWS_A_TASK * len(state) // len(design))
 
         def add(first: int) -> None:
             end = first + months_a_task
             starts, trees = panel.starts[first : end + 1], (self.feature, self.threshold, self.value)
-            sum_trees(panel.characteristics, starts, state[first:end], *trees, self.depth, sums)
+            sum_trees(panel.characteristics, dummy, starts, state[first:end], *trees, self.depth, sums)
 
         in_threads(add, range(0, len(state), months_a_task))
         return sums

@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt
 from premia_features.design import Design
 from premia_features.threads import in_threads
 from premia_models.contract import Model, Range, Tuned
+from premia_models.stopping import Checkpoint, least_error
 from premia_models.trees.bins import bin_predictors
 from premia_models.trees.ensemble import Depth, Trees
 from premia_schemas.errors import FitError
@@ -32,8 +33,8 @@ def forest_grower(training: Design, seed: int) -> Callable[[int, int, int], Tree
     if len(training) >> COUNT_BITS:
         raise FitError(f"the forest takes at most {2**COUNT_BITS - 1:,} training rows")
     edges, codes = bin_predictors(training, np.random.default_rng(seed))
-    mean = training.panel.returns.mean()
-    centred = training.panel.returns - mean
+    mean = training.target.mean()
+    centred = training.target - mean
 
     def grow_one(number: int, depth: int, features_per_split: int) -> tuple[NDArray[Any], ...]:
         random = np.random.default_rng([seed, number])
@@ -58,15 +59,20 @@ def _fit(training: Design, validation: Design, options: ForestOptions, seed: int
     grow = forest_grower(training, seed)
     shallowest, deepest = options.depth
 
-    def candidates() -> Iterator[tuple[float, Tuned]]:
+    def candidates() -> Iterator[Checkpoint[Trees]]:
         for drawn in sorted({min(count, training.predictors) for count in options.features_per_split}):
             # The top of a deep tree is the shallow tree, so one forest serves every depth.
             forest = grow(options.trees, deepest, drawn)
             for depth, forecasts in enumerate(forest.predict_depths(validation, shallowest), shallowest):
                 settings = {"depth": depth, "features_per_split": drawn}
-                yield validation.mean_squared_error(forecasts), Tuned(forest.cut(depth), settings)
+                yield Checkpoint(validation.mean_squared_error(forecasts), forest.cut(depth), settings)
 
-    return min(candidates(), key=lambda candidate: candidate[0])[1]
+    best = least_error(candidates())
+    return Tuned(best.state, best.settings)
+
+
+def _refit(window: Design, settings: dict[str, Any], options: ForestOptions, seed: int) -> Trees:
+    return forest_grower(window, seed)(options.trees, settings["depth"], settings["features_per_split"])
 
 
 RF = Model(
@@ -74,6 +80,7 @@ RF = Model(
     description="A bootstrap forest, with predictors drawn at each split.",
     options=ForestOptions,
     fit=_fit,
+    refit=_refit,
     load=Trees.from_bytes,
     file_name="model.safetensors",
     version=1,

@@ -130,6 +130,7 @@ def grow_tree(
 @kernel
 def sum_trees(
     characteristics: Floats,
+    dummy: Codes,
     starts: Integers,
     state: Floats,
     feature: Integers,
@@ -143,6 +144,7 @@ def sum_trees(
     A row goes right when its predictor is at or above the threshold. Predictors are made as needed.
     """
     width = characteristics.shape[1]
+    interactions = width * state.shape[1]
     columns, states = (feature % width).astype(np.uint32), (feature // width).astype(np.uint32)
     nodes = np.empty(_BLOCK, np.uint32)
     for month in range(len(state)):
@@ -150,13 +152,16 @@ def sum_trees(
             block = characteristics[start : min(start + _BLOCK, starts[month + 1])]
             for tree in range(len(feature)):
                 column, macro, cut, worth = columns[tree], states[tree], threshold[tree], value[tree]
-                multipliers = state[month]
+                multipliers, split = state[month], feature[tree]
                 nodes[:] = 0
                 # Level by level, so that the rows' look-ups overlap instead of waiting on each other.
                 for level in range(depth):
                     for i in range(len(block)):
                         node = nodes[i]
-                        predictor = block[i, column[node]] * multipliers[macro[node]]
+                        if split[node] < interactions:
+                            predictor = block[i, column[node]] * multipliers[macro[node]]
+                        else:
+                            predictor = np.float32(dummy[start + i] == split[node] - interactions)
                         nodes[i] = 2 * node + 1 + (predictor >= cut[node])
                     if depth - level <= len(sums):
                         level_sums = sums[len(sums) - depth + level, start:]

@@ -1,0 +1,86 @@
+"""What models and ensembles share: for each test year, a fit and then its forecasts.
+
+The fit rests on earlier years alone, so new months leave it be.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from premia.steps.features import FEATURES
+from premia.steps.step import Step, Year
+from premia.workspace import Workspace
+from premia_models.splits import Split
+from premia_store.artefact import Artefact, Basis
+from premia_store.features import feature_versions
+
+
+class FitStep(Step):
+    by_year = True
+
+    def __init__(self, model: str, description: str, relative_effort: float, needs: tuple[Step, ...]) -> None:
+        self.name, self.asset, self.description = f"fit_{model}", model, description
+        self.relative_effort, self.needs = relative_effort, needs
+
+    @abstractmethod
+    def forecast(self, workspace: Workspace, fit: Artefact, year: int) -> NDArray[np.float64]:
+        """For every row of the test year."""
+
+    def forecast_needs(self) -> tuple[Step, ...]:
+        """What its forecasts need besides the fit."""
+        return ()
+
+    def label(self, year: Year) -> str:
+        return f"Fitting {self.asset} for {year}"
+
+    def effort(self, workspace: Workspace, year: Year) -> float:
+        years = FEATURES.store(workspace).years
+        return self.relative_effort * sum(years[past].scored_rows for past in split_of(workspace, year).fitted_years)
+
+    def save_fit(self, workspace: Workspace, year: Year, files: Mapping[str, bytes], **facts: Any) -> None:
+        years = FEATURES.store(workspace).years
+        versions = feature_versions([years[past] for past in split_of(workspace, year).fitted_years])
+        self.save(workspace, year, files, facts | {"features": versions})
+
+
+class Forecast(Step):
+    by_year = True
+
+    def __init__(self, fit: FitStep) -> None:
+        self.fit, self.needs = fit, (fit, *fit.forecast_needs())
+        self.name, self.asset = f"forecasts_{fit.asset}", fit.asset
+        self.description = f"{fit.description} Fitted on earlier years; forecasts every stock-month of its test year."
+
+    def label(self, year: Year) -> str:
+        return f"Forecasting with {self.asset} for {year}"
+
+    def basis(self, workspace: Workspace, year: Year) -> Basis:
+        test_year = split_of(workspace, year).test_year
+        return {"the fit": self.fit.address(workspace, year).fingerprint, **data_basis(workspace, test_year)}
+
+    def build(self, workspace: Workspace, year: Year) -> None:
+        from premia_evaluation import pooled_r2
+        from premia_schemas.panel_tables import FORECASTS
+        from premia_schemas.validation import validate
+
+        fit, test_year = self.fit.ensure(workspace, year), split_of(workspace, year).test_year
+        values = self.fit.forecast(workspace, fit, test_year)
+        rows = FEATURES.store(workspace).table("panel", [test_year], ["stock", "month", "excess_return"])
+        forecasts = rows.select("stock", "month", forecast=values)
+        validate(forecasts, FORECASTS, f"The output of {self.asset} for {year}")
+        facts = {"rows": len(rows), "r2": pooled_r2(rows["excess_return"].to_numpy(), values)}
+        self.save(workspace, year, {"forecasts": forecasts}, facts, [fit.address])
+
+
+def split_of(workspace: Workspace, year: Year) -> Split:
+    assert year is not None
+    return FEATURES.splits(workspace)[year]
+
+
+def data_basis(workspace: Workspace, *years: int) -> Basis:
+    """All that a model can see of these years."""
+    stored, dummies = FEATURES.store(workspace).years, workspace.settings.fitting.industry_dummies
+    return {f"the data of {year}": stored[year].content + stored[year].industries * dummies for year in years}

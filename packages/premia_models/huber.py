@@ -1,0 +1,12 @@
+"""Where Huber's loss turns from squared to absolute."""
+
+import numpy as np
+
+from premia_features.design import Design
+
+_QUANTILE = 0.999
+
+
+def huber_threshold(training: Design) -> float:
+    """From the constant forecast's residuals: a model explains too little of returns to move their tail."""
+    return float(np.quantile(np.abs(training.target - training.target.mean()), _QUANTILE))

@@ -1,0 +1,45 @@
+"""Block coordinate descent on a Gram matrix, for the lasso, the elastic net and the group lasso."""
+
+import numpy as np
+from numba import njit
+
+from premia_models.linear.moments import Matrix, Vector
+
+_TOLERANCE = 1e-7
+_MOST_SWEEPS = 200_000
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def descend(gram: Matrix, covariances: Vector, bounds: np.ndarray, l1: float, l2: float, beta: Vector) -> bool:
+    """Minimises β'Gβ/2 − b'β + l1 Σ √size ‖β_group‖ + l2 ‖β‖²/2, starting from `beta` and in its place.
+
+    Group g is bounds[g] to bounds[g + 1], and its own block of G must be the identity, which makes each
+    step exact. Returns whether it converged.
+    """
+    unexplained = covariances - gram @ beta
+    enough = _TOLERANCE * np.abs(covariances).max()
+    active, everything = np.ones(len(bounds) - 1, np.bool_), True
+    for _ in range(_MOST_SWEEPS):
+        largest_step = 0.0
+        for group in range(len(active)):
+            if not (everything or active[group]):
+                continue
+            first, end = bounds[group], bounds[group + 1]
+            squares = 0.0
+            for j in range(first, end):
+                squares += (unexplained[j] + beta[j]) ** 2
+            kept = max(0.0, 1 - l1 * np.sqrt((end - first) / squares)) / (1 + l2) if squares > 0 else 0.0
+            active[group] = kept > 0
+            for j in range(first, end):
+                step = kept * (unexplained[j] + beta[j]) - beta[j]
+                if step != 0:
+                    beta[j] += step
+                    largest_step = max(largest_step, abs(step))
+                    row = gram[j]
+                    for k in range(len(beta)):
+                        unexplained[k] -= step * row[k]
+        if largest_step <= enough and everything:
+            return True
+        # The groups in use are swept until they settle; then all are, to see whether another should join.
+        everything = largest_step <= enough
+    return False

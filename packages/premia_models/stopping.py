@@ -1,0 +1,41 @@
+"""Early stopping."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from premia_schemas.errors import FitError
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class Checkpoint(Generic[State]):
+    """A model after some rounds or epochs, or at one point of a penalty path."""
+
+    error: float
+    state: State
+    settings: dict[str, Any]
+
+
+def stop_early(
+    checkpoints: Iterable[Checkpoint[State]],
+    patience: int,
+    give_up: Callable[[int, float], bool] = lambda step, least_error: False,
+) -> Checkpoint[State]:
+    """The checkpoint with the least error, once `patience` more have not beaten it, or `give_up` says so."""
+    best, best_step = None, 0
+    for step, checkpoint in enumerate(checkpoints, start=1):
+        if not math.isfinite(checkpoint.error):
+            raise FitError(f"it diverged with {checkpoint.settings}")
+        if best is None or checkpoint.error < best.error:
+            best, best_step = checkpoint, step
+        if step - best_step >= patience or give_up(step, best.error):
+            break
+    assert best is not None
+    return best
+
+
+def least_error(checkpoints: Iterable[Checkpoint[State]]) -> Checkpoint[State]:
+    return min(checkpoints, key=lambda checkpoint: checkpoint.error)
