@@ -16,7 +16,22 @@ from premia_models.trees.boosting import XGB
 from premia_models.trees.forest import RF
 from premia_models.trees.gbrt import GBRT
 
-_MODELS: list[Model[Any]] = [MEAN, *OLS, *OLS3, PLS, PCR, *RIDGE, *LASSO, *ENET, *GLM, RF, *GBRT, XGB, *NETWORKS, SCREENED]
+_MODELS: list[Model[Any]] = [
+    MEAN,
+    *OLS,
+    *OLS3,
+    PLS,
+    PCR,
+    *RIDGE,
+    *LASSO,
+    *ENET,
+    *GLM,
+    RF,
+    *GBRT,
+    XGB,
+    *NETWORKS,
+    SCREENED,
+]
 
 MODELS = {model.name: model for model in _MODELS}
 ENSEMBLES: dict[str, Ensemble] = {ensemble.name: ensemble for ensemble in (AVERAGE, BLEND)}

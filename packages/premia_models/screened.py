@@ -1,12 +1,14 @@
 """Boosted trees and networks, on the few characteristics that a first pass finds useful.
 
-Returns are so noisy that flexible models spend most of their freedom on predictors that carry nothing.
+Returns are so noisy that flexible models spend most of their freedom on predictors that carry nothing. For
+the same reason validation is a poor judge between settings, so this model averages over them instead, and
+uses held-out months only to decide when to stop.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
-from typing import Any, Self
+from itertools import cycle, islice
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,98 +16,133 @@ from pydantic import Field, PositiveInt
 from safetensors.numpy import load, save
 
 from premia_features.design import Design, Panel
-from premia_features.macro import MacroScaler
 from premia_models.contract import Forecaster, Model, Tuned
-from premia_models.networks.network import NETWORKS, NetworkOptions
-from premia_models.stopping import Checkpoint, least_error, stop_early
-from premia_models.trees.boosting import load_boosted, refit_boosted
+from premia_models.networks.forecaster import Network, Networks
+from premia_models.stopping import Checkpoint, State, stop_early
+from premia_models.trees.boosting import load_boosted
 from premia_schemas.section import Section
 
-_NETWORK = NETWORKS[1]
 _BOOSTING = {"depth": 2, "eta": 0.1}
-_FIRST_PASS_TREES = 100
-_MOST_TREES, _PATIENCE = 500, 30
+_NETWORK: dict[str, Any] = {"widths": (32, 16), "l1": 1e-4, "rate": 1e-3, "batch_size": 10_000}
+_FIRST_PASS_TREES, _MOST_TREES, _MOST_EPOCHS = 100, 500, 50
+_PATIENCE_IN_TREES, _PATIENCE_IN_EPOCHS = 50, 12
 
 
 class ScreenedOptions(Section):
     kept: tuple[PositiveInt, ...] = Field((4, 8, 16), min_length=1)
-    """Each of these is tried, with and without the macro variables: how many characteristics pass the screen."""
-    seeds: PositiveInt = 5
-    """How many networks are averaged."""
-
-    @property
-    def network(self) -> NetworkOptions:
-        return NetworkOptions(search="grid", seeds=self.seeds, l1=(1e-5, 1e-4), rate=(1e-2, 1e-2))
+    """How many characteristics pass the screen. Each count gives one booster and one network."""
+    folds: int = Field(6, ge=2)
+    """A refit averages this many pairs, each without a different part of the years, taking the counts in turn."""
 
 
 @dataclass(frozen=True)
-class Screen:
+class Member:
     columns: NDArray[np.int64]
-    macro: bool
+    trees: Forecaster
+    network: Forecaster
 
-    def __call__(self, design: Design) -> Design:
-        panel = design.panel
-        characteristics, macro = panel.characteristics.take(self.columns, axis=1), panel.macro[:, : None if self.macro else 0]
-        narrow = Panel.of(characteristics, panel.returns, np.diff(panel.starts), macro, panel.industry)
-        return replace(design, panel=narrow, scaler=design.scaler if self.macro else MacroScaler())
+    def predict(self, design: Design) -> NDArray[np.float64]:
+        narrow = _part(design, self.columns)
+        return (self.trees.predict(narrow) + self.network.predict(narrow)) / 2
 
 
 @dataclass(frozen=True)
 class Screened:
-    screen: Screen
-    trees: Forecaster
-    networks: Forecaster
+    members: list[Member]
 
     def predict(self, design: Design) -> NDArray[np.float64]:
-        narrow = self.screen(design)
-        return (self.trees.predict(narrow) + self.networks.predict(narrow)) / 2
+        forecasts: NDArray[np.float64] = np.mean([member.predict(design) for member in self.members], axis=0)
+        return forecasts
 
     def to_bytes(self) -> bytes:
-        parts = {name: np.frombuffer(getattr(self, name).to_bytes(), np.uint8) for name in ("trees", "networks")}
-        return save(parts | {"columns": self.screen.columns, "macro": np.array([self.screen.macro])})
+        arrays: dict[str, NDArray[Any]] = {}
+        for n, member in enumerate(self.members):
+            arrays[f"columns_{n}"] = member.columns
+            arrays[f"trees_{n}"] = np.frombuffer(member.trees.to_bytes(), np.uint8)
+            arrays[f"network_{n}"] = np.frombuffer(member.network.to_bytes(), np.uint8)
+        return save(arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        parts = load(data)
-        screen = Screen(parts["columns"], bool(parts["macro"][0]))
-        return cls(screen, load_boosted(parts["trees"].tobytes()), _NETWORK.load(parts["networks"].tobytes()))
+        arrays = load(data)
+
+        def member(n: int) -> Member:
+            trees, network = arrays[f"trees_{n}"].tobytes(), arrays[f"network_{n}"].tobytes()
+            return Member(arrays[f"columns_{n}"], load_boosted(trees), Networks.from_bytes(network))
+
+        return cls([member(n) for n in range(len(arrays) // 3)])
 
 
-def _by_usefulness(window: Design, macro: bool, seed: int) -> NDArray[np.int64]:
+class _Fold(NamedTuple):
+    columns: NDArray[np.int64]
+    training: Design
+    held_out: Design
+
+
+def _part(design: Design, columns: NDArray[np.int64], months: NDArray[np.bool_] | None = None) -> Design:
+    """Some of the characteristics, in all or some of the months."""
+    panel, stocks = design.panel, np.diff(design.panel.starts)
+    months = np.ones(len(stocks), bool) if months is None else months
+    rows = np.repeat(months, stocks)
+    characteristics = panel.characteristics.take(columns, axis=1)[rows]
+    narrow = Panel.of(characteristics, panel.returns[rows], stocks[months], panel.macro[months], panel.industry[rows])
+    return replace(design, panel=narrow)
+
+
+def _by_usefulness(window: Design, seed: int) -> NDArray[np.int64]:
     """The characteristics, by how much of the return a first pass of boosting explains with each."""
     from premia_models.trees.booster import Boosting, gains
 
-    width = window.panel.width
-    window = window if macro else Screen(np.arange(width), macro)(window)
     *_, booster = Boosting(window, seed).grow(_BOOSTING, _FIRST_PASS_TREES)
-    return np.argsort(-gains(booster)[: window.interactions].reshape(-1, width).sum(axis=0), kind="stable")
+    return np.argsort(-gains(booster)[: window.interactions].reshape(-1, window.panel.width).sum(axis=0), kind="stable")
+
+
+def _grow_together(folds: list[_Fold], seed: int) -> tuple[Screened, dict[str, Any]]:
+    """One member a fold. All stop at the same point, on their mean error: one fold's alone is too noisy."""
+    from premia_models.networks.training import train_epochs
+    from premia_models.trees.booster import Boosted, Boosting
+
+    def epochs(fold: _Fold, number: int) -> Iterator[Checkpoint[Network]]:
+        networks = train_epochs(fold.training, **_NETWORK, random=np.random.default_rng([seed, number]), padded=False)
+        for epoch, network in enumerate(islice(networks, _MOST_EPOCHS), start=1):
+            yield Checkpoint(
+                fold.held_out.mean_squared_error(network.predict(fold.held_out)), network, {"epochs": epoch}
+            )
+
+    rounds = [Boosting(fold.training, seed).rounds(_BOOSTING, _MOST_TREES, fold.held_out) for fold in folds]
+    boosters = stop_early(_in_step(rounds), _PATIENCE_IN_TREES)
+    networks = stop_early(_in_step([epochs(fold, number) for number, fold in enumerate(folds)]), _PATIENCE_IN_EPOCHS)
+    trees = boosters.settings["trees"]
+    members = [
+        Member(fold.columns, Boosted(booster[:trees]), Networks([network]))
+        for fold, booster, network in zip(folds, boosters.state, networks.state, strict=True)
+    ]
+    return Screened(members), {"trees": trees, **networks.settings}
+
+
+def _in_step(runs: list[Iterator[Checkpoint[State]]]) -> Iterator[Checkpoint[list[State]]]:
+    for step in zip(*runs, strict=True):
+        yield Checkpoint(sum(one.error for one in step) / len(step), [one.state for one in step], step[0].settings)
 
 
 def _fit(training: Design, validation: Design, options: ScreenedOptions, seed: int) -> Tuned:
-    from premia_models.trees.booster import Boosting
-
-    macro_choices = (False, True)[: training.state.shape[1]]
-    ranked = {macro: _by_usefulness(training, macro, seed) for macro in macro_choices}
-
-    def candidates() -> Iterator[Checkpoint[tuple[Screen, Forecaster]]]:
-        for macro, kept in product(macro_choices, sorted({min(kept, training.panel.width) for kept in options.kept})):
-            screen = Screen(np.sort(ranked[macro][:kept]), macro)
-            boosting = Boosting(screen(training), seed)
-            best = stop_early(boosting.rounds(_BOOSTING, _MOST_TREES, screen(validation)), _PATIENCE)
-            settings = {"kept": kept, "macro": macro, **best.settings}
-            yield Checkpoint(best.error, (screen, boosting.tuned(best).forecaster), settings)
-
-    best = least_error(candidates())
-    screen, trees = best.state
-    networks = _NETWORK.fit(screen(training), screen(validation), options.network, seed)
-    return Tuned(Screened(screen, trees, networks.forecaster), best.settings | networks.settings)
+    ranked = _by_usefulness(training, seed)
+    screens = (ranked[:kept].copy() for kept in options.kept)
+    folds = [_Fold(columns, _part(training, columns), _part(validation, columns)) for columns in screens]
+    screened, settings = _grow_together(folds, seed)
+    names = training.panel.names
+    return Tuned(screened, settings | {"characteristics": [names[j] for j in ranked[: max(options.kept)] if names]})
 
 
 def _refit(window: Design, settings: dict[str, Any], options: ScreenedOptions, seed: int) -> Screened:
-    screen = Screen(np.sort(_by_usefulness(window, settings["macro"], seed)[: settings["kept"]]), settings["macro"])
-    narrow = screen(window)
-    trees = refit_boosted(narrow, settings, options, seed)
-    return Screened(screen, trees, _NETWORK.refit(narrow, settings, options.network, seed))
+    """The stopping point is found again, by cross-validation: the window has more months to judge it on."""
+    ranked, months = _by_usefulness(window, seed), len(window.state)
+    # Runs of months, not scattered ones, since the macro state barely changes from one month to the next.
+    blocks, folds = np.arange(months) * min(options.folds, months) // months, []
+    for block, kept in zip(np.unique(blocks), cycle(options.kept), strict=False):
+        columns = ranked[:kept].copy()
+        folds.append(_Fold(columns, _part(window, columns, blocks != block), _part(window, columns, blocks == block)))
+    return _grow_together(folds, seed)[0]
 
 
 SCREENED = Model(

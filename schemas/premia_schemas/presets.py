@@ -11,7 +11,10 @@ _GKX_NETWORKS = ("nn1", "nn2", "nn3", "nn4", "nn5")
 _GKX_NETWORK = {"search": "grid", "seeds": 10, "epochs": 100, "rate": (1e-3, 1e-2)}
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"models": _THESIS_MODELS},
+    "default": {
+        "models": ("mean", "pls", "lasso", "screened", "blend"),
+        "fitting": {"refit": True, "target": "demeaned"},
+    },
     "quick": {
         "models": _THESIS_MODELS,
         "model": {

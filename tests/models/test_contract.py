@@ -15,7 +15,13 @@ from premia_schemas.settings import FittingSettings
 from tests.models.designs import make_designs, make_panel, r2
 
 NETWORK = {"trials": 2, "epochs": 8, "units": (8, 16), "l1": (1e-5, 1e-5), "rate": (1e-2, 1e-2)}
-BUDGETS = {"rf": {"trees": 20}, "xgb": {"trials": 3, "trees": 30}, "gbrt": {"trees": 30}, "nn": NETWORK, "screened": {"seeds": 1}}
+BUDGETS = {
+    "rf": {"trees": 20},
+    "xgb": {"trials": 3, "trees": 30},
+    "gbrt": {"trees": 30},
+    "nn": NETWORK,
+    "screened": {"kept": [4], "folds": 3},
+}
 TRAINING, VALIDATION, TEST = make_designs(industries=4)
 
 
