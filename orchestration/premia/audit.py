@@ -16,6 +16,7 @@ from premia.steps.ensembles import forecast_steps
 from premia.steps.features import FEATURES
 from premia.workspace import Workspace
 from premia.years import describe_years
+from premia_features.months import delayed
 from premia_features.scrambling import scramble_future
 from premia_schemas.errors import SettingsError
 from premia_schemas.inputs import Inputs
@@ -74,7 +75,7 @@ def audit(workspace: Workspace, months: Sequence[str] | None, models: Sequence[s
                 for (part, before), (_, after) in zip(
                     _parts(original, month, chosen_models), _parts(other, month, chosen_models), strict=True
                 ):
-                    lines.append({"month": month, "part": part, **_differences(before, after, month, part)})
+                    lines.append({"month": month, "part": part, **_differences(before, after, month)})
     table = pl.DataFrame(lines, schema_overrides={"example": pl.String})
     notes = [_CANNOT_PROVE] if table["moved"].sum() else [_PROVES, _CANNOT_PROVE]
     if inputs.macro is not None and settings.features.takes_interpolated_macro:
@@ -114,15 +115,15 @@ def _parts(workspace: Workspace, month: date, models: Sequence[str]) -> Iterator
     yield "features", features.table("panel", years, [*keys, *features.features])
     yield "weights and industries", features.table("panel", years, [*keys, "market_cap", "industry"])
     yield "macro state", features.table("macro", years).select("month", *features.macro_variables)
-    yield "returns", features.table("panel", years, [*keys, "excess_return"])
+    # A return is not known until its span has ended, so it is filed under the month after.
+    yield "returns", delayed(features.table("panel", years, [*keys, "excess_return"]), features.horizon)
     steps = forecast_steps(workspace.settings.models)
     for model in models:
         yield f"{model} forecasts", steps[model].ensure(workspace, month.year).table("forecasts")
 
 
-def _differences(before: pl.DataFrame, after: pl.DataFrame, month: date, part: str) -> dict[str, object]:
-    # A month's own return is the one thing in its rows that was not known at its start.
-    known = pl.col("month") < month if part == "returns" else pl.col("month") <= month
+def _differences(before: pl.DataFrame, after: pl.DataFrame, month: date) -> dict[str, object]:
+    known = pl.col("month") <= month
     later_moved = not before.filter(~known).equals(after.filter(~known))
     before, after = before.filter(known), after.filter(known)
     example: str | None

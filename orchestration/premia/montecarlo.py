@@ -12,7 +12,7 @@ from premia.progress import Observer
 from premia.settings_file import STAND_IN_SPLIT, resolve_settings
 from premia.workspace import Workspace, locked
 from premia_models.ensembles import combine
-from premia_models.fitting import fit_year
+from premia_models.fitting import Windows, fit_year
 from premia_models.registry import ENSEMBLES, MODELS
 from premia_schemas.errors import SettingsError
 from premia_schemas.presets import overlay
@@ -77,7 +77,9 @@ def _score(store: Store, settings: Settings, case: Case, characteristics: int, r
         """For the validation months, and for the test months."""
         history, test = (drawn().panel.window(a * WINDOW_MONTHS, b * WINDOW_MONTHS) for a, b in ((0, 2), (2, 3)))
         options = MODELS[name].options(**settings.model[name])
-        fit = fit_year(MODELS[name], options, history, WINDOW_MONTHS, settings.fitting, settings.seed, repetition)
+        fit = fit_year(
+            MODELS[name], options, Windows.split(history, WINDOW_MONTHS), settings.fitting, settings.seed, repetition
+        )
         return fit.validation_forecasts, fit.final.predict(test)
 
     members = sorted(name for name in settings.models if name in MODELS)

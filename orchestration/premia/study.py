@@ -137,7 +137,12 @@ class Study:
 
         with self._reading() as here, other._reading() as there:
             a, b = readable_results(here), readable_results(there)
-            return compare(a.side_by_side(), b.side_by_side(), [model for model in a.models if model in b.models])
+            return compare(
+                a.side_by_side(),
+                b.side_by_side(),
+                [model for model in a.models if model in b.models],
+                a.features.horizon,
+            )
 
     def audit(
         self,

@@ -13,18 +13,18 @@ FEWEST_MONTHS = 12
 """With fewer, the resamples are too alike for their spread to mean anything."""
 
 
-def resampled_months(months: int) -> NDArray[np.int64]:
-    """DRAWS rows of month positions, in blocks of about months^(1/3). Always the same rows."""
-    block = round(months ** (1 / 3))
+def resampled_months(months: int, horizon: int = 1) -> NDArray[np.int64]:
+    """DRAWS rows of month positions, in blocks of about months^(1/3), or a horizon. Always the same rows."""
+    block = max(round(months ** (1 / 3)), horizon)
     starts = np.random.default_rng(SEED).integers(months, size=(DRAWS, math.ceil(months / block), 1))
     return ((starts + np.arange(block)) % months).reshape(DRAWS, -1)[:, :months]
 
 
-def r2_interval(squared_errors: Floats, yardstick: Floats) -> tuple[float, float] | tuple[None, None]:
+def r2_interval(squared_errors: Floats, yardstick: Floats, horizon: int = 1) -> tuple[float, float] | tuple[None, None]:
     """The 95% percentile interval of 100 (1 − Σ squared_errors / Σ yardstick), from monthly sums."""
-    if len(yardstick) < FEWEST_MONTHS:
+    if len(yardstick) < max(FEWEST_MONTHS, 4 * horizon):
         return None, None
-    draws = resampled_months(len(yardstick))
+    draws = resampled_months(len(yardstick), horizon)
     totals = yardstick[draws].sum(axis=1)
     if not totals.all():
         return None, None

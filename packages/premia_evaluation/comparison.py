@@ -17,7 +17,7 @@ from premia_schemas.result_tables import COMPARISON
 RETURN_TOLERANCE = 0.005
 
 
-def compare(a: pl.DataFrame, b: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
+def compare(a: pl.DataFrame, b: pl.DataFrame, models: Sequence[str], horizon: int = 1) -> pl.DataFrame:
     """Each model's R² in both studies and a test of the difference. Positive means b is more accurate."""
     common = _side(a, models, "a", "The first study").join(
         _side(b, models, "b", "The second study"), on=["stock", "month"]
@@ -38,7 +38,7 @@ def compare(a: pl.DataFrame, b: pl.DataFrame, models: Sequence[str]) -> pl.DataF
         COMPARISON,
         (
             (model, common.height, sums.r2(in_a), sums.r2(in_b), *test)
-            for model, (in_a, in_b), test in zip(models, pairs, compare_pairs(sums, pairs), strict=True)
+            for model, (in_a, in_b), test in zip(models, pairs, compare_pairs(sums, pairs, horizon), strict=True)
         ),
     )
 

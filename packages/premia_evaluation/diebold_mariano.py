@@ -21,19 +21,19 @@ class PairTest(NamedTuple):
     p_holm: float | None
 
 
-def compare_pairs(sums: MonthlySums, pairs: Iterable[tuple[str, str]]) -> list[PairTest]:
+def compare_pairs(sums: MonthlySums, pairs: Iterable[tuple[str, str]], horizon: int) -> list[PairTest]:
     """Two-sided tests, adjusted as one family. Positive means that the pair's second is more accurate."""
-    statistics = [diebold_mariano(sums.mean_squared_errors(a), sums.mean_squared_errors(b)) for a, b in pairs]
+    statistics = [diebold_mariano(sums.mean_squared_errors(a), sums.mean_squared_errors(b), horizon) for a, b in pairs]
     p_values = [None if value is None else math.erfc(abs(value) / math.sqrt(2)) for value in statistics]
     return list(map(PairTest, statistics, p_values, holm(p_values)))
 
 
-def diebold_mariano(loss_a: Floats, loss_b: Floats) -> float | None:
+def diebold_mariano(loss_a: Floats, loss_b: Floats, horizon: int) -> float | None:
     """None when the difference never varies, as with a single month: there is then no standard error."""
     difference = loss_a - loss_b
     if (np.abs(difference) <= SAME_LOSS_TOLERANCE * np.maximum(loss_a, loss_b)).all():
         return 0.0
-    mean, error = float(difference.mean()), newey_west_standard_error(difference)
+    mean, error = float(difference.mean()), newey_west_standard_error(difference, horizon)
     return mean / error if error > NO_VARIATION_TOLERANCE * abs(mean) else None
 
 

@@ -14,10 +14,12 @@ from premia_evaluation.rank_correlation import rank_correlations
 from premia_evaluation.result_table import Records, result_table
 from premia_evaluation.scored_rows import ScoredRows, calendar_years, scored_rows
 from premia_schemas.errors import PremiaError
-from premia_schemas.result_tables import CONSTANT_MODEL, EVALUATION_TABLES, LARGEST_ROWS
+from premia_schemas.result_tables import CONSTANT_MODEL, EVALUATION_TABLES, HORIZON_NAMES, LARGEST_ROWS
 
 
-def evaluate(scored: pl.DataFrame, models: Sequence[str], compounded: bool) -> dict[str, pl.DataFrame]:
+def evaluate(
+    scored: pl.DataFrame, models: Sequence[str], compounded: bool, horizon: int = 1
+) -> dict[str, pl.DataFrame]:
     """Scores `models` on a frame of stock, month, excess_return, market_cap and one column a model.
 
     Rows without a return count towards the size groups and nothing else. When no row has one, the tables
@@ -26,21 +28,21 @@ def evaluate(scored: pl.DataFrame, models: Sequence[str], compounded: bool) -> d
     if CONSTANT_MODEL not in models:
         raise PremiaError(f"Models are judged against {CONSTANT_MODEL}, so it must be one of them.")
     rows = scored_rows(scored, models)
-    records = _records(rows, compounded) if len(rows.returns) else dict.fromkeys(EVALUATION_TABLES, ())
+    records = _records(rows, compounded, horizon) if len(rows.returns) else dict.fromkeys(EVALUATION_TABLES, ())
     return {name: result_table(schema, records[name]) for name, schema in EVALUATION_TABLES.items()}
 
 
-def _records(rows: ScoredRows, compounded: bool) -> dict[str, Records]:
+def _records(rows: ScoredRows, compounded: bool, horizon: int) -> dict[str, Records]:
     sums = monthly_sums(rows)
-    horizons = {"monthly": rows} | ({"compounded": compound_by_year(rows)} if compounded else {})
+    horizons = {HORIZON_NAMES[horizon]: rows} | ({"compounded": compound_by_year(rows)} if compounded else {})
     return {
-        "r2": [record for horizon, part in horizons.items() for record in _r2_by_group(part, horizon)],
+        "r2": [record for name, part in horizons.items() for record in _r2_by_group(part, name)],
         "r2_by_year": _r2_by_period(sums, years=1),
         "r2_by_decade": _r2_by_period(sums, years=10),
-        "r2_over_mean": _r2_over_mean(sums),
+        "r2_over_mean": _r2_over_mean(sums, horizon),
         "r2_without_largest": _r2_without_largest(rows),
         "rank_correlation": rank_correlations(rows),
-        "dm": _pair_tests(sums),
+        "dm": _pair_tests(sums, horizon),
     }
 
 
@@ -58,10 +60,10 @@ def _r2_by_period(sums: MonthlySums, years: int) -> Records:
             yield model, int(first_year), sums.r2(model, first_years == first_year)
 
 
-def _r2_over_mean(sums: MonthlySums) -> Records:
+def _r2_over_mean(sums: MonthlySums, horizon: int) -> Records:
     constant = sums.squared_errors[CONSTANT_MODEL]
     for model, errors in sums.squared_errors.items():
-        yield model, percent_explained(errors, constant), *r2_interval(errors, constant)
+        yield model, percent_explained(errors, constant), *r2_interval(errors, constant, horizon)
 
 
 def _r2_without_largest(rows: ScoredRows) -> Records:
@@ -77,7 +79,7 @@ def _r2_without_largest(rows: ScoredRows) -> Records:
     return [(model, rest.r2(model), share) for model in rows.forecasts]
 
 
-def _pair_tests(sums: MonthlySums) -> Records:
+def _pair_tests(sums: MonthlySums, horizon: int) -> Records:
     pairs = list(combinations(sums.squared_errors, 2))
-    for pair, test in zip(pairs, compare_pairs(sums, pairs), strict=True):
+    for pair, test in zip(pairs, compare_pairs(sums, pairs, horizon), strict=True):
         yield *pair, *test, len(sums.months)

@@ -9,9 +9,10 @@ def newey_west_lags(periods: int) -> int:
     return math.floor(4 * math.pow(periods / 100, 2 / 9))
 
 
-def newey_west_standard_error(series: Floats) -> float:
+def newey_west_standard_error(series: Floats, horizon: int) -> float:
     """√((γ₀ + 2 Σ (1 − j/(L+1)) γⱼ) / T), with no small-sample correction."""
-    lags = newey_west_lags(len(series))
+    # Returns over several months overlap their neighbours.
+    lags = max(newey_west_lags(len(series)), horizon - 1)
     centred = series - series.mean()
     total = (centred**2).sum()
     for lag in range(1, lags + 1):

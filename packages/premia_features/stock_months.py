@@ -6,6 +6,7 @@ import polars as pl
 
 from premia_features.alignment import Returns, align, choose_returns, input_names, no_shared_months
 from premia_features.caveats import data_caveats
+from premia_features.horizon import compounded_target
 from premia_features.ledger import Ledger, count_outcomes
 from premia_features.lookup import Lookup
 from premia_features.macro import macro_state
@@ -61,7 +62,9 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
     caveats = data_caveats(inputs, table, returns, rows)
     variables = settings.features.macro if inputs.macro is not None else ()
     macro = macro_state(inputs, rows["month"], settings.features)
-    rows, macro = _with_excess_returns(rows, inputs, returns, macro, variables, ledger, caveats)
+    rows, macro = _with_excess_returns(
+        rows, inputs, returns, macro, variables, settings.features.horizon, ledger, caveats
+    )
 
     if from_prices is not None and from_prices is not table:
         joined = [name for name in from_prices.features if name in sources and name not in table.features]
@@ -109,6 +112,7 @@ def _with_excess_returns(
     returns: Returns,
     macro: pl.DataFrame,
     variables: tuple[str, ...],
+    horizon: int,
     ledger: Ledger,
     caveats: list[str],
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -133,12 +137,17 @@ def _with_excess_returns(
         )
     rate = pl.col("month").replace_strict(macro["month"], macro["rf"]) if needs_rate else pl.lit(0.0)
     rows = rows.with_columns(excess_return=pl.when(~past_the_end).then(pl.col("ret") - rate))
+    if horizon > 1:
+        rates = rows.drop_nulls("excess_return").select(pl.col("month").unique()).with_columns(rf=rate)
+        rows = rows.with_columns(compounded_target(rows, returns.rows, rates, horizon))
     ledger.counts += count_outcomes(
         rows,
         pl.when(pl.col("ret").is_null())
         .then(pl.lit("kept, not fitted or scored: no return"))
         .when(past_the_end)
         .then(pl.lit("kept, not fitted or scored: after the macro data ends"))
+        .when(pl.col("excess_return").is_null())
+        .then(pl.lit(f"kept, not fitted or scored: its {horizon} months are not all in the data"))
         .otherwise(pl.lit("kept")),
     )
     return rows, macro

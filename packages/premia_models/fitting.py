@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,17 @@ from premia_models.contract import Forecaster, Model
 from premia_schemas.errors import FitError
 from premia_schemas.section import Section
 from premia_schemas.settings import FittingSettings
+
+
+class Windows(NamedTuple):
+    training: Panel
+    validation: Panel
+    history: Panel
+    """Both, and any months between them."""
+
+    @classmethod
+    def split(cls, history: Panel, training_months: int) -> Self:
+        return cls(history.window(0, training_months), history.window(training_months, len(history.macro)), history)
 
 
 @dataclass(frozen=True)
@@ -67,14 +78,12 @@ class Fit:
 def fit_year(
     model: Model[Any],
     options: Section,
-    history: Panel,
-    training_months: int,
+    windows: Windows,
     settings: FittingSettings,
     seed: int,
     test_year: int,
 ) -> Fit:
-    """The first `training_months` of `history` train, and the rest validate."""
-    training, validation = history.window(0, training_months), history.window(training_months, len(history.macro))
+    training, validation, history = windows
     # Each fit has its own seed, so the order in which fits are run changes nothing.
     seed = int(np.random.SeedSequence([seed, test_year, zlib.crc32(model.name.encode())]).generate_state(1)[0] >> 1)
 
@@ -82,6 +91,8 @@ def fit_year(
         return Design(panel, encoding.scaler, encoding.industries, demeaned=settings.target == "demeaned")
 
     with naming_failures(model.name, test_year):
+        if not len(training.macro) or not len(validation.macro):
+            raise FitError("no target is complete within its training or validation years")
         if absent := [name for name in model.characteristics if name not in history.names]:
             raise FitError(f"it needs {', '.join(absent)}, which the study does not have")
         encoding = Encoding.of(training, settings)

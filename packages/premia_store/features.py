@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,20 @@ from premia_store.artefact import Address, Artefact
 from premia_store.fingerprints import column_fingerprints, fingerprint
 from premia_store.store import Store, Transaction
 
+if TYPE_CHECKING:
+    from premia_features.panel import PanelYear
+
 PANEL_YEARS = "panel"
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Fingerprints of what a model can see of some rows."""
+
+    values: str
+    industries: str
+    features: dict[str, str]
+    scored_months: int
 
 
 @dataclass(frozen=True)
@@ -23,42 +37,47 @@ class StoredYear:
     rows: int
     scored_rows: int
     """Those with a return."""
-    scored_months: int
-    content: str
-    """A fingerprint of all that a model can see of the year, industries apart."""
-    industries: str
-    columns: dict[str, str]
-    """A fingerprint of each scaled feature."""
+    whole: Seen
+    settled: Seen
+    """The rows whose targets are known by the year's end: all of them, or at a 12-month horizon January's."""
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        seen = {name: Seen(**fields[name]) for name in ("whole", "settled")}
+        return cls(**fields | seen | {"address": Address(*fields["address"])})
 
 
 def put_year(
-    store: Store,
-    transaction: Transaction,
-    year: int,
-    panel: pl.DataFrame,
-    raw: pl.DataFrame,
-    macro: pl.DataFrame,
-    macro_variables: Sequence[str],
+    store: Store, transaction: Transaction, built: "PanelYear", macro_variables: Sequence[str], horizon: int
 ) -> StoredYear:
     """Stages a year, unless the store already has these very values."""
-    tables = {"panel": panel, "raw": raw, "macro": macro}
-    columns = {name: column_fingerprints(table) for name, table in tables.items()}
-    basis = {name: fingerprint(hashes) for name, hashes in columns.items()}
-    address = Address(PANEL_YEARS, str(year), fingerprint(basis))
+    tables = {"panel": built.panel, "raw": built.raw, "macro": built.macro}
+    hashes = {name: column_fingerprints(table) for name, table in tables.items()}
+    basis = {name: fingerprint(columns) for name, columns in hashes.items()}
+    address = Address(PANEL_YEARS, str(built.year), fingerprint(basis))
     if store.find(address) is None:
-        transaction.put(PANEL_YEARS, str(year), basis, tables, facts={})
-    features = {name: columns["panel"][name] for name in raw.columns}
-    seen = [features, [columns["panel"][name] for name in ("stock", "month", "excess_return")]]
-    seen.append([f"{name} {columns['macro'][name]}" for name in macro_variables])
-    scored = panel.select("month", "excess_return").drop_nulls()["month"]
-    return StoredYear(
-        address, len(panel), len(scored), scored.n_unique(), fingerprint(seen), columns["panel"]["industry"], features
-    )
+        transaction.put(PANEL_YEARS, str(built.year), basis, tables, facts={})
+
+    def seen(rows: pl.DataFrame, panel: dict[str, str], macro: dict[str, str]) -> Seen:
+        features = {name: panel[name] for name in built.raw.columns}
+        keys = [panel[name] for name in ("stock", "month", "excess_return")]
+        values = fingerprint([features, keys, [(name, macro[name]) for name in macro_variables]])
+        return Seen(
+            values, panel["industry"], features, rows["month"].filter(rows["excess_return"].is_not_null()).n_unique()
+        )
+
+    whole = settled = seen(built.panel, hashes["panel"], hashes["macro"])
+    if horizon > 1:
+        panel, macro = (
+            table.filter(pl.col("month").dt.month() + horizon <= 13) for table in (built.panel, built.macro)
+        )
+        settled = seen(panel, column_fingerprints(panel), column_fingerprints(macro))
+    return StoredYear(address, len(built.panel), built.panel["excess_return"].count(), whole, settled)
 
 
-def feature_versions(years: Sequence[StoredYear]) -> dict[str, str]:
+def feature_versions(years: Sequence[Seen]) -> dict[str, str]:
     """A feature's version is a fingerprint of its scaled values, over the years given."""
-    return {name: fingerprint([year.columns[name] for year in years])[:12] for name in years[0].columns}
+    return {name: fingerprint([year.features[name] for year in years])[:12] for name in years[0].features}
 
 
 class FeatureStore:
@@ -68,10 +87,8 @@ class FeatureStore:
         self._store, self.index = store, index
         self.features: list[str] = index.facts["features"]
         self.macro_variables: list[str] = index.facts["macro_variables"]
-        self.years = {
-            int(year): StoredYear(**fields | {"address": Address(*fields["address"])})
-            for year, fields in index.facts["years"].items()
-        }
+        self.horizon: int = index.facts["horizon"]
+        self.years = {int(year): StoredYear.from_json(fields) for year, fields in index.facts["years"].items()}
         self._loaded: set[int] = set()
 
     @property
@@ -82,20 +99,22 @@ class FeatureStore:
         """`panel`, `raw` or `macro`, for some years or all."""
         return pl.concat(self._year(year).table(name, columns) for year in years or self.years)
 
-    def scored(self, years: Sequence[int]) -> Panel:
-        """The rows that have returns, in a run of years. Each year is read once, and then shared."""
-        bounds = np.cumsum([0, *(stored.scored_months for stored in self.years.values())])
+    def known(self, years: Sequence[int], before: int) -> list[Seen]:
+        """Of each of these years, the part whose targets are known when the year `before` begins."""
+        return [self.years[year].settled if year == before - 1 else self.years[year].whole for year in years]
+
+    def scored(self, years: Sequence[int], before: int) -> Panel:
+        """That part's rows that have returns, for a run of years. Each year is read once, and then shared."""
+        bounds = np.cumsum([0, *(stored.whole.scored_months for stored in self.years.values())])
         first_month = dict(zip(self.years, bounds, strict=False))
         for year in sorted(set(years) - self._loaded):
             read = self._panel(year, self.features, scored_only=True)
-            room = self._history.window(first_month[year], first_month[year] + self.years[year].scored_months)
-            room.characteristics[:], room.returns[:], room.industry[:] = (
-                read.characteristics,
-                read.returns,
-                read.industry,
-            )
+            room = self._history.window(first_month[year], first_month[year] + len(read.macro))
+            room.characteristics[:] = read.characteristics
+            room.returns[:], room.industry[:] = read.returns, read.industry
             self._loaded.add(year)
-        return self._history.window(first_month[years[0]], first_month[years[-1]] + self.years[years[-1]].scored_months)
+        months = sum(part.scored_months for part in self.known(years, before))
+        return self._history.window(first_month[years[0]], first_month[years[0]] + months)
 
     def to_forecast(self, year: int) -> Panel:
         """Every row of a year, with the returns blanked."""

@@ -6,9 +6,10 @@ import polars as pl
 CONSTANT_MODEL = "mean"
 GROUPS = ("all", "top", "bottom")
 HORIZONS = ("monthly", "annual", "compounded")
+HORIZON_NAMES = {1: "monthly", 12: "annual"}
 LARGEST_ROWS = 10
 SUSPICIOUS_LEAD = 2.0
-"""Points of R² above the constant's. The best of Gu, Kelly and Xiu's models has 0.40 in all."""
+"""Points of monthly R² above the constant's. The best of Gu, Kelly and Xiu's models has 0.40 in all."""
 """How many rows `r2_without_largest` leaves out."""
 
 

@@ -27,8 +27,10 @@ class UniverseSettings(Section):
 
 
 class FeatureSettings(Section):
-    """The predictors: each characteristic, alone and times each macro variable."""
+    """The target, and the predictors: each characteristic, alone and times each macro variable."""
 
+    horizon: Literal[1, 12] = 1
+    """How many months' excess return is forecast, from each row's month on: 1 or 12."""
     characteristics: Literal["all"] | tuple[str, ...] = "all"
     """A list of names, or "all" for every one in the inputs. Signals are always added."""
     scaling: Scaling = "rank"

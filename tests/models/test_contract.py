@@ -8,7 +8,7 @@ import pytest
 
 from premia_features.design import Design, Panel
 from premia_features.macro import MacroScaler
-from premia_models.fitting import fit_year
+from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
 from premia_schemas.errors import FitError
 from premia_schemas.settings import FittingSettings
@@ -91,7 +91,7 @@ def test_it_fits_one_feature_a_few_rows_and_no_macro(model):
     design = Design(panel, MacroScaler.of(panel.macro, "minmax"))
     if model.characteristics:
         with pytest.raises(FitError, match="it needs mvel1, bm, mom12m"):
-            fit_year(model, budget(model), panel, 1, FittingSettings(), 0, 1987)
+            fit_year(model, budget(model), Windows.split(panel, 1), FittingSettings(), 0, 1987)
         return
     forecasts = fit(model, design, design).forecaster.predict(design)
     assert forecasts.shape == (20,)
@@ -109,7 +109,7 @@ def test_a_fit_that_throws_names_the_model_and_year():
 
     model = replace(MODELS["pls"], fit=broken)
     with pytest.raises(FitError, match="pls could not be fitted for 1987: singular matrix"):
-        fit_year(model, model.options(), make_panel(0), 20, FittingSettings(), 0, 1987)
+        fit_year(model, model.options(), Windows.split(make_panel(0), 20), FittingSettings(), 0, 1987)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -117,4 +117,4 @@ def test_a_network_that_diverges_fails_the_fit():
     model = MODELS["nn1"]
     options = model.options(**NETWORK | {"rate": (1e30, 1e30)})
     with pytest.raises(FitError, match="nn1 could not be fitted for 1990: it diverged"):
-        fit_year(model, options, TRAINING.panel, 20, FittingSettings(), 0, 1990)
+        fit_year(model, options, Windows.split(TRAINING.panel, 20), FittingSettings(), 0, 1990)

@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 from premia_features.design import Design
 from premia_features.macro import MacroScaler
 from premia_models.ensembles import combine
-from premia_models.fitting import fit_year
+from premia_models.fitting import Windows, fit_year
 from premia_models.registry import ENSEMBLES, MODELS
 from premia_schemas.settings import FittingSettings
 from tests.models.designs import dense, make_panel
@@ -28,7 +28,7 @@ def by_hand(window, panel, demeaned, industries):
 @pytest.mark.parametrize("target", ["excess", "demeaned"])
 def test_targets_refits_and_dummies_equal_a_plain_regression(target, refit):
     settings = FittingSettings(target=target, refit=refit, industry_dummies=True)
-    fit = fit_year(MODELS["ols"], MODELS["ols"].options(), HISTORY, 25, settings, 0, 1987)
+    fit = fit_year(MODELS["ols"], MODELS["ols"].options(), Windows.split(HISTORY, 25), settings, 0, 1987)
     training, demeaned = HISTORY.window(0, 25), target == "demeaned"
     expected = by_hand(HISTORY if refit else training, TEST, demeaned, (10, 11, 12) if refit else (10, 11))
     np.testing.assert_allclose(fit.final.predict(TEST), expected, atol=1e-7)

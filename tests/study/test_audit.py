@@ -12,6 +12,7 @@ import premia_features.macro
 import premia_features.panel
 import premia_features.signals
 from premia import Study
+from premia.steps.features import FEATURES
 from premia_store.features import FeatureStore
 from tests.markets import make_study, set_setting
 
@@ -86,9 +87,9 @@ def test_it_fails_on_ranks_over_all_months(study, monkeypatch):
 def test_it_fails_on_macro_scaled_on_all_years(finished, monkeypatch, cli):
     honest_rows, honest_scaler, everything = FeatureStore.scored, premia_features.macro.MacroScaler.of, {}
 
-    def remembering(store, years):
-        everything["macro"] = honest_rows(store, list(store.years)).macro
-        return honest_rows(store, years)
+    def remembering(store, years, before):
+        everything["macro"] = honest_rows(store, list(store.years), before).macro
+        return honest_rows(store, years, before)
 
     monkeypatch.setattr(FeatureStore, "scored", remembering)
     monkeypatch.setattr(premia_features.macro.MacroScaler, "of", lambda _, how: honest_scaler(everything["macro"], how))
@@ -117,12 +118,10 @@ def test_it_fails_on_weights_from_the_month_being_earned(finished, monkeypatch):
 
 
 def test_it_fails_on_tuning_on_the_test_year(finished, monkeypatch):
-    honest = premia.steps.models.split_of
+    def rows_of_the_test_year(workspace, year):
+        return FEATURES.store(workspace).scored([year], year)
 
-    def leaky(workspace, year):
-        return replace(honest(workspace, year), validation_years=(year,))
-
-    monkeypatch.setattr(premia.steps.models, "split_of", leaky)
+    monkeypatch.setattr(premia.steps.models, "validation_rows", rows_of_the_test_year)
     assert moved_parts(finished, models=None, months=None) & {
         "pls forecasts",
         "rf forecasts",

@@ -16,7 +16,7 @@ from premia_schemas.result_tables import CONSTANT_MODEL, SUSPICIOUS_LEAD
 _PLAUSIBLE = dg.AssetCheckSpec(
     "r2_is_plausible",
     asset=EVALUATION.asset,
-    description=f"On real stocks, an R² more than {SUSPICIOUS_LEAD:g} points above the constant's points to a leak.",
+    description=f"A real monthly R² more than {SUSPICIOUS_LEAD:g} points above the constant's points to a leak.",
 )
 
 
@@ -33,8 +33,8 @@ def evaluation_asset(models: Sequence[str]) -> dg.AssetsDefinition:
         workspace: Workspace = context.resources.workspace
         with as_failure():
             artefact, simulated = EVALUATION.ensure(workspace), FEATURES.ensure(workspace).facts["simulated"]
-        table = artefact.table("r2").filter(horizon="monthly").drop("horizon")
-        r2 = dict(table.filter(group="all").select("model", "r2").drop_nulls().iter_rows())
+        table = artefact.table("r2").remove(horizon="compounded")
+        r2 = dict(table.filter(group="all", horizon="monthly").select("model", "r2").drop_nulls().iter_rows())
         lead = max(r2.values(), default=0.0) - r2.get(CONSTANT_MODEL, 0.0)
         check = dg.AssetCheckResult(
             passed=simulated or lead <= SUSPICIOUS_LEAD,

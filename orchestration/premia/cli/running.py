@@ -23,8 +23,9 @@ def run(
     except KeyboardInterrupt:
         typer.echo("Stopped. Finished fits are kept; run again to go on.", err=True)
         raise
-    r2 = summary.r2.filter(horizon="monthly").pivot("group", index="model", values="r2")
-    print_table("Out-of-sample monthly R², in percent", r2, summary.simulated)
+    r2 = summary.r2.remove(horizon="compounded").pivot("group", index="model", values="r2")
+    horizon = "annual" if "annual" in summary.r2["horizon"] else "monthly"
+    print_table(f"Out-of-sample {horizon} R², in percent", r2, summary.simulated)
     print_notes(summary.notes)
     fits = len(summary.fitted)
     typer.echo("Everything was up to date." if summary.was_up_to_date else f"Made {fits} fit{'s' * (fits != 1)}.")

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from premia.steps.features import FEATURES
 from premia.steps.models import FitModel
 from premia.steps.step import Step, Year
-from premia.steps.yearly import FitStep, Forecast, split_of
+from premia.steps.yearly import FitStep, Forecast, split_of, validation_rows
 from premia.workspace import Workspace
 from premia_models.ensembles import combine
 from premia_models.fitting import naming_failures
@@ -31,7 +30,7 @@ class FitEnsemble(FitStep):
 
     def build(self, workspace: Workspace, year: Year) -> None:
         split, started = split_of(workspace, year), time.perf_counter()
-        returns = FEATURES.store(workspace).scored(split.validation_years).returns
+        returns = validation_rows(workspace, year).returns
         # By name, so that the order in which the study lists its models changes nothing.
         forecasts = {name: self._members[name].validation_forecasts(workspace, year) for name in sorted(self._members)}
         with naming_failures(self.asset, split.test_year):

@@ -44,7 +44,9 @@ class Evaluate(Step):
                 "other model that has been run. Run the models on the same years."
             )
         splits = FEATURES.splits(workspace)
-        tables = evaluate(results.side_by_side(), results.models, compounded=workspace.settings.preset == "thesis")
+        horizon = results.features.horizon
+        compounded = workspace.settings.preset == "thesis" and horizon == 1
+        tables = evaluate(results.side_by_side(), results.models, compounded, horizon)
         tables["split"] = split_table(results.features.rows_by_year, (splits[year] for year in results.shared_years))
         left_out = []
         if absent := [model for model in workspace.settings.models if model not in results.models]:

@@ -53,6 +53,7 @@ class BuildFeatures(Step):
         facts = {
             "raw": _raw_summary(inputs),
             "simulated": inputs.simulated,
+            "horizon": settings.features.horizon,
             "notes": source.notes,
             "caveats": source.caveats,
         }
@@ -61,11 +62,11 @@ class BuildFeatures(Step):
         with workspace.store.transaction() as transaction:
 
             def stage(built: PanelYear) -> None:
-                tables = (built.panel, built.raw, built.macro)
-                years[built.year] = put_year(workspace.store, transaction, built.year, *tables, source.macro_variables)
+                variables, horizon = source.macro_variables, settings.features.horizon
+                years[built.year] = put_year(workspace.store, transaction, built, variables, horizon)
 
             summary = build_panel(source, settings.features, stage)
-            versions = feature_versions(list(years.values()))
+            versions = feature_versions([stored.whole for stored in years.values()])
             tables = {
                 "accounting": source.accounting,
                 "features": summary.features.with_columns(version=pl.col("feature").replace_strict(versions)),

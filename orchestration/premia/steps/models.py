@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from premia.steps.features import FEATURES
 from premia.steps.step import Year
-from premia.steps.yearly import FitStep, data_basis, split_of
+from premia.steps.yearly import FitStep, data_basis, split_of, validation_rows
 from premia.workspace import Workspace
-from premia_models.fitting import Encoding, Fitted, fit_year
+from premia_models.fitting import Encoding, Fitted, Windows, fit_year
 from premia_models.registry import MODELS
 from premia_store.artefact import Artefact, Basis
 from premia_store.fingerprints import fingerprint
@@ -30,16 +30,18 @@ class FitModel(FitStep):
             "[fitting]": fingerprint(settings.fitting.model_dump()),
             "the seed": str(settings.seed),
             "the validation years": f"{split.validation_years[0]} until {year}",
-            **data_basis(workspace, *split.fitted_years),
+            **data_basis(workspace, split.fitted_years, split.test_year),
         }
 
     def build(self, workspace: Workspace, year: Year) -> None:
         settings, split, features = workspace.settings, split_of(workspace, year), FEATURES.store(workspace)
-        history = features.scored(split.fitted_years)
-        months = sum(features.years[past].scored_months for past in split.training_years)
+        # Rows whose targets reach into the next window are left out.
+        training = features.scored(split.training_years, before=split.validation_years[0])
+        history = features.scored(split.fitted_years, before=split.test_year)
+        windows = Windows(training, validation_rows(workspace, year), history)
         options = self._model.options(**settings.model[self.asset])
         started = time.perf_counter()
-        fit = fit_year(self._model, options, history, months, settings.fitting, settings.seed, split.test_year)
+        fit = fit_year(self._model, options, windows, settings.fitting, settings.seed, split.test_year)
         stages = {stage: fitted for stage, fitted in (("", fit.tuned), ("refitted_", fit.refitted)) if fitted}
         self.save_fit(
             workspace,
@@ -58,8 +60,7 @@ class FitModel(FitStep):
 
     def validation_forecasts(self, workspace: Workspace, year: Year) -> NDArray[np.float64]:
         """Always from the model that never saw those years."""
-        validation = FEATURES.store(workspace).scored(split_of(workspace, year).validation_years)
-        return self._load(self.ensure(workspace, year), "").predict(validation)
+        return self._load(self.ensure(workspace, year), "").predict(validation_rows(workspace, year))
 
     def _load(self, fit: Artefact, stage: str) -> Fitted:
         forecaster = self._model.load(fit.read_bytes(stage + self._model.file_name))

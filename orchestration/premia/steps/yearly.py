@@ -4,7 +4,7 @@ The fit rests on earlier years alone, so new months leave it be.
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from premia.steps.features import FEATURES
 from premia.steps.step import Step, Year
 from premia.workspace import Workspace
+from premia_features.design import Panel
 from premia_models.splits import Split
 from premia_store.artefact import Artefact, Basis
 from premia_store.features import feature_versions
@@ -41,8 +42,8 @@ class FitStep(Step):
         return self.relative_effort * sum(years[past].scored_rows for past in split_of(workspace, year).fitted_years)
 
     def save_fit(self, workspace: Workspace, year: Year, files: Mapping[str, bytes], **facts: Any) -> None:
-        years = FEATURES.store(workspace).years
-        versions = feature_versions([years[past] for past in split_of(workspace, year).fitted_years])
+        split = split_of(workspace, year)
+        versions = feature_versions(FEATURES.store(workspace).known(split.fitted_years, split.test_year))
         self.save(workspace, year, files, facts | {"features": versions})
 
 
@@ -59,7 +60,10 @@ class Forecast(Step):
 
     def basis(self, workspace: Workspace, year: Year) -> Basis:
         test_year = split_of(workspace, year).test_year
-        return {"the fit": self.fit.address(workspace, year).fingerprint, **data_basis(workspace, test_year)}
+        return {
+            "the fit": self.fit.address(workspace, year).fingerprint,
+            **data_basis(workspace, [test_year], test_year),
+        }
 
     def build(self, workspace: Workspace, year: Year) -> None:
         from premia_evaluation import pooled_r2
@@ -80,7 +84,14 @@ def split_of(workspace: Workspace, year: Year) -> Split:
     return FEATURES.splits(workspace)[year]
 
 
-def data_basis(workspace: Workspace, *years: int) -> Basis:
-    """All that a model can see of these years."""
-    stored, dummies = FEATURES.store(workspace).years, workspace.settings.fitting.industry_dummies
-    return {f"the data of {year}": stored[year].content + stored[year].industries * dummies for year in years}
+def validation_rows(workspace: Workspace, year: Year) -> Panel:
+    split = split_of(workspace, year)
+    return FEATURES.store(workspace).scored(split.validation_years, split.test_year)
+
+
+def data_basis(workspace: Workspace, years: Sequence[int], test_year: int) -> Basis:
+    """All of these years that is used for a test year."""
+    dummies, parts = workspace.settings.fitting.industry_dummies, FEATURES.store(workspace).known(years, test_year)
+    return {
+        f"the data of {year}": seen.values + seen.industries * dummies for year, seen in zip(years, parts, strict=True)
+    }

@@ -22,7 +22,7 @@ def findings(study: ReportContent) -> Iterator[Block]:
         yield Paragraph("No test row has a return to score against yet, so there are no findings.")
         return
     constant = r2.pop(CONSTANT_MODEL)
-    if not study.simulated:
+    if not study.simulated and "monthly" in study.honest_r2["horizon"]:
         yield Sentences("warning", list(_leak_warning(r2, constant)))
     if not r2:
         only = f"Only the constant forecast, {CONSTANT_MODEL}, was scored. Its R² is {decimal(constant)}%."
