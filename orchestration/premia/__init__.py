@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from premia_schemas.errors import OutOfDateWarning, PremiaError
+from premia_schemas.errors import OutOfDateWarning, PartialResultsWarning, PremiaError
 
 if TYPE_CHECKING:
     from premia.study import Study
 
-__all__ = ["OutOfDateWarning", "PremiaError", "Study"]
+__all__ = ["OutOfDateWarning", "PartialResultsWarning", "PremiaError", "Study"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ import tomlkit
 from premia.progress import Observer
 from premia.settings_file import SETTINGS_FILE, STAND_IN_SPLIT, parse_toml, read_settings_text, resolve_settings
 from premia.settings_template import inputs_text, settings_text
-from premia.workspace import Workspace
+from premia.workspace import Workspace, absolute
 from premia_features.stock_months import StockMonths, stock_months
 from premia_models.registry import lacking_characteristics
 from premia_models.splits import default_split, walk_forward
@@ -71,7 +71,7 @@ def create_study(
 def _entries(folder: Path, files: Sequence[InputLike]) -> Iterator[dict[str, Any]]:
     for file in [files] if isinstance(files, str | PathLike) else files:
         entry = dict(file) if isinstance(file, Mapping) else {"path": file}
-        path = Path(entry.get("path", "")).expanduser().resolve()
+        path = absolute(entry.get("path", ""))
         # Relative inside the study and absolute outside it: either way the folder can then be moved.
         yield entry | {"path": path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)}
 

@@ -25,6 +25,8 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
     extension = path.suffix.lower()
     if not path.parent.is_dir():
         raise SettingsError(f"The folder {path.parent} does not exist. Make it, or choose another place.")
+    if path.is_dir():
+        raise SettingsError(f"{path} is a folder. Name a file.")
     if extension in _SEPARATORS:
         write_atomically(path, delimited_text(table, _SEPARATORS[extension]))
     elif extension == ".parquet":

@@ -45,6 +45,8 @@ def _examine(step: Step, workspace: Workspace, year: Year) -> Task:
     for need in step.needs:
         if (cause := _examine(need, workspace, year)).state != "fresh":
             return cause if need.asset == step.asset else Task(step, year, "waiting", f"{need.asset} is not up to date")
+    if workspace.store.find(step.address(workspace, year)):
+        return Task(step, year, "stale", f"{workspace.report_path.name} is missing, edited or from another run")
     if workspace.store.folder(step.address(workspace, year)).exists():
         return Task(step, year, "stale", "a file was damaged, edited or deleted")
     versions = workspace.store.versions(step.name, step.partition(year))

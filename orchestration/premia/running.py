@@ -97,7 +97,7 @@ def choose_models(workspace: Workspace, models: Sequence[str] | None) -> Sequenc
 
 def _choose_years(workspace: Workspace, years: Iterable[int] | None) -> list[int]:
     available = list(FEATURES.splits(workspace))
-    chosen = available if years is None else sorted(set(years))
+    chosen = available if years is None else sorted(map(int, {years} if isinstance(years, int) else set(years)))
     if not chosen or set(chosen) - set(available):
         raise SettingsError(
             f"This study's test years are {describe_years(available)}; choose among those, "

@@ -17,7 +17,7 @@ from premia.running import RunSummary, bring_up_to_date, build_features
 from premia.settings_file import read_settings_text
 from premia.steps.features import FEATURES
 from premia.tables import read_table, readable_features, readable_results
-from premia.workspace import Workspace, writing
+from premia.workspace import Workspace, absolute, writing
 from premia_models.splits import split_table, walk_forward
 from premia_schemas.errors import OutOfDateWarning, SettingsError
 
@@ -40,7 +40,7 @@ class Study:
     """A folder that holds a study.toml. Every failure that you can act on is a `PremiaError`."""
 
     def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser().resolve()
+        self.folder = absolute(folder)
         read_settings_text(self.folder)
 
     def __repr__(self) -> str:
@@ -62,7 +62,7 @@ class Study:
         from premia.creation import create_study
 
         with explaining_os_errors(), watch(progress) as observer:
-            path = Path(folder).expanduser().resolve()
+            path = absolute(folder)
             for note in create_study(path, files, settings, first_test_year, validation_years, observer):
                 observer.tell(note)
         return cls(folder)
@@ -131,10 +131,11 @@ class Study:
         with self._reading() as workspace:
             return readable_features(workspace).as_of(pl.DataFrame(rows), scaled)
 
-    def compare(self, other: "Study") -> pl.DataFrame:
+    def compare(self, other: "Study | str | PathLike[str]") -> pl.DataFrame:
         """Each shared model's R² here (a) and in `other` (b), on their common rows, with Diebold-Mariano."""
         from premia_evaluation import compare
 
+        other = other if isinstance(other, Study) else Study(other)
         with self._reading() as here, other._reading() as there:
             a, b = readable_results(here), readable_results(there)
             return compare(
@@ -162,7 +163,7 @@ class Study:
         from premia.exporting import write_table
 
         with self._reading() as workspace:
-            target = Path(path).expanduser().resolve()
+            target = absolute(path)
             if workspace.is_input(target):
                 raise SettingsError(f"{target} is, or would become, one of the study's inputs. Choose another place.")
             write_table(read_table(workspace, name), target)

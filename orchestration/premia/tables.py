@@ -11,7 +11,7 @@ from premia.steps.evaluation import EVALUATION, evaluated_results, fresh_results
 from premia.steps.features import FEATURES
 from premia.steps.report import REPORT
 from premia.workspace import Workspace
-from premia_schemas.errors import OutOfDateWarning, PremiaError, SettingsError, StoreError
+from premia_schemas.errors import OutOfDateWarning, PartialResultsWarning, PremiaError, SettingsError, StoreError
 from premia_store.features import FeatureStore
 
 _BY_YEAR = ("panel", "macro")
@@ -51,6 +51,8 @@ def readable_results(workspace: Workspace, scored: bool = True) -> Results:
         if FEATURES.fresh(workspace):
             results = replace(fresh_results(workspace), evaluation=EVALUATION.fresh(workspace))
             never_finished = not workspace.store.versions(REPORT.name, REPORT.partition(None))
+            if results.evaluation and (left_out := results.evaluation.facts["left_out"]):
+                warnings.warn(" ".join(left_out), PartialResultsWarning, stacklevel=4)
             if results.evaluation or (results.made and not scored and never_finished):
                 return results
     except PremiaError:

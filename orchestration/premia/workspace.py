@@ -1,5 +1,6 @@
 """A study's folder, as it stands at one moment: its settings, input files and store."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path
 from premia.progress import Observer
 from premia.settings_file import parse_toml, read_settings_text, resolve_settings
 from premia_schemas.errors import InputError
+from premia_schemas.file_names import is_data_file
 from premia_schemas.input_settings import InputFile
 from premia_schemas.inputs import Inputs
 from premia_schemas.settings import Settings
@@ -16,9 +18,10 @@ from premia_store.digests import Digests, stamps
 from premia_store.features import FeatureStore
 from premia_store.store import Store
 
-# Hidden files, Excel's lock files, and what browsers and copy tools call a file until it is whole.
-_IGNORED_STARTS = (".", "~$")
-_IGNORED_ENDS = (".part", ".partial", ".crdownload", ".download", ".tmp", "thumbs.db", "desktop.ini")
+
+def absolute(path: str | os.PathLike[str], start: Path = Path()) -> Path:
+    # Path.expanduser raises on a name like Excel's ~$Book.xlsx.
+    return (start / os.path.expanduser(path)).resolve()  # noqa: PTH111
 
 
 class Workspace:
@@ -52,8 +55,7 @@ class Workspace:
                 raise InputError(f"The input file {path} does not exist. Restore it, or correct its path.")
         known = {path for path, _ in listed}
         for path in sorted((self.folder / "inputs").glob("*")):
-            ignored = path.name.startswith(_IGNORED_STARTS) or path.name.lower().endswith(_IGNORED_ENDS)
-            if not ignored and path.exists() and path.resolve() not in known:
+            if is_data_file(path.name) and path.exists() and path.resolve() not in known:
                 listed.append((path.resolve(), InputFile(path=str(path))))
         if not listed:
             raise InputError(f"The study has no input files. Name some, or put them in {self.folder / 'inputs'}.")
@@ -92,7 +94,7 @@ class Workspace:
         return self._feature_store
 
     def _locate(self, path: str) -> Path:
-        return (self.folder / Path(path).expanduser()).resolve()
+        return absolute(path, self.folder)
 
 
 def writing(folder: Path, observer: Observer | None = None) -> AbstractContextManager[Workspace]:

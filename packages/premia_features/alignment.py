@@ -10,6 +10,7 @@ from premia_schemas.errors import InputError
 from premia_schemas.inputs import DESCRIPTORS, CharacteristicsTable, Inputs
 
 KEYS = ["stock", "month"]
+_LARGEST_TYPICAL_RETURN = 0.3
 
 
 @dataclass(frozen=True)
@@ -24,20 +25,39 @@ class Returns:
 def choose_returns(inputs: Inputs, table: CharacteristicsTable, from_prices: CharacteristicsTable | None) -> Returns:
     """The best source of returns there is, each under the month in which it was earned."""
     columns = [*KEYS, "ret", "input"]
-    if inputs.returns is not None:
-        return Returns(inputs.returns, "crsp")
+    own = None
     if "ret" in table.rows.columns:
         rows = table.rows.select(columns)
-        return Returns(delayed(rows, 1) if table.return_month == "next" else rows, "own", table.return_is_excess)
+        own = Returns(delayed(rows, 1) if table.return_month == "next" else rows, "own", table.return_is_excess)
+    if inputs.returns is not None:
+        return Returns(_extended(inputs.returns, own) if own else inputs.returns, "crsp")
+    if own:
+        return own
     if from_prices is not None:
         return Returns(from_prices.rows.select(columns), "prices")
     if table.layout == "datashare" and "mom1m" in table.features:
         rows = table.rows.select(*KEYS, pl.col("mom1m").cast(pl.Float64).alias("ret"), "input")
+        if rows.select((pl.col("ret").min() < -1) | (pl.col("ret").abs().median() > _LARGEST_TYPICAL_RETURN)).item():
+            raise InputError(
+                f"{input_names(rows)} has no returns, and its mom1m cannot stand in for them: it looks ranked, "
+                "standardised or in percent. Use the file as published, or add a CRSP monthly file."
+            )
         return Returns(delayed(rows, -1), "mom1m")
     raise InputError(
         f"{input_names(table.rows)} holds no returns. Add a CRSP monthly file or a file of prices, or name its "
         "return column in its [[inputs]] entry."
     )
+
+
+def _extended(crsp: pl.DataFrame, own: Returns) -> pl.DataFrame:
+    """CRSP's rows, and the table's own returns in the months that CRSP lacks. Those have a null `input`."""
+    others = own.rows.drop_nulls("ret").filter(~pl.col("month").is_in(crsp["month"].unique().implode()))
+    if own.is_excess and len(others):
+        raise InputError(
+            f"{input_names(crsp)} covers only some of the months in {input_names(others)}, whose excess returns "
+            "cannot be mixed with CRSP's. Give CRSP for all the months, or for none."
+        )
+    return pl.concat([crsp, others.drop("input")], how="diagonal")
 
 
 def align(
@@ -63,16 +83,21 @@ def align(
         caps = returns.rows["start_market_cap"].gather(rows["ReturnPosition"])
         rows = _fill(rows, caps.to_frame("market_cap"), preferred=("market_cap",))
     if from_prices is not None and from_prices is not table:
-        rows = _fill(rows, Lookup(from_prices.rows, rows).take(name for name in DESCRIPTORS if name not in rows))
+        priced = Lookup(from_prices.rows, rows)
+        if not priced.positions().count():
+            raise _no_shared_stocks(rows, "the prices", from_prices.rows)
+        rows = _fill(rows, priced.take(name for name in DESCRIPTORS if name not in rows))
     if inputs.industries is not None:
         codes = inputs.industries.with_columns(pl.col("stock").cast(rows.schema["stock"], strict=False))
+        if len(codes) and not codes["stock"].count():
+            raise _no_shared_stocks(rows, "the industry table", inputs.industries)
         rows = _fill(rows, rows.select("stock").join(codes, "stock", "left", maintain_order="left"))
     always = {"market_cap": pl.Float64, "industry": pl.Int16}
     return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in always.items() if name not in rows)
 
 
 def input_names(rows: pl.DataFrame) -> str:
-    return ", ".join(sorted(rows["input"].unique()))
+    return ", ".join(sorted(rows["input"].drop_nulls().unique()))
 
 
 def no_shared_months(one: pl.DataFrame, other: pl.DataFrame) -> InputError:
@@ -99,9 +124,13 @@ def _check_overlap(rows: pl.DataFrame, returns: pl.DataFrame) -> None:
         raise InputError(f"{input_names(returns)} holds no returns: every one is missing.")
     if not rows["month"].is_in(given["month"].unique().implode()).any():
         raise no_shared_months(rows, given)
-    raise InputError(
-        f"{input_names(rows)} and {input_names(given)} share no stock in any month: one has names like "
-        f"{rows['stock'].first()!r}, the other like {given['stock'].first()!r}. Use the same identifier in both."
+    raise _no_shared_stocks(rows, input_names(given), given)
+
+
+def _no_shared_stocks(rows: pl.DataFrame, name: str, other: pl.DataFrame) -> InputError:
+    return InputError(
+        f"{input_names(rows)} and {name} share no stock in any month: one has names like "
+        f"{rows['stock'].first()!r}, the other like {other['stock'].first()!r}. Use the same identifier in both."
     )
 
 

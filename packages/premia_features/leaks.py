@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from premia_features.scaling import Values, scaled_ranks
 from premia_schemas.errors import InputError, LeakError
 
-_OWN, _OWN_SIZE, _PREVIOUS, _PREVIOUS_SIZE = range(4)
+_OWN, _OWN_SIZE, _PREVIOUS, _PREVIOUS_SIZE, _TARGET = range(5)
 _VOLATILITY = ("retvol", "idiovol", "maxret", "baspread")
 _ENOUGH_STOCKS = 30
 # A panel that never has that many is still checked, with the noise that this brings allowed for.
@@ -23,11 +23,13 @@ _REMEDY = (
 )
 
 
-def month_correlations(
-    ranks: Values, missing: NDArray[np.bool_], returns: NDArray[np.float64], previous: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """For one month, [correlation, stocks] × features × [return, |return|, last return, |last return|]."""
-    outcomes = np.stack([returns, np.abs(returns), previous, np.abs(previous)]).astype(np.float32)
+def month_correlations(ranks: Values, missing: NDArray[np.bool_], returns: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For one month, [correlation, stocks] × features × [return, |return|, last return, |last return|, target].
+
+    `returns` has three rows: the month's, last month's, and the target, which may span more months.
+    """
+    own, previous, target = returns
+    outcomes = np.stack([own, np.abs(own), previous, np.abs(previous), target]).astype(np.float32)
     y, has_y = scaled_ranks(outcomes).T, (~np.isnan(outcomes)).T.astype(np.float32)
     # Missing values rank 0, so these sums run over the stocks that have both.
     stocks, sum_y, sum_yy = np.hsplit((~missing).astype(np.float32) @ np.hstack([has_y, y, y * y]), 3)
@@ -51,8 +53,12 @@ def check_leaks(
         mean, beyond_noise, counted = _average(monthly[_OWN], stocks[_OWN])
         lines.append((feature, counted, mean if counted else None))
         same = (np.abs(monthly[_OWN]) > max(_SAME_THING, threshold)) & (stocks[_OWN] >= _ENOUGH_STOCKS)
+        ahead, ahead_beyond_noise, _ = _average(monthly[_TARGET], stocks[_TARGET])
         if abs(mean) > threshold and beyond_noise:
             leaks.append(f"{feature} has a rank correlation of {mean:.2f} with its own month's return")
+        # An honest feature's correlation with a year's return can be about three times that with a month's.
+        elif abs(ahead) > 3 * threshold and ahead_beyond_noise:
+            leaks.append(f"{feature} has a rank correlation of {ahead:.2f} with the return that it is to forecast")
         elif same.any():
             leaks.append(f"{feature} ranks stocks as their own returns do in {months[int(same.argmax())]:%Y-%m}")
         elif feature in _VOLATILITY:

@@ -83,13 +83,13 @@ def _scale(
 ) -> tuple[pl.DataFrame, list[tuple[NDArray[np.float64], NDArray[np.int64]]]]:
     """The scaled features, and for each month the leak check's correlations and each feature's count."""
     values = raw.to_numpy(order="fortran").T
-    returns, previous = rows["ret"].to_numpy(), rows["PreviousRet"].to_numpy()
+    returns = rows.select("ret", "PreviousRet", "excess_return").to_numpy().T
     scaled = np.empty(values.shape, np.float32)
 
     def scale_month(month: slice) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         ranks, missing = scaled_ranks(values[:, month]), np.isnan(values[:, month])
         scaled[:, month] = ranks if settings.scaling == "rank" else scaled_range(values[:, month])
-        return month_correlations(ranks, missing, returns[month], previous[month]), (~missing).sum(axis=1)
+        return month_correlations(ranks, missing, returns[:, month]), (~missing).sum(axis=1)
 
     statistics = in_threads(scale_month, (slice(*bounds) for bounds in pairwise(starts)))
     return pl.DataFrame(dict(zip(raw.columns, scaled, strict=True))), statistics

@@ -1,6 +1,7 @@
 """Decides the study's rows: every stock-month, its excess return, and where its features are."""
 
 from dataclasses import dataclass
+from datetime import date
 
 import polars as pl
 
@@ -66,6 +67,11 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
         rows, inputs, returns, macro, variables, settings.features.horizon, ledger, caveats
     )
 
+    last, last_scored = rows["month"][-1], rows["month"].filter(rows["excess_return"].is_not_null()).last()
+    if isinstance(last_scored, date) and last.year > last_scored.year + 1:
+        caveats.append(
+            f"Nothing can be scored after {last_scored:%Y-%m}, so forecasts end with {last_scored.year + 1}."
+        )
     if from_prices is not None and from_prices is not table:
         joined = [name for name in from_prices.features if name in sources and name not in table.features]
         rows = rows.with_columns(Lookup(from_prices.rows, rows).take(joined).get_columns())
@@ -125,6 +131,11 @@ def _with_excess_returns(
     if complete.is_empty():
         source = inputs.macro if inputs.macro is not None else inputs.factors
         assert source is not None
+        if empty := [name for name in variables if not macro[name].count() and macro["rf"].count()]:
+            raise InputError(
+                f"{input_names(source)} gives no {', '.join(empty)} for any of the study's months. "
+                "Fill its columns in, or shorten features.macro."
+            )
         raise no_shared_months(rows, source if "input" in source else source.with_columns(input=pl.lit("French")))
     past_the_end = pl.col("month") > complete[-1]
     usable = pl.col("month").is_in(complete.implode()) | past_the_end
@@ -133,7 +144,7 @@ def _with_excess_returns(
     if late := macro.filter(past_the_end).height:
         caveats.append(
             f"The macro data or risk-free rate ends {late} month{'s' * (late > 1)} before the stocks do. Months after "
-            f"{complete[-1]:%Y-%m} are forecast with the last known macro state, and are neither fitted nor scored."
+            f"{complete[-1]:%Y-%m} are neither fitted nor scored, and their forecasts use the last known macro state."
         )
     rate = pl.col("month").replace_strict(macro["month"], macro["rf"]) if needs_rate else pl.lit(0.0)
     rows = rows.with_columns(excess_return=pl.when(~past_the_end).then(pl.col("ret") - rate))
@@ -162,4 +173,4 @@ def _account_for_returns(given: pl.DataFrame, positions: pl.Series, ledger: Ledg
         .then(pl.lit("dropped: no return"))
         .otherwise(pl.lit("kept"))
     )
-    ledger.counts += count_outcomes(given.with_columns(matched=matched), outcome)
+    ledger.counts += count_outcomes(given.with_columns(matched=matched).drop_nulls("input"), outcome)

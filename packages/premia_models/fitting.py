@@ -114,5 +114,5 @@ def naming_failures(model: str, test_year: int) -> Iterator[None]:
     except Exception as cause:
         raise FitError(
             f"{model} could not be fitted for {test_year}: {str(cause) or type(cause).__name__}. "
-            f"Finished fits are kept. Change [model.{model}] in study.toml, or take it out of models."
+            "Finished fits are kept. Change its options, or take it out of the models."
         ) from cause

@@ -47,6 +47,8 @@ def walk_forward(rows_by_year: Mapping[int, YearRows], settings: SplitSettings) 
     """Each test year's split."""
     scored = [year for year, rows in sorted(rows_by_year.items()) if rows.scored]
     span = f"the inputs have returns from {scored[0]} to {scored[-1]}" if scored else "the inputs have no returns"
+    if gaps := [str(year) for year in range(min(scored, default=0), max(scored, default=0)) if year not in scored]:
+        span += f", with none in {', '.join(gaps)}"
     # The year after the last return is still forecast; later ones would have nothing new to learn from.
     last = min(max(scored, default=0) + 1, settings.last_test_year or 9999)
     splits = {}

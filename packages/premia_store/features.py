@@ -43,8 +43,8 @@ class StoredYear:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        seen = {name: Seen(**fields[name]) for name in ("whole", "settled")}
-        return cls(**fields | seen | {"address": Address(*fields["address"])})
+        whole, settled = Seen(**fields["whole"]), Seen(**fields["settled"])
+        return cls(Address(*fields["address"]), fields["rows"], fields["scored_rows"], whole, settled)
 
 
 def put_year(

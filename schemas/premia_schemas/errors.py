@@ -27,3 +27,7 @@ class StoreError(PremiaError):
 
 class OutOfDateWarning(UserWarning):
     """A table comes from the last good run, because the study has changed since."""
+
+
+class PartialResultsWarning(UserWarning):
+    """A table lacks some of the study's models or test years, which have not been run."""

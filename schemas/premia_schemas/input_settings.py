@@ -54,9 +54,9 @@ class InputFile(Section):
     """For your own characteristics: is the return total, or already in excess of the risk-free rate?"""
     return_unit: Literal["fraction", "percent"] | None = None
     """Whether 5% is written 0.05 or 5. Unless set: percent for French's factors, otherwise fractions."""
-    lag_months: int | None = Field(None, ge=0)
+    lag_months: int | None = Field(None, ge=0, le=1200)
     """Required for signals: a value becomes known this many months after its date."""
-    max_age_months: int | None = Field(None, ge=1)
+    max_age_months: int | None = Field(None, ge=1, le=1200)
     """Required for signals: once known, a value is used for at most this many months."""
     date_order: Literal["day_first", "month_first"] | None = None
     """How to read 01/02/2024. Needed only when no date in the file settles it."""

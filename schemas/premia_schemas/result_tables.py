@@ -8,9 +8,9 @@ GROUPS = ("all", "top", "bottom")
 HORIZONS = ("monthly", "annual", "compounded")
 HORIZON_NAMES = {1: "monthly", 12: "annual"}
 LARGEST_ROWS = 10
+"""How many rows `r2_without_largest` leaves out."""
 SUSPICIOUS_LEAD = 2.0
 """Points of monthly R² above the constant's. The best of Gu, Kelly and Xiu's models has 0.40 in all."""
-"""How many rows `r2_without_largest` leaves out."""
 
 
 def _figure(low: float | None = None, high: float | None = None) -> pa.Column:

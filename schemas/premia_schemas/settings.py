@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from premia_schemas.input_settings import InputFile, ReadingSettings
 from premia_schemas.registry import MACRO_VARIABLES, MacroVariable
@@ -46,6 +46,11 @@ class FeatureSettings(Section):
     leak_threshold: float = Field(0.15, gt=0, le=1)
     """The run stops if a feature's mean rank correlation with its own month's return is beyond this.
     At 1, no check for leaks or misaligned files is made."""
+
+    @field_validator("characteristics")
+    @classmethod
+    def _named_as_columns_are(cls, names: str | tuple[str, ...]) -> str | tuple[str, ...]:
+        return names if names == "all" else tuple(name.strip().lower() for name in names)
 
     @property
     def takes_interpolated_macro(self) -> bool:

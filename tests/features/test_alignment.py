@@ -204,3 +204,31 @@ def test_files_with_other_identifiers_are_refused(tmp_path, datashare):
     crsp = write(tmp_path, "crsp.csv", [row | {"PERMNO": row["PERMNO"] + 100} for row in crsp_rows()])
     with pytest.raises(InputError, match=r"datashare.csv and crsp.csv share no stock"):
         build([datashare, crsp])
+
+
+def test_prices_or_industries_that_match_no_stock_are_refused(tmp_path, datashare):
+    files = [datashare, write(tmp_path, "crsp.csv", crsp_rows())]
+    prices = [{"date": month, "ticker": name, "close": 5} for month in (APRIL, MAY, JUNE) for name in "AB"]
+    for name, rows in {"prices": prices, "industry table": [{"ticker": "A", "sic": 2834}]}.items():
+        with pytest.raises(InputError, match=f"datashare.csv and the {name} share no stock"):
+            build([*files, write(tmp_path, "other.csv", rows)])
+
+
+def test_a_tables_own_returns_serve_for_the_months_that_crsp_lacks(tmp_path):
+    rows = [{"permno": s, "DATE": month, "mvel1": s, "RET": s % 5 / 50} for month in (MAY, JUNE) for s in STOCKS]
+    built = build([write(tmp_path, "datashare.csv", rows), write(tmp_path, "crsp.csv", crsp_rows()[-12:])])
+    assert built.panel.filter(stock="1")["excess_return"].to_list() == pytest.approx([0.02, 0.056])
+    assert built.accounting.rows() == [("crsp.csv", "kept", 12), ("datashare.csv", "kept", 24)]
+
+
+@pytest.mark.parametrize("mom1m", [lambda s: 2 * s / 13 - 1, lambda s: s - 6], ids=["ranked", "percent"])
+def test_the_free_route_refuses_a_mom1m_that_is_not_a_return(tmp_path, mom1m):
+    rows = [{"permno": s, "DATE": month, "mom1m": mom1m(s)} for month in (MAY, JUNE) for s in STOCKS]
+    with pytest.raises(InputError, match=r"datashare.csv has no returns, and its mom1m cannot stand in"):
+        build([write(tmp_path, "datashare.csv", rows)])
+
+
+def test_an_empty_macro_column_is_named(tmp_path, datashare):
+    rows = [row | {"svar": None} for row in goyal_rows(month_ends(date(1986, 1, 1), 24))]
+    with pytest.raises(InputError, match=r"goyal.csv.*svar"):
+        build([datashare, write(tmp_path, "crsp.csv", crsp_rows()), write(tmp_path, "goyal.csv", rows)])

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 
+from premia_schemas.errors import LeakError
 from tests.features.tables import build
 from tests.markets import FILES, make_study, month_of, rewrite
 
@@ -60,3 +61,16 @@ def test_it_is_scored_as_annual_with_eleven_lags(market, tmp_path, cli):
     difference = (losses["mean"] - losses["pls"]).to_numpy()
     fit = sm.OLS(difference, difference * 0 + 1).fit(cov_type="HAC", cov_kwds={"maxlags": 11, "use_correction": False})
     assert study.table("dm")["statistic"].item() == pytest.approx(fit.tvalues[0])
+
+
+def test_a_signal_that_knows_the_later_months_stops_the_run(market, tmp_path):
+    files = [market / name for name in FILES]
+    ahead = pl.col("excess_return").shift(-1).over("stock")
+    build(files, **ANNUAL).panel.select("stock", date=pl.col("month").dt.offset_by("-1mo"), mine=ahead).write_csv(
+        tmp_path / "m"
+    )
+    entry = {"path": str(tmp_path / "m"), "role": "signals", "lag_months": 0, "max_age_months": 1}
+    with pytest.raises(
+        LeakError, match=r"mine has a rank correlation of 0.\d\d with the return that it is to forecast"
+    ):
+        build([*files, entry], **ANNUAL)

@@ -71,6 +71,16 @@ def test_features_are_found_by_ticker_in_any_letter_case(prices, tmp_path):
     assert found["mom1m"].to_list() == pytest.approx([closes[1] / closes[0] - 1] * 2)
 
 
+def test_documents_and_unfinished_downloads_are_not_read(prices, tmp_path):
+    (tmp_path / "inputs/tickers").mkdir(parents=True)
+    for (ticker,), rows in prices.group_by("ticker"):
+        rows.select("date", "close").write_csv(tmp_path / f"inputs/tickers/{ticker}.csv{'.part' * (ticker == 'T1')}")
+    (tmp_path / "inputs/README.md").write_text("Where these came from")
+    study = Study.init(tmp_path, models=["pls"], features={"characteristics": ["MOM1M"]}, progress=False)
+    study.build_features(progress=False)
+    assert set(study.table("panel")["stock"]) == set(prices["ticker"]) - {"T1"}
+
+
 def test_real_prices_run_with_no_hand_edits(sample_data, tmp_path, cli):
     files = [sample_data / "stocks/daily_600.parquet", sample_data / "goyal/Data2024.xlsx"]
     assert cli("init", tmp_path, *files, "--preset", "quick")[0] == 0

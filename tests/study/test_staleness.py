@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from premia import Study
+from premia import PartialResultsWarning, Study
 from tests.markets import FILES, month_of, rewrite, set_setting
 
 MODELS = ("mean", "pls", "pcr", "rf", "xgb", "nn1", "nn2")
@@ -137,6 +137,7 @@ def test_the_order_of_running_changes_nothing_and_partial_results_say_what_they_
     assert set(summary.fitted) == {(model, year) for model in ("mean", "xgb", "nn2") for year in (2014, 2016)}
     assert "pls, pcr, rf, nn1" in summary.notes[0]
     assert "2013, 2015" in summary.notes[1]
-    assert fresh.table("r2_by_year")["test_year"].unique().sort().to_list() == [2014, 2016]
+    with pytest.warns(PartialResultsWarning, match="2013, 2015"):
+        assert fresh.table("r2_by_year")["test_year"].unique().sort().to_list() == [2014, 2016]
     fresh.run(progress=False)
     assert_same_tables(fresh, finished)

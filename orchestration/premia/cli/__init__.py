@@ -7,7 +7,7 @@ import typer
 
 from premia.cli import checking, montecarlo, reading, running, starting
 from premia.failures import explaining_os_errors
-from premia_schemas.errors import OutOfDateWarning, PremiaError
+from premia_schemas.errors import OutOfDateWarning, PartialResultsWarning, PremiaError
 
 app = typer.Typer(
     help="Forecast the cross-section of stock returns, and prove the forecasts honest. Start with `premia demo`.",
@@ -37,6 +37,7 @@ for command in (
 def main(arguments: list[str] | None = None) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("always", OutOfDateWarning)
+        warnings.simplefilter("always", PartialResultsWarning)
         warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
         try:
             with explaining_os_errors():

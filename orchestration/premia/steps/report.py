@@ -58,6 +58,8 @@ class WriteReport(Step):
 def accuracy_notes(results: Results, settings: Settings) -> list[str]:
     facts = results.features.index.facts
     notes = [*(results.evaluation.facts["left_out"] if results.evaluation else ()), *facts["caveats"]]
+    if results.evaluation and results.evaluation.table("r2").is_empty():
+        notes.append("No test row has a return yet, so there is nothing to score.")
     from_thesis = set(results.features.features) & set(THESIS_CHARACTERISTICS)
     chosen = settings.features.characteristics
     if from_thesis and chosen != "all" and (settings.preset == "thesis" or set(chosen) == set(THESIS_CHARACTERISTICS)):

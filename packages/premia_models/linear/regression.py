@@ -42,6 +42,7 @@ class Regression:
         groups = np.arange(0, training.interactions, loss.group_size)
         self._bounds = np.concatenate([groups, np.arange(training.interactions, training.predictors + 1)])
         self._beta = np.zeros(training.predictors)
+        self._excess: Vector
         self._threshold = huber_threshold(training) if loss.huber else np.inf
         self._watch(np.abs(training.target - self._moments.y_mean) > _WATCHED * self._threshold)
 
@@ -78,7 +79,7 @@ class Regression:
 
     def _watch(self, rows: np.ndarray) -> None:
         self._watched = rows
-        self._excess: Vector = np.zeros(rows.sum())
+        self._excess = np.zeros(rows.sum())
         self._watched_z: Matrix = self._training.dense(np.flatnonzero(rows)).astype(np.float64)
 
     def _least_squares(self, penalty: float, covariances: Vector, mean: float) -> Linear:

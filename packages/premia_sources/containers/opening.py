@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, cast
 
 from premia_schemas.errors import InputError
+from premia_schemas.file_names import is_data_file
 from premia_schemas.input_settings import InputFile
 from premia_sources.containers import limits
 from premia_sources.containers.header import key_names
@@ -27,7 +28,6 @@ _SIGNATURES = {
     "sas": rb"\x00{12}\xc2\xea\x81\x60",
     "xpt": rb"HEADER RECORD\*{7}LIB",
 }
-_NOT_DATA = re.compile(r"(\.|~\$|read_?me|licen[cs]e\b).*|thumbs\.db|desktop\.ini|.*\.(md|pdf|docx?|html?)", re.I)
 
 
 class _File(NamedTuple):
@@ -45,7 +45,7 @@ def open_tables(name: str, entry: InputFile) -> list[Table]:
         if not path.exists():
             raise InputError(f"{path} does not exist. Correct the path, or remove it from the inputs.")
         if path.is_dir():
-            members = sorted(member for member in path.iterdir() if member.is_file() and _is_data(member.name))
+            members = sorted(member for member in path.iterdir() if member.is_file() and is_data_file(member.name))
             limits.check_count(name, len(members), limits.MAX_FILES, "files")
             files = [file for member in members for file in _unpacked(f"{name}/{member.name}", member)]
         elif path.is_file():
@@ -56,10 +56,6 @@ def open_tables(name: str, entry: InputFile) -> list[Table]:
     if not tables:
         raise InputError(f"{name} is empty. Check that it is the one you meant, and that it was copied whole.")
     return tables
-
-
-def _is_data(file_name: str) -> bool:
-    return _NOT_DATA.fullmatch(file_name) is None
 
 
 def _format(head: bytes) -> str:
@@ -85,7 +81,7 @@ def _members(name: str, path: Path, archive: zipfile.ZipFile, limit: int) -> lis
     limits.check_count(name, len(archive.infolist()), limits.MAX_FILES, "files")
     limits.check_size(name, _unpacked_size(archive), limit)
     members = sorted(
-        member for member in archive.namelist() if not member.endswith("/") and _is_data(PurePosixPath(member).name)
+        member for member in archive.namelist() if not member.endswith("/") and is_data_file(PurePosixPath(member).name)
     )
     return [_File(f"{name}/{member}", partial(_open_member, path, member), limit) for member in members]
 
