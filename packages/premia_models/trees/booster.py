@@ -1,9 +1,14 @@
 """Drives XGBoost: one binned matrix for all trials, and validation on the factored design."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
+
+# OpenMP reads this as it loads. By default its idle threads spin, and XGBoost then runs many times
+# slower as soon as another program wants the same cores.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 import numpy as np
 import xgboost
