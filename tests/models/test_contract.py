@@ -66,7 +66,8 @@ def test_the_same_seed_gives_the_same_model(model, tuned):
 
 
 def test_a_forecast_uses_neither_returns_nor_other_months(tuned):
-    month = replace(TEST.panel.window(3, 4), returns=None)
+    month = TEST.panel.window(3, 4)
+    month = replace(month, returns=month.returns * np.nan)
     rows = slice(*TEST.panel.starts[3:5])
     alone = tuned.forecaster.predict(replace(TEST, panel=month))
     np.testing.assert_allclose(alone, tuned.forecaster.predict(TEST)[rows], atol=1e-7)
