@@ -32,7 +32,10 @@ def edit(path):
 def test_a_damaged_file_is_noticed_and_rebuilt(pattern, damage, refitted, finished, undisturbed):
     (path,) = finished.folder.glob(pattern)
     damage(path)
-    assert "a file was damaged, edited or deleted" in finished.status()["reason"]
+    page = "report.html is missing, edited or from another run"
+    assert (page if pattern == "report.html" else "a file was damaged, edited or deleted") in finished.status()[
+        "reason"
+    ]
     assert finished.run(progress=False).fitted == refitted
     assert is_fresh(finished)
     for table in ("forecasts", "r2"):

@@ -55,6 +55,16 @@ def test_a_later_split_changes_no_earlier_feature_weight_or_forecast(prices, tmp
         assert_frame_equal(after, table, check_exact=True)
 
 
+def test_a_second_rebased_download_extends_the_study_and_refits_nothing(prices, tmp_path):
+    known = prices.filter(pl.col("date") < date(2013, 7, 1))
+    study = study_of(tmp_path / "extended", known)
+    until_december = prices.filter(pl.col("date") < date(2013, 12, 1))
+    later = until_december.filter(pl.col("date") > date(2012, 6, 1)).with_columns(pl.col("adj_close") * 0.97)
+    later.write_csv(study.folder / "inputs/later.csv")
+    assert study.run(progress=False).fitted == []
+    assert_frame_equal(study.table("forecasts"), study_of(tmp_path / "whole", until_december).table("forecasts"))
+
+
 def test_wide_and_long_prices_give_the_same_study(prices, tmp_path):
     closes = prices.select("date", "ticker", "close")
     long, wide = (
