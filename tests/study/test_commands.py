@@ -76,7 +76,9 @@ def test_init_writes_every_setting_and_they_read_back(market, tmp_path, cli, pre
     written = tomllib.loads((tmp_path / "study.toml").read_text(encoding="utf-8"))
     assert written["split"] == {"first_test_year": 2013, "validation_years": 2}
     assert written["features"]["scaling"] == ("minmax" if preset == "thesis" else "rank")
-    minimal = {name: written[name] for name in ("preset", "inputs", "split")}
+    # init narrows the models and characteristics to what the files allow.
+    minimal = {name: written[name] for name in ("preset", "inputs", "split", "models")}
+    minimal["features"] = {"characteristics": written["features"]["characteristics"]}
     spelt_out = written | {"preset": "quick" if preset == "thesis" else "thesis"}
     assert resolve_settings(spelt_out).model_copy(update={"preset": preset}) == resolve_settings(minimal)
 
