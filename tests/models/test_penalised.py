@@ -92,3 +92,12 @@ def test_validation_picks_the_penalty_that_a_plain_loop_does():
     settings = MODELS["lasso"].fit(training, validation, MODELS["lasso"].options(), 0).settings
     assert 0 < best < 59
     assert settings == {"penalty": pytest.approx(penalties[best]), "slopes": np.count_nonzero(fits[best][-1].coef_)}
+
+
+@pytest.mark.parametrize("name", ["lasso", "lasso_h"])
+def test_nearly_identical_characteristics_converge_to_the_forecast_of_one(name):
+    designs = [make_designs()[0] for _ in range(2)]
+    twin, alone = (design.panel.characteristics for design in designs)
+    twin[:, 4], alone[:, 4] = twin[:, 0] + np.random.default_rng(1).normal(0, 1e-05, len(twin)), 0
+    fits = (MODELS[name].refit(design, {"penalty": 1e-4}, None, 0).predict(design) for design in designs)
+    np.testing.assert_allclose(*fits, atol=1e-4)

@@ -5,7 +5,10 @@ from numba import njit
 
 from premia_models.linear.moments import Matrix, Vector
 
-_TOLERANCE = 1e-7
+# Shares of the largest covariance. Between near twins, such as the ranks of beta and its square, descent
+# shifts weight for ever without moving the forecast, so the tolerance eases tenfold every so many sweeps.
+_TOLERANCE, _LOOSEST_TOLERANCE = 1e-7, 1e-3
+_SWEEPS_TO_EASE = 1000
 _MOST_SWEEPS = 200_000
 
 
@@ -17,10 +20,12 @@ def descend(gram: Matrix, covariances: Vector, bounds: np.ndarray, l1: float, l2
     step exact. Returns whether it converged.
     """
     unexplained = covariances - gram @ beta
-    enough = _TOLERANCE * np.abs(covariances).max()
+    tolerance, largest = _TOLERANCE, np.abs(covariances).max()
     active, everything = np.ones(len(bounds) - 1, np.bool_), True
-    for _ in range(_MOST_SWEEPS):
-        largest_step = 0.0
+    for sweep in range(1, _MOST_SWEEPS):
+        if sweep % _SWEEPS_TO_EASE == 0:
+            tolerance = min(10 * tolerance, _LOOSEST_TOLERANCE)
+        enough, largest_step = tolerance * largest, 0.0
         for group in range(len(active)):
             if not (everything or active[group]):
                 continue
