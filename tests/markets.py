@@ -17,6 +17,7 @@ SMALL_BUDGETS = {
     "nn1": {"trials": 2, "epochs": 3},
     "nn2": {"trials": 2, "epochs": 3},
 }
+UNEXPLAINED = {"explain": {"enabled": False}, "clusters": {"enabled": False}}
 
 
 def make_market(folder, shape=TINY):
@@ -29,7 +30,7 @@ def make_study(folder, market, files=FILES, models=("pls",), **settings):
     (folder / "inputs").mkdir(parents=True, exist_ok=True)
     for name in files:
         shutil.copy(market / name, folder / "inputs")
-    settings = {"preset": "quick", "model": SMALL_BUDGETS} | settings
+    settings = {"preset": "quick", "model": SMALL_BUDGETS, **UNEXPLAINED} | settings
     return Study.init(folder, progress=False, **settings | ({"models": models} if models else {}))
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from premia.steps.analyses import ANALYSES, YEARLY_ANALYSES
 from premia.steps.ensembles import forecast_steps
 from premia.steps.evaluation import EVALUATION
 from premia.steps.features import FEATURES
@@ -11,6 +12,7 @@ from premia.steps.step import Step, Year
 from premia.workspace import Workspace
 
 _CHANGES_NAMED = 3
+POOLED = (EVALUATION, *ANALYSES, REPORT)
 
 
 @dataclass(frozen=True)
@@ -27,16 +29,22 @@ def plan(workspace: Workspace) -> list[Task]:
     forecasts = forecast_steps(workspace.settings.models).values()
     if features.state != "fresh":
         # Which fits survive depends on which years' values change, and only the rebuild can tell.
-        later = (*forecasts, EVALUATION, REPORT)
+        later = (*forecasts, *YEARLY_ANALYSES, *POOLED)
         return [
             features,
             *(Task(step, None, "waiting", "the features must be built first") for step in later),
         ]
-    models = [_examine(step, workspace, year) for step in forecasts for year in FEATURES.splits(workspace)]
-    pooled = [_examine(step, workspace, None) for step in (EVALUATION, REPORT)]
-    if any(task.state != "fresh" for task in models):
-        pooled = [Task(task.step, None, "waiting", "not every forecast is up to date") for task in pooled]
-    return [features, *models, *pooled]
+    years = FEATURES.splits(workspace)
+    models = [_examine(step, workspace, year) for step in forecasts for year in years]
+    unfinished = {task.year for task in models if task.state != "fresh"}
+
+    def after_the_models(step: Step, year: Year) -> Task:
+        if year in unfinished or (year is None and unfinished):
+            return Task(step, year, "waiting", "not every forecast is up to date")
+        return _examine(step, workspace, year)
+
+    yearly = [after_the_models(step, year) for step in YEARLY_ANALYSES for year in years]
+    return [features, *models, *yearly, *(after_the_models(step, None) for step in POOLED)]
 
 
 def _examine(step: Step, workspace: Workspace, year: Year) -> Task:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from premia.arrivals import wait_for_files
-from premia.plan import Task, plan
+from premia.plan import POOLED, Task, plan
+from premia.steps.analyses import YEARLY_ANALYSES
 from premia.steps.ensembles import forecast_steps
 from premia.steps.evaluation import EVALUATION, evaluated_results
 from premia.steps.features import FEATURES
@@ -16,6 +17,7 @@ from premia.workspace import Workspace
 from premia.years import consecutive_runs, describe_years
 from premia_models.registry import ENSEMBLES
 from premia_schemas.errors import SettingsError
+from premia_schemas.result_tables import CONSTANT_MODEL
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,16 @@ def bring_up_to_date(workspace: Workspace, models: Sequence[str] | None, years: 
     fits = [(by_model[task.step.asset].fit, task.year) for task in stale if task.year]
     fits = [(fit, year) for fit, year in fits if not fit.fresh(workspace, year)]
     workspace.observer.expect({fit.label(year): fit.effort(workspace, year) for fit, year in fits})
-    steps = [by_model[model] for model in dict.fromkeys(task.step.asset for task in stale)]
+    steps: list[Step] = [by_model[model] for model in dict.fromkeys(task.step.asset for task in stale)]
     # A Dagster run takes one unbroken range of years. Fresh ones within it cost nothing.
-    *earlier, last = _ranges(stale, chosen_years) or [[]]
+    ranges = _ranges(stale, chosen_years)
+    if unexplained := {year for year in chosen_years for step in YEARLY_ANALYSES if not step.fresh(workspace, year)}:
+        ranges = consecutive_runs(unexplained.union(*ranges))
+    *earlier, last = ranges or [[]]
+    steps = [*steps, *(YEARLY_ANALYSES if ranges else ())]
     for run in earlier:
         _materialize(workspace, steps, run)
-    _materialize(workspace, [*steps, EVALUATION, REPORT], last)
+    _materialize(workspace, [*steps, *POOLED], last)
     return _summary(workspace, [(fit.asset, year) for fit, year in fits], was_up_to_date=False)
 
 
@@ -92,7 +98,9 @@ def choose_models(workspace: Workspace, models: Sequence[str] | None) -> Sequenc
     if not models:
         return available
     needs_all = any(model in ENSEMBLES for model in models)
-    return [model for model in available if model in ("mean", *models) or (needs_all and model not in ENSEMBLES)]
+    return [
+        model for model in available if model in (CONSTANT_MODEL, *models) or (needs_all and model not in ENSEMBLES)
+    ]
 
 
 def _choose_years(workspace: Workspace, years: Iterable[int] | None) -> list[int]:

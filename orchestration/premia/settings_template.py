@@ -11,11 +11,13 @@ from premia_schemas.input_settings import InputFile
 from premia_schemas.section import Section
 from premia_schemas.settings import Settings
 
+_SECTIONS = ("reading", "universe", "features", "fitting", "portfolios", "explain", "clusters", "compute")
+
 
 def settings_text(settings: Settings) -> str:
     blocks = ["\n".join(_lines(settings, ("preset", "models", "seed")))]
     blocks += [_section_text("split", settings.split), inputs_text(settings.inputs)]
-    blocks += [_section_text(name, getattr(settings, name)) for name in ("reading", "universe", "features", "fitting")]
+    blocks += [_section_text(name, getattr(settings, name)) for name in _SECTIONS]
     for name, options in settings.model.items():
         if options:
             blocks.append(_section_text(f"model.{name}", MODELS[name].options(**options), MODELS[name].description))

@@ -16,7 +16,7 @@ from premia.progress import watch
 from premia.running import RunSummary, bring_up_to_date, build_features
 from premia.settings_file import read_settings_text
 from premia.steps.features import FEATURES
-from premia.tables import read_table, readable_features, readable_results
+from premia.tables import read_table, readable_features
 from premia.workspace import Workspace, absolute, writing
 from premia_models.splits import split_table, walk_forward
 from premia_schemas.errors import OutOfDateWarning, SettingsError
@@ -133,17 +133,11 @@ class Study:
 
     def compare(self, other: "Study | str | PathLike[str]") -> pl.DataFrame:
         """Each shared model's R² here (a) and in `other` (b), on their common rows, with Diebold-Mariano."""
-        from premia_evaluation import compare
+        from premia.comparing import compare_studies
 
         other = other if isinstance(other, Study) else Study(other)
         with self._reading() as here, other._reading() as there:
-            a, b = readable_results(here), readable_results(there)
-            return compare(
-                a.side_by_side(),
-                b.side_by_side(),
-                [model for model in a.models if model in b.models],
-                a.features.horizon,
-            )
+            return compare_studies(here, there)
 
     def audit(
         self,

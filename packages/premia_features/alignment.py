@@ -92,7 +92,7 @@ def align(
         if len(codes) and not codes["stock"].count():
             raise _no_shared_stocks(rows, "the industry table", inputs.industries)
         rows = _fill(rows, rows.select("stock").join(codes, "stock", "left", maintain_order="left"))
-    always = {"market_cap": pl.Float64, "industry": pl.Int16}
+    always = {"market_cap": pl.Float64, "industry": pl.Int16, "exchange": pl.String}
     return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in always.items() if name not in rows)
 
 

@@ -159,6 +159,14 @@ class Design:
     def predictors(self) -> int:
         return self.interactions + len(self.industries)
 
+    def narrowed(self, columns: NDArray[np.int64], months: NDArray[np.bool_] | None = None) -> "Design":
+        """A copy of some of the characteristics, in all or some of the months."""
+        panel, stocks = self.panel, np.diff(self.panel.starts)
+        kept, rows = (slice(None),) * 2 if months is None else (months, np.repeat(months, stocks))
+        characteristics = panel.characteristics.take(columns, axis=1)[rows]
+        narrow = Panel.of(characteristics, panel.returns[rows], stocks[kept], panel.macro[kept], panel.industry[rows])
+        return replace(self, panel=narrow)
+
     def tasks(self, most_rows: int) -> list[list[tuple[int, slice]]]:
         """Every row once, as (month, rows) blocks that lie within a month, bundled into work for a thread."""
         tasks: dict[int, list[tuple[int, slice]]] = {}

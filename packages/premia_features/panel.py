@@ -25,6 +25,8 @@ class PanelYear:
     """stock, month, excess_return, market_cap, industry and each scaled feature."""
     raw: pl.DataFrame
     """The same rows' features before scaling."""
+    descriptors: pl.DataFrame
+    """What else was known of the same rows when their month began: exchange."""
     macro: pl.DataFrame
 
 
@@ -54,7 +56,8 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         panel = rows.select(pl.col("stock").cast(pl.String), "month", "excess_return", "market_cap", "industry")
         panel, raw = panel.hstack(scaled.drop(unused)), raw.drop(unused)
         validate(panel, schema, f"The panel for {year}")
-        on_year(PanelYear(year, panel, raw, source.macro.filter(pl.col("month").dt.year() == year)))
+        macro = source.macro.filter(pl.col("month").dt.year() == year)
+        on_year(PanelYear(year, panel, raw, rows.select("exchange"), macro))
     by_month = np.stack([month for month, _ in correlations])
     leak_check = check_leaks(by_month, months["month"], checked, settings.leak_threshold)
     if source.table.layout == "datashare" and settings.leak_threshold < 1:

@@ -28,9 +28,11 @@ def _low_to_high(bounds: tuple[Bound, Bound]) -> tuple[Bound, Bound]:
 Range = Annotated[tuple[Bound, Bound], AfterValidator(_low_to_high)]
 
 
-class Forecaster(Protocol):
+class Predictor(Protocol):
     def predict(self, design: Design) -> NDArray[np.float64]: ...
 
+
+class Forecaster(Predictor, Protocol):
     def to_bytes(self) -> bytes: ...
 
 

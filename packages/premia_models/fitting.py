@@ -56,9 +56,11 @@ class Fitted:
     forecaster: Forecaster
     encoding: Encoding
 
+    def design(self, panel: Panel) -> Design:
+        return Design(panel, self.encoding.scaler, self.encoding.industries)
+
     def predict(self, panel: Panel) -> NDArray[np.float64]:
-        design = Design(panel, self.encoding.scaler, self.encoding.industries)
-        return self.forecaster.predict(design) + self.encoding.offset
+        return self.forecaster.predict(self.design(panel)) + self.encoding.offset
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ uses held-out months only to decide when to stop.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +14,8 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 from safetensors.numpy import load, save
 
-from premia_features.design import Design, Panel
+from premia_features.design import Design
+from premia_models.composite import Average, OnColumns
 from premia_models.contract import Forecaster, Model, Tuned
 from premia_models.networks.forecaster import Network, Networks
 from premia_models.stopping import Checkpoint, State, stop_early
@@ -35,40 +35,24 @@ class ScreenedOptions(Section):
     """A refit averages this many pairs, each without a different part of the years, taking the counts in turn."""
 
 
-@dataclass(frozen=True)
-class Member:
-    columns: NDArray[np.int64]
-    trees: Forecaster
-    network: Forecaster
-
-    def predict(self, design: Design) -> NDArray[np.float64]:
-        narrow = _part(design, self.columns)
-        return (self.trees.predict(narrow) + self.network.predict(narrow)) / 2
-
-
-@dataclass(frozen=True)
-class Screened:
-    members: list[Member]
-
-    def predict(self, design: Design) -> NDArray[np.float64]:
-        forecasts: NDArray[np.float64] = np.mean([member.predict(design) for member in self.members], axis=0)
-        return forecasts
+class Screened(Average[OnColumns[Average[Forecaster]]]):
+    """Each member is the mean of a booster and a network."""
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, NDArray[Any]] = {}
         for n, member in enumerate(self.members):
             arrays[f"columns_{n}"] = member.columns
-            arrays[f"trees_{n}"] = np.frombuffer(member.trees.to_bytes(), np.uint8)
-            arrays[f"network_{n}"] = np.frombuffer(member.network.to_bytes(), np.uint8)
+            for kind, part in zip(("trees", "network"), member.inner.members, strict=True):
+                arrays[f"{kind}_{n}"] = np.frombuffer(part.to_bytes(), np.uint8)
         return save(arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         arrays = load(data)
 
-        def member(n: int) -> Member:
+        def member(n: int) -> OnColumns[Average[Forecaster]]:
             trees, network = arrays[f"trees_{n}"].tobytes(), arrays[f"network_{n}"].tobytes()
-            return Member(arrays[f"columns_{n}"], load_boosted(trees), Networks.from_bytes(network))
+            return OnColumns(arrays[f"columns_{n}"], Average([load_boosted(trees), Networks.from_bytes(network)]))
 
         return cls([member(n) for n in range(len(arrays) // 3)])
 
@@ -77,16 +61,6 @@ class _Fold(NamedTuple):
     columns: NDArray[np.int64]
     training: Design
     held_out: Design
-
-
-def _part(design: Design, columns: NDArray[np.int64], months: NDArray[np.bool_] | None = None) -> Design:
-    """Some of the characteristics, in all or some of the months."""
-    panel, stocks = design.panel, np.diff(design.panel.starts)
-    months = np.ones(len(stocks), bool) if months is None else months
-    rows = np.repeat(months, stocks)
-    characteristics = panel.characteristics.take(columns, axis=1)[rows]
-    narrow = Panel.of(characteristics, panel.returns[rows], stocks[months], panel.macro[months], panel.industry[rows])
-    return replace(design, panel=narrow)
 
 
 def _by_usefulness(window: Design, seed: int) -> NDArray[np.int64]:
@@ -114,7 +88,7 @@ def _grow_together(folds: list[_Fold], seed: int) -> tuple[Screened, dict[str, A
     networks = stop_early(_in_step([epochs(fold, number) for number, fold in enumerate(folds)]), _PATIENCE_IN_EPOCHS)
     trees = boosters.settings["trees"]
     members = [
-        Member(fold.columns, Boosted(booster[:trees]), Networks([network]))
+        OnColumns(fold.columns, Average[Forecaster]([Boosted(booster[:trees]), Networks([network])]))
         for fold, booster, network in zip(folds, boosters.state, networks.state, strict=True)
     ]
     return Screened(members), {"trees": trees, **networks.settings}
@@ -128,7 +102,7 @@ def _in_step(runs: list[Iterator[Checkpoint[State]]]) -> Iterator[Checkpoint[lis
 def _fit(training: Design, validation: Design, options: ScreenedOptions, seed: int) -> Tuned:
     ranked = _by_usefulness(training, seed)
     screens = (ranked[:kept].copy() for kept in options.kept)
-    folds = [_Fold(columns, _part(training, columns), _part(validation, columns)) for columns in screens]
+    folds = [_Fold(columns, training.narrowed(columns), validation.narrowed(columns)) for columns in screens]
     screened, settings = _grow_together(folds, seed)
     names = training.panel.names
     return Tuned(screened, settings | {"characteristics": [names[j] for j in ranked[: max(options.kept)] if names]})
@@ -141,7 +115,9 @@ def _refit(window: Design, settings: dict[str, Any], options: ScreenedOptions, s
     blocks, folds = np.arange(months) * min(options.folds, months) // months, []
     for block, kept in zip(np.unique(blocks), cycle(options.kept), strict=False):
         columns = ranked[:kept].copy()
-        folds.append(_Fold(columns, _part(window, columns, blocks != block), _part(window, columns, blocks == block)))
+        folds.append(
+            _Fold(columns, window.narrowed(columns, blocks != block), window.narrowed(columns, blocks == block))
+        )
     return _grow_together(folds, seed)[0]
 
 

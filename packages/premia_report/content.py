@@ -1,7 +1,8 @@
 """Everything that the report is told about a study."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -12,7 +13,7 @@ class ReportContent:
     preset: str
     simulated: bool
     tables: Mapping[str, pl.DataFrame]
-    """The evaluation's tables, and accounting, fits, split, leak_check and inputs."""
+    """Those of the features, the evaluation and the analyses, and `fits`."""
     leak_threshold: float
     notes: Sequence[str]
     """Caveats about the data, as sentences."""
@@ -20,6 +21,8 @@ class ReportContent:
     """Caveats to show beside the accuracy figures."""
     settings_text: str
     versions: Mapping[str, str]
+    facts: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """What each step recorded beside its tables, by the step's name."""
 
     @property
     def honest_r2(self) -> pl.DataFrame:

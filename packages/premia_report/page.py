@@ -24,7 +24,7 @@ _TEMPLATES.filters["counted"] = counted
 
 def render_report(study: ReportContent) -> str:
     """The whole page. It asks nothing of the network, and the same study always gives the same text."""
-    sections = {title: list(section(study)) for title, section in SECTIONS.items()}
+    sections = {title: blocks for title, section in SECTIONS.items() if (blocks := list(section(study)))}
     return _TEMPLATES.get_template("page.html").render(
         study=study, facts=_facts(study), sections=sections, vega=_vega_bundle(), font=FONT
     )

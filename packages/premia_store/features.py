@@ -51,7 +51,7 @@ def put_year(
     store: Store, transaction: Transaction, built: "PanelYear", macro_variables: Sequence[str], horizon: int
 ) -> StoredYear:
     """Stages a year, unless the store already has these very values."""
-    tables = {"panel": built.panel, "raw": built.raw, "macro": built.macro}
+    tables = {"panel": built.panel, "raw": built.raw, "descriptors": built.descriptors, "macro": built.macro}
     hashes = {name: column_fingerprints(table) for name, table in tables.items()}
     basis = {name: fingerprint(columns) for name, columns in hashes.items()}
     address = Address(PANEL_YEARS, str(built.year), fingerprint(basis))
@@ -96,7 +96,7 @@ class FeatureStore:
         return {year: YearRows(stored.rows, stored.scored_rows) for year, stored in self.years.items()}
 
     def table(self, name: str, years: Sequence[int] | None = None, columns: list[str] | None = None) -> pl.DataFrame:
-        """`panel`, `raw` or `macro`, for some years or all."""
+        """`panel`, `raw`, `descriptors` or `macro`, for some years or all."""
         return pl.concat(self._year(year).table(name, columns) for year in years or self.years)
 
     def known(self, years: Sequence[int], before: int) -> list[Seen]:

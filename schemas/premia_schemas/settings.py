@@ -4,7 +4,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from premia_schemas.cluster_settings import ClusterSettings
+from premia_schemas.compute_settings import ComputeSettings
+from premia_schemas.explain_settings import ExplainSettings
 from premia_schemas.input_settings import InputFile, ReadingSettings
+from premia_schemas.portfolio_settings import PortfolioSettings
 from premia_schemas.registry import MACRO_VARIABLES, MacroVariable
 from premia_schemas.section import Section
 
@@ -108,5 +112,9 @@ class Settings(PanelSettings):
     """The same inputs, settings and seed give the same forecasts."""
     split: SplitSettings
     fitting: FittingSettings = FittingSettings()
+    portfolios: PortfolioSettings = PortfolioSettings()
+    explain: ExplainSettings = ExplainSettings()
+    clusters: ClusterSettings = ClusterSettings()
+    compute: ComputeSettings = ComputeSettings()
     model: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Each model's own options, which the model checks."""

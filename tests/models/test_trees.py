@@ -46,8 +46,8 @@ def test_a_tree_equals_scikit_learns_on_the_same_bins_and_weights(seed, depth, f
     random = np.random.default_rng(seed)
     codes = random.integers(0, 256, (features, 300)).astype(np.uint8)
     target, counts = random.integers(-(10**6), 10**6, 300), random.poisson(1, 300)
-    feature, last_left, value = grow_tree(codes, target, counts, np.tile(np.arange(features), (2**depth - 1, 1)))
-    ours = Trees(feature[None], np.where(feature < 0, np.inf, last_left + 1)[None], value[None])
+    feature, last_left, value, cover = grow_tree(codes, target, counts, np.tile(np.arange(features), (2**depth - 1, 1)))
+    ours = Trees(feature[None], np.where(feature < 0, np.inf, last_left + 1)[None], value[None], cover[None])
     drawn = codes.T[counts > 0]
     outside = DecisionTreeRegressor(max_depth=depth).fit(drawn, target[counts > 0], sample_weight=counts[counts > 0])
     np.testing.assert_allclose([walk(ours, row) for row in drawn], outside.predict(drawn), atol=1e-6)

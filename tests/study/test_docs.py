@@ -22,6 +22,6 @@ def test_the_python_example_runs(market, tmp_path, monkeypatch):
 
 
 def test_every_command_and_table_is_documented():
-    text = COMMANDS + (DOCS / "evaluation.md").read_text(encoding="utf-8")
+    text = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
     names = [f"`premia {command.callback.__name__} " for command in app.registered_commands]
     assert [name for name in (*names, *(f"`{table}`" for table in TABLES)) if name not in text] == []

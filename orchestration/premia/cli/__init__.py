@@ -2,10 +2,22 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 
 import typer
 
-from premia.cli import checking, montecarlo, reading, running, starting
+from premia.cli import (
+    checking,
+    classifying,
+    clustering,
+    explaining,
+    forecasting,
+    montecarlo,
+    own_models,
+    reading,
+    running,
+    starting,
+)
 from premia.failures import explaining_os_errors
 from premia_schemas.errors import OutOfDateWarning, PartialResultsWarning, PremiaError
 
@@ -16,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     starting.demo,
     starting.simulate,
     starting.init,
@@ -24,13 +36,19 @@ for command in (
     running.run,
     running.status,
     running.ui,
+    *forecasting.COMMANDS,
+    *explaining.COMMANDS,
+    *own_models.COMMANDS,
     reading.export,
     reading.features,
     reading.compare,
     checking.audit,
     running.clean,
+    *classifying.COMMANDS,
+    *clustering.COMMANDS,
     montecarlo.montecarlo,
-):
+)
+for command in _COMMANDS:
     app.command()(command)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from premia.steps.models import FitModel
 from premia.steps.step import Step, Year
-from premia.steps.yearly import FitStep, Forecast, split_of, validation_rows
+from premia.steps.yearly import FitStep, Forecast, WeightedSum, split_of, validation_rows
 from premia.workspace import Workspace
 from premia_models.ensembles import combine
 from premia_models.fitting import naming_failures
@@ -44,6 +44,11 @@ class FitEnsemble(FitStep):
         return combine(
             fit.facts["settings"]["weights"], {name: rows["forecast"].to_numpy() for name, rows in stored.items()}
         )
+
+    def weighted_sum(self, workspace: Workspace, fit: Artefact, year: int) -> WeightedSum:
+        members, weights = self._members, fit.facts["settings"]["weights"]
+        fitted = {name: members[name].final(workspace, members[name].ensure(workspace, year)) for name in weights}
+        return WeightedSum(0.0, {name: (weight, fitted[name]) for name, weight in weights.items() if weight})
 
 
 def forecast_steps(names: Sequence[str]) -> dict[str, Forecast]:

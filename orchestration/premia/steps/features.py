@@ -16,7 +16,7 @@ from premia_store.features import FeatureStore, StoredYear, feature_versions, pu
 from premia_store.fingerprints import fingerprint
 
 # Raise it when the same files and settings would give another panel.
-_VERSION = "2"
+_VERSION = "3"
 
 
 class BuildFeatures(Step):
@@ -57,6 +57,7 @@ class BuildFeatures(Step):
             "notes": source.notes,
             "caveats": source.caveats,
         }
+        factors = {} if inputs.factors is None else {"factors": inputs.factors}
         del inputs
         years: dict[int, StoredYear] = {}
         with workspace.store.transaction() as transaction:
@@ -72,6 +73,7 @@ class BuildFeatures(Step):
                 "features": summary.features.with_columns(version=pl.col("feature").replace_strict(versions)),
                 "leak_check": summary.leak_check,
                 "inputs": pl.DataFrame(described),
+                **factors,
             }
             facts["features"], facts["macro_variables"] = list(source.sources), source.macro_variables
             facts["years"] = {number: asdict(stored) for number, stored in years.items()}

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from premia.steps.features import FEATURES
 from premia.steps.step import Year
-from premia.steps.yearly import FitStep, data_basis, split_of, validation_rows
+from premia.steps.yearly import FitStep, WeightedSum, data_basis, split_of, validation_rows
 from premia.workspace import Workspace
 from premia_models.fitting import Encoding, Fitted, Windows, fit_year
 from premia_models.registry import MODELS
@@ -55,8 +55,14 @@ class FitModel(FitStep):
 
     def forecast(self, workspace: Workspace, fit: Artefact, year: int) -> NDArray[np.float64]:
         # From the stored file, not the object just fitted: what is kept is then known to work.
-        fitted = self._load(fit, "refitted_" if workspace.settings.fitting.refit else "")
-        return fitted.predict(FEATURES.store(workspace).to_forecast(year))
+        return self.final(workspace, fit).predict(FEATURES.store(workspace).to_forecast(year))
+
+    def weighted_sum(self, workspace: Workspace, fit: Artefact, year: int) -> WeightedSum:
+        return WeightedSum(0.0, {self.asset: (1.0, self.final(workspace, fit))})
+
+    def final(self, workspace: Workspace, fit: Artefact) -> Fitted:
+        """The one that forecasts the test year."""
+        return self._load(fit, "refitted_" if workspace.settings.fitting.refit else "")
 
     def validation_forecasts(self, workspace: Workspace, year: Year) -> NDArray[np.float64]:
         """Always from the model that never saw those years."""

@@ -1,8 +1,11 @@
 """Writes report.html. Its newest artefact also marks the last results that were good."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from premia.results import Results
+from premia.steps.analyses import ANALYSES
 from premia.steps.evaluation import EVALUATION, evaluated_results
 from premia.steps.step import Step, Year
 from premia.workspace import Workspace
@@ -12,18 +15,21 @@ from premia_store.artefact import Artefact, Basis
 from premia_store.atomic import write_atomically
 from premia_store.fingerprints import fingerprint
 
+if TYPE_CHECKING:
+    from premia_report import ReportContent
+
 _LIBRARIES = ("premia", "numpy", "polars", "numba", "xgboost", "tensorflow", "optuna", "dagster")
 
 
 class WriteReport(Step):
     name = asset = "report"
     description = "The study's findings, tables and charts, as one HTML page that opens offline."
-    needs = (EVALUATION,)
+    needs = (EVALUATION, *ANALYSES)
 
     def basis(self, workspace: Workspace, year: Year) -> Basis:
         return {
             "premia's version": version("premia"),
-            "the evaluation": EVALUATION.address(workspace, year).fingerprint,
+            **{f"the {step.asset}": step.address(workspace, year).fingerprint for step in self.needs},
             "study.toml": fingerprint(workspace.settings_text),
         }
 
@@ -34,25 +40,33 @@ class WriteReport(Step):
         )
 
     def build(self, workspace: Workspace, year: Year) -> None:
-        from premia_report import ReportContent, render_report
+        from premia_report import render_report
 
-        evaluation, settings = EVALUATION.ensure(workspace), workspace.settings
-        results = evaluated_results(workspace, evaluation)
-        index = results.features.index
-        tables = {name: part.table(name) for part in (index, evaluation) for name in part.table_names}
-        content = ReportContent(
-            name=workspace.folder.name,
-            preset=settings.preset,
-            simulated=index.facts["simulated"],
-            tables=tables | {"fits": results.fits()},
-            leak_threshold=settings.features.leak_threshold,
-            notes=index.facts["notes"],
-            accuracy_notes=accuracy_notes(results, settings),
-            settings_text=workspace.settings_text,
-            versions={library: version(library) for library in _LIBRARIES},
-        )
-        write_atomically(workspace.report_path, render_report(content).encode())
-        self.save(workspace, year, {}, {"hash": workspace.digests.of(workspace.report_path)}, [evaluation.address])
+        parts = [step.ensure(workspace) for step in self.needs]
+        write_atomically(workspace.report_path, render_report(report_content(workspace, parts)).encode())
+        facts = {"hash": workspace.digests.of(workspace.report_path)}
+        self.save(workspace, year, {}, facts, [part.address for part in parts])
+
+
+def report_content(workspace: Workspace, parts: Sequence[Artefact]) -> "ReportContent":
+    """`parts` are the evaluation, then the analyses."""
+    from premia_report import ReportContent
+
+    results, settings = evaluated_results(workspace, parts[0]), workspace.settings
+    index = results.features.index
+    tables = {name: part.table(name) for part in (index, *parts) for name in part.table_names}
+    return ReportContent(
+        name=workspace.folder.name,
+        preset=settings.preset,
+        simulated=index.facts["simulated"],
+        tables=tables | {"fits": results.fits()},
+        facts={part.address.name: part.facts for part in (index, *parts)},
+        leak_threshold=settings.features.leak_threshold,
+        notes=index.facts["notes"],
+        accuracy_notes=accuracy_notes(results, settings),
+        settings_text=workspace.settings_text,
+        versions={library: version(library) for library in _LIBRARIES},
+    )
 
 
 def accuracy_notes(results: Results, settings: Settings) -> list[str]:

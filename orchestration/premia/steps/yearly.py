@@ -5,6 +5,7 @@ The fit rests on earlier years alone, so new months leave it be.
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,19 @@ from premia.steps.features import FEATURES
 from premia.steps.step import Step, Year
 from premia.workspace import Workspace
 from premia_features.design import Panel
+from premia_models.fitting import Fitted
 from premia_models.splits import Split
 from premia_store.artefact import Artefact, Basis
 from premia_store.features import feature_versions
+
+
+@dataclass(frozen=True)
+class WeightedSum:
+    """A test year's forecast, as a constant plus weighted models that can be applied to any rows."""
+
+    constant: float
+    terms: dict[str, tuple[float, Fitted]]
+    """Each model's weight and fit, by name. A single model has one term."""
 
 
 class FitStep(Step):
@@ -29,6 +40,10 @@ class FitStep(Step):
     @abstractmethod
     def forecast(self, workspace: Workspace, fit: Artefact, year: int) -> NDArray[np.float64]:
         """For every row of the test year."""
+
+    def weighted_sum(self, workspace: Workspace, fit: Artefact, year: int) -> WeightedSum | None:
+        """None if the forecast is no such sum, and so cannot be explained."""
+        return None
 
     def forecast_needs(self) -> tuple[Step, ...]:
         """What its forecasts need besides the fit."""

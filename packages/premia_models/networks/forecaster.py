@@ -9,6 +9,7 @@ from safetensors.numpy import load, save
 
 from premia_features.design import Design
 from premia_features.threads import in_threads
+from premia_models.composite import Average
 
 # Few enough that a block's activations stay in cache, and enough to outweigh Python's cost for a block.
 _BLOCK_ROWS = 1536
@@ -46,15 +47,8 @@ class Network:
         return forecasts + float(shifts[-1][0])
 
 
-@dataclass(frozen=True)
-class Networks:
-    """The mean of networks of one shape that differ only in their seeds."""
-
-    members: list[Network]
-
-    def predict(self, design: Design) -> NDArray[np.float64]:
-        forecasts: NDArray[np.float64] = np.mean([member.predict(design) for member in self.members], axis=0)
-        return forecasts
+class Networks(Average[Network]):
+    """Of one shape, differing only in their seeds."""
 
     def to_bytes(self) -> bytes:
         arrays = {}

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 # OpenMP reads this as it loads. By default its idle threads spin, and XGBoost then runs many times
@@ -30,8 +31,12 @@ _VALUES_A_BLOCK = 4_000_000
 class Boosted:
     booster: xgboost.Booster
 
+    @cached_property
+    def base_and_trees(self) -> tuple[float, Trees]:
+        return _as_trees(self.booster)
+
     def predict(self, design: Design) -> NDArray[np.float64]:
-        base, trees = _as_trees(self.booster)
+        base, trees = self.base_and_trees
         return base + trees.predict(design)
 
     def to_bytes(self) -> bytes:
@@ -128,18 +133,19 @@ def _as_trees(booster: xgboost.Booster) -> tuple[float, Trees]:
     inner = 2**depth - 1
     feature = np.zeros((len(dumps), inner), np.int64)
     threshold = np.full((len(dumps), inner), np.inf, np.float32)
-    value = np.zeros((len(dumps), 2 * inner + 1))
+    value, cover = np.zeros((2, len(dumps), 2 * inner + 1))
     for tree, dump in enumerate(dumps):
         for node, place in placed[tree]:
             # XGBoost keeps a leaf's value where a split keeps its threshold.
             number = dump["split_conditions"][node]
+            cover[tree, place] = rows = dump["sum_hessian"][node]
             if dump["left_children"][node] >= 0:
                 feature[tree, place], threshold[tree, place] = dump["split_indices"][node], number
                 continue
             while place < value.shape[1]:
-                value[tree, place], place = number, 2 * place + 1
+                value[tree, place], cover[tree, place], place = number, rows, 2 * place + 1
     (base,) = json.loads(learner["learner_model_param"]["base_score"])
-    return base, Trees(feature, threshold, value)
+    return base, Trees(feature, threshold, value, cover)
 
 
 def _heap_places(dump: dict[str, Any], node: int = 0, place: int = 0) -> Iterator[tuple[int, int]]:

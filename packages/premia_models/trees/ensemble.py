@@ -19,11 +19,13 @@ _ROWS_A_TASK = 20_000
 @dataclass(frozen=True)
 class Trees:
     """A sum of trees of one depth, one heap a row. A node that does not split has an infinite threshold,
-    and passes its value on to its children."""
+    and passes its value and its rows on to its left child."""
 
     feature: NDArray[np.int64]
     threshold: NDArray[np.float32]
     value: NDArray[np.float64]
+    cover: NDArray[np.float64]
+    """How many training rows reached each node, counting bootstrap repeats."""
 
     @property
     def depth(self) -> int:
@@ -35,6 +37,7 @@ class Trees:
             self.feature[:, :inner].copy(),
             self.threshold[:, :inner].copy(),
             self.value[:, : 2 * inner + 1].copy(),
+            self.cover[:, : 2 * inner + 1].copy(),
         )
 
     def predict(self, design: Design) -> NDArray[np.float64]:

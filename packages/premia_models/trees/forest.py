@@ -43,14 +43,14 @@ def forest_grower(training: Design, seed: int) -> Callable[[int, int, int], Tree
         # The finest fixed-point unit at which no sum over this sample can overflow.
         unit = max(float(np.abs(centred) @ counts), 1e-12) / 2 ** (62 - COUNT_BITS)
         target = np.rint(centred / unit).astype(np.int64)
-        feature, last_left, value = grow_tree(codes, target, counts, shuffled[:, :features_per_split].copy())
+        feature, last_left, value, cover = grow_tree(codes, target, counts, shuffled[:, :features_per_split].copy())
         threshold = np.where(feature < 0, np.float32(np.inf), edges[feature, last_left])
-        return feature.clip(min=0), threshold, mean + value * unit
+        return feature.clip(min=0), threshold, mean + value * unit, cover
 
     def grow(trees: int, depth: int, features_per_split: int) -> Trees:
         grown = in_threads(lambda number: grow_one(number, depth, features_per_split), range(trees))
-        feature, threshold, value = (np.stack(part) for part in zip(*grown, strict=True))
-        return Trees(feature, threshold, value / trees)
+        feature, threshold, value, cover = (np.stack(part) for part in zip(*grown, strict=True))
+        return Trees(feature, threshold, value / trees, cover)
 
     return grow
 
@@ -83,6 +83,6 @@ RF = Model(
     refit=_refit,
     load=Trees.from_bytes,
     file_name="model.safetensors",
-    version=1,
+    version=2,
     effort=40,
 )

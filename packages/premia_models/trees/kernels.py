@@ -82,10 +82,10 @@ def _best_split(sums: Integers, total: int) -> tuple[int, int, int]:
 @kernel
 def grow_tree(
     codes: Codes, target: Integers, counts: Integers, candidates: Integers
-) -> tuple[Integers, Integers, Doubles]:
+) -> tuple[Integers, Integers, Doubles, Doubles]:
     """A regression tree on the rows drawn `counts` times, trying `candidates[k]` at inner node k.
 
-    Returns each inner node's feature (-1 for none) and last bin on the left, and every node's mean.
+    Returns each inner node's feature (-1 for none) and last bin on the left, and every node's mean and rows.
     """
     inner = len(candidates)
     feature, last_left = np.full(inner, -1), np.zeros(inner, np.int64)
@@ -101,7 +101,7 @@ def grow_tree(
 
     for node in range(inner):
         left, right = 2 * node + 1, 2 * node + 2
-        totals[left] = totals[right] = totals[node]
+        totals[left] = totals[node]
         if end[node] - first[node] < 2:
             continue
         node_rows, node_packed = rows[first[node] : end[node]], packed[first[node] : end[node]]
@@ -124,7 +124,8 @@ def grow_tree(
             node_rows[uint64(lefts + i)], node_packed[uint64(lefts + i)] = right_rows[i], right_packed[i]
         first[left], end[left] = first[node], first[node] + lefts
         first[right], end[right] = end[left], end[node]
-    return feature, last_left, (totals >> COUNT_BITS) / (totals & _COUNT_MASK)
+    cover = (totals & _COUNT_MASK).astype(np.float64)
+    return feature, last_left, (totals >> COUNT_BITS) / np.maximum(cover, 1), cover
 
 
 @kernel

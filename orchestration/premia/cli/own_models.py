@@ -1,0 +1,5 @@
+"""Not built yet."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., None], ...] = ()

@@ -1,0 +1,1 @@
+"""Which rows are alike: k-means, the gap statistic and maps."""

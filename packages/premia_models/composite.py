@@ -1,0 +1,33 @@
+"""Forecasters that are made of other forecasters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from premia_features.design import Design
+from premia_models.contract import Predictor
+
+Member = TypeVar("Member", bound=Predictor)
+
+
+@dataclass(frozen=True)
+class Average(Generic[Member]):
+    members: Sequence[Member]
+
+    def predict(self, design: Design) -> NDArray[np.float64]:
+        forecasts: NDArray[np.float64] = np.mean([member.predict(design) for member in self.members], axis=0)
+        return forecasts
+
+
+@dataclass(frozen=True)
+class OnColumns(Generic[Member]):
+    """`inner` was fitted on these characteristics only, in this order, and on any industry dummies."""
+
+    columns: NDArray[np.int64]
+    inner: Member
+
+    def predict(self, design: Design) -> NDArray[np.float64]:
+        return self.inner.predict(design.narrowed(self.columns))

@@ -1,0 +1,10 @@
+"""Not built yet."""
+
+from premia_schemas.section import Section
+
+
+class ClusterSettings(Section):
+    """Not built yet."""
+
+    enabled: bool = True
+    """Whether a run makes them."""

@@ -1,0 +1,7 @@
+"""Not built yet."""
+
+from premia_schemas.section import Section
+
+
+class ComputeSettings(Section):
+    """Not built yet."""
