@@ -3,5 +3,6 @@
 from premia_evaluation.comparison import compare
 from premia_evaluation.evaluation import evaluate
 from premia_evaluation.monthly_sums import pooled_r2
+from premia_evaluation.sorting import deciles
 
-__all__ = ["compare", "evaluate", "pooled_r2"]
+__all__ = ["compare", "deciles", "evaluate", "pooled_r2"]

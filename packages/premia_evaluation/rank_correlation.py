@@ -15,17 +15,17 @@ def rank_correlations(rows: ScoredRows) -> Iterator[tuple[str, float | None, int
     """Each model's mean Spearman correlation over the months that have one, and how many do."""
     by_month: dict[str, list[float]] = {model: [] for model in rows.forecasts}
     for month in month_slices(rows):
-        if _is_flat(rows.returns[month]):
+        if is_flat(rows.returns[month]):
             continue
         return_ranks = _unit_ranks(rows.returns[month])
         for model, forecasts in rows.forecasts.items():
-            if not _is_flat(forecasts[month]):
+            if not is_flat(forecasts[month]):
                 by_month[model].append((return_ranks * _unit_ranks(forecasts[month])).sum())
     for model, values in by_month.items():
         yield model, float(np.mean(values).clip(-1, 1)) if values else None, len(values)
 
 
-def _is_flat(values: Floats) -> bool:
+def is_flat(values: Floats) -> bool:
     return bool(np.ptp(values) <= FLAT_TOLERANCE * np.abs(values).max())
 
 

@@ -1,11 +1,13 @@
 """Lays the sections out as one HTML page, with its styles and scripts inside it."""
 
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import altair as alt
 import jinja2
 import vl_convert
 
+from premia_report.blocks import Block
 from premia_report.charts.style import FONT, specification
 from premia_report.content import ReportContent
 from premia_report.sections import SECTIONS
@@ -22,12 +24,33 @@ _TEMPLATES.filters["specification"] = specification
 _TEMPLATES.filters["counted"] = counted
 
 
-def render_report(study: ReportContent) -> str:
-    """The whole page. It asks nothing of the network, and the same study always gives the same text."""
-    sections = {title: blocks for title, section in SECTIONS.items() if (blocks := list(section(study)))}
+def render_page(
+    title: str,
+    facts: Mapping[str, str],
+    sections: Mapping[str, Sequence[Block]],
+    *,
+    subject: str = "",
+    simulated: bool = False,
+) -> str:
+    """A whole page. It asks nothing of the network, and the same blocks always give the same text.
+
+    `facts` stand under the title and `subject` above it. A section without blocks is left out.
+    """
     return _TEMPLATES.get_template("page.html").render(
-        study=study, facts=_facts(study), sections=sections, vega=_vega_bundle(), font=FONT
+        page_title=title,
+        subject=subject,
+        simulated=simulated,
+        facts=facts,
+        sections={name: blocks for name, blocks in sections.items() if blocks},
+        vega=_vega_bundle(),
+        font=FONT,
     )
+
+
+def render_report(study: ReportContent) -> str:
+    sections = {title: list(section(study)) for title, section in SECTIONS.items()}
+    subject = "stock return forecasts, out of sample"
+    return render_page(study.name, _facts(study), sections, subject=subject, simulated=study.simulated)
 
 
 def _facts(study: ReportContent) -> dict[str, str]:
