@@ -19,6 +19,9 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "volume": ("volume", "vol"),
     "shares": ("shares", "sharesoutstanding"),
 }
+IDENTIFIERS = {
+    *USUAL_NAMES["stock"], *USUAL_NAMES["date"], "permco", "cik", "ncusip", "comnam", "name", "year", "index",
+}  # fmt: skip
 SIMULATED = "simulated"
 
 

@@ -52,8 +52,8 @@ def read_fields(
     blocks = []
     runs = _in_long_runs(table.blocks(types))
     for cells in _up_to_text(runs) if ends_at_text else runs:
-        _check_widths(table, cells)
-        cells = _without_blank_rows(cells)
+        check_widths(table, cells)
+        cells = without_blank_rows(cells)
         columns = {LINE: cells[LINE]}
         for name, label in labels.items():
             columns[name] = cells[str(label.place)].cast(pl.String).cast(pl.Categorical(categories[name]))
@@ -132,7 +132,7 @@ def _in_long_runs(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 def _up_to_text(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     for block in blocks:
-        block = _without_blank_rows(block)
+        block = without_blank_rows(block)
         cells = pl.exclude(LINE, MISFIT_WIDTH).cast(pl.String)
         has_number = pl.any_horizontal(cells.str.contains(r"^\s*-?\d[\d\s.,/:-]*$").fill_null(False))
         end = block.select(has_number).to_series().index_of(False)
@@ -141,7 +141,7 @@ def _up_to_text(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             return
 
 
-def _check_widths(table: Table, cells: pl.DataFrame) -> None:
+def check_widths(table: Table, cells: pl.DataFrame) -> None:
     if MISFIT_WIDTH in cells.columns and (misfits := cells.drop_nulls(MISFIT_WIDTH)).height:
         line, width = misfits[LINE][0], misfits[MISFIT_WIDTH][0]
         advice = (
@@ -154,7 +154,7 @@ def _check_widths(table: Table, cells: pl.DataFrame) -> None:
         )
 
 
-def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
+def without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
     values = [column for column in cells.get_columns() if column.name not in (LINE, MISFIT_WIDTH)]
     if not all(column.has_nulls() for column in values):
         return cells

@@ -10,6 +10,7 @@ from premia_schemas.inputs import Inputs
 from premia_schemas.validation import validate
 from premia_sources.cells.codes import StockNames
 from premia_sources.column_names import plain_name
+from premia_sources.containers.header import key_names
 from premia_sources.containers.opening import open_tables
 from premia_sources.containers.table import blaming
 from premia_sources.input_names import name_inputs
@@ -45,7 +46,7 @@ class _OpenInputs:
         stocks = StockNames()
         self._on_file = on_file
         self._sources = {
-            name: [Source(name, table, entry, ledger, stocks) for table in open_tables(name, entry)]
+            name: [Source(name, table, entry, ledger, stocks) for table in open_tables(name, entry, key_names(entry))]
             for name, entry in name_inputs(files).items()
         }
         self.layouts = {name: recognise(sources) for name, sources in self._sources.items()}

@@ -18,18 +18,18 @@ _EXCHANGES = {
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(("0", "false", "f", "no", "n"), False)
 
 
-def _plain(text: str) -> str:
+def plain_code(text: str) -> str:
     """A code that passed through a column of floats loses the zeros it gained there."""
     return re.sub(r"^(\d+)[.,]0+$", r"\1", text.strip())
 
 
 def _stock_name(text: str) -> str:
     in_thousands = re.fullmatch(r"\s*[1-9]\d{0,2}([,.\s]\d{3})+\s*", text)
-    return re.sub(r"\D", "", text) if in_thousands else _plain(text)
+    return re.sub(r"\D", "", text) if in_thousands else plain_code(text)
 
 
 def parse_words(texts: Sequence[str]) -> list[str | None]:
-    words = (_plain(text).lower() for text in texts)
+    words = (plain_code(text).lower() for text in texts)
     return [None if word in MISSING_WORDS else word for word in words]
 
 

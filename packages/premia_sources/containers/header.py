@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from statistics import median_high
 
 from premia_schemas.input_settings import InputFile
 from premia_sources.column_names import USUAL_NAMES, bare_name
@@ -41,6 +42,12 @@ def find_header(rows: Sequence[Row], keys: Collection[str]) -> int | None:
     return max(named, key=lambda place: width(rows[place]), default=None)
 
 
-def widest_row(rows: Sequence[Row]) -> int:
-    """Stands in for a header with no familiar name, so that the refusal can list the columns."""
-    return max(range(len(rows)), key=lambda place: width(rows[place]))
+def first_full_row(rows: Sequence[Row]) -> int:
+    """The header, where no name is familiar: titles are narrower than most rows, and it is not."""
+    widths = [width(row) for row in rows]
+    usual = median_high([count for count in widths if count] or [0])
+    return next(place for place, count in enumerate(widths) if count >= usual)
+
+
+def count_words(row: Row) -> int:
+    return sum(cell.strip()[:1].isalpha() for cell in row)

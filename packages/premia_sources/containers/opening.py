@@ -3,7 +3,7 @@
 import gzip
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,6 @@ from premia_schemas.errors import InputError
 from premia_schemas.file_names import is_data_file
 from premia_schemas.input_settings import InputFile
 from premia_sources.containers import limits
-from premia_sources.containers.header import key_names
 from premia_sources.containers.table import Table, blaming
 from premia_sources.containers.text import HEAD_BYTES, Opener, TextTable
 from premia_sources.containers.typed import ParquetTable, SasTable, StataTable, readable
@@ -38,8 +37,11 @@ class _File(NamedTuple):
     """None inside an archive."""
 
 
-def open_tables(name: str, entry: InputFile) -> list[Table]:
-    """One table for a file; for a folder or a zip, one for each file in it that is not empty."""
+def open_tables(name: str, entry: InputFile, keys: Collection[str]) -> list[Table]:
+    """One table for a file; for a folder or a zip, one for each file in it that is not empty.
+
+    `keys` are the bare names that mark a row as the header.
+    """
     path = Path(entry.path)
     with blaming(name):
         if not path.exists():
@@ -52,7 +54,7 @@ def open_tables(name: str, entry: InputFile) -> list[Table]:
             files = _unpacked(name, path)
         else:
             raise InputError(f"{path} is neither a file nor a folder. Save its content to a file.")
-    tables = [table for file in files if (table := _table(file, entry))]
+    tables = [table for file in files if (table := _table(file, keys, entry.sheet))]
     if not tables:
         raise InputError(f"{name} is empty. Check that it is the one you meant, and that it was copied whole.")
     return tables
@@ -100,13 +102,13 @@ def _unpacked_size(archive: zipfile.ZipFile) -> int:
     return sum(member.file_size for member in archive.infolist())
 
 
-def _table(file: _File, entry: InputFile) -> Table | None:
+def _table(file: _File, keys: Collection[str], sheet: str | None) -> Table | None:
     with blaming(file.name):
         with file.opener() as stream:
             head = stream.read(HEAD_BYTES)
         match _format(head):
             case "text":
-                return TextTable(file.name, head, file.opener, key_names(entry), file.limit) if head.strip() else None
+                return TextTable(file.name, head, file.opener, keys, file.limit) if head.strip() else None
             case "parquet":
                 return ParquetTable(file.name, _content(file))
             case "stata":
@@ -116,7 +118,7 @@ def _table(file: _File, entry: InputFile) -> Table | None:
             case file_format:
                 content = _content(file)
                 _check_workbook(file.name, content, file_format)
-                return SheetTable(file.name, content, key_names(entry), entry.sheet)
+                return SheetTable(file.name, content, keys, sheet)
 
 
 def _content(file: _File) -> Path | bytes:

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 import polars as pl
 
 from premia_schemas.errors import InputError
-from premia_sources.containers.header import ROWS_SEARCHED, find_header, widest_row, width
+from premia_sources.containers.header import ROWS_SEARCHED, count_words, find_header, first_full_row, width
 from premia_sources.containers.line_blocks import block_bytes, separators_by_line, whole_lines
 from premia_sources.containers.read_ahead import map_ahead
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, numbered
@@ -42,7 +42,8 @@ class TextTable(Table):
         texts = [_decoded(line) for line in lines]
         heading = max(
             (_heading(texts, separator, keys) for separator in _SEPARATORS),
-            key=lambda found: (found.is_familiar, width(found.cells)),
+            # Decimal commas cut a line into many cells too, but not into words.
+            key=lambda found: (found.is_familiar, count_words(found.cells), width(found.cells)),
         )
         super().__init__(name, heading.cells)
         self.separator = heading.separator
@@ -124,5 +125,5 @@ def _heading(lines: list[str], separator: str, keys: Collection[str]) -> _Headin
     if not rows:
         return _Heading(separator, [], 1, is_familiar=False)
     found = find_header(rows, keys)
-    place = widest_row(rows) if found is None else found
+    place = first_full_row(rows) if found is None else found
     return _Heading(separator, rows[place], last_lines[place], is_familiar=found is not None)

@@ -9,7 +9,7 @@ import polars as pl
 
 from premia_schemas.errors import InputError
 from premia_sources.column_names import plain_name
-from premia_sources.containers.header import ROWS_SEARCHED, find_header, widest_row
+from premia_sources.containers.header import ROWS_SEARCHED, find_header, first_full_row
 from premia_sources.containers.table import ColumnTypes, Table, numbered
 from premia_sources.wording import IN_ENTRY, listing
 
@@ -26,7 +26,7 @@ class SheetTable(Table):
             raise InputError(f"{name} has tables on the sheets {listing(with_table)}. Set sheet {IN_ENTRY}.")
         self._sheet = (with_table or list(headers))[0]
         place = headers[self._sheet]
-        self._header_row = widest_row(tops[self._sheet]) if place is None else place
+        self._header_row = first_full_row(tops[self._sheet]) if place is None else place
         super().__init__(name, tops[self._sheet][self._header_row])
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:

@@ -5,14 +5,11 @@ from collections.abc import Collection
 
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import DESCRIPTORS
-from premia_sources.column_names import USUAL_NAMES, bare_name
+from premia_sources.column_names import IDENTIFIERS, bare_name
 from premia_sources.source import Source
 from premia_sources.wording import IN_ENTRY
 
 _RESERVED = {"stock", "month", "date", "input", "ret", "excess_return", *DESCRIPTORS}
-_IDENTIFIERS = {
-    *USUAL_NAMES["stock"], *USUAL_NAMES["date"], "permco", "cik", "ncusip", "comnam", "name", "year", "index",
-}  # fmt: skip
 _RENAMED = {"mve": "mvel1"}
 
 
@@ -20,7 +17,7 @@ def feature_columns(source: Source, taken: Collection[str | None]) -> dict[str, 
     """Each feature's column, in order of name: all but those `taken` and further names for stock and date."""
     features = {}
     for column in source.columns:
-        if column in taken or bare_name(column) in _IDENTIFIERS:
+        if column in taken or bare_name(column) in IDENTIFIERS:
             continue
         # Polars takes * and ^...$ for patterns that select other columns.
         if column in _RESERVED or re.fullmatch(r"\*|\^.*\$", column):

@@ -1,0 +1,82 @@
+"""Tells from its cells whether a column holds numbers, categories, identifiers or times."""
+
+import re
+from contextlib import suppress
+
+import polars as pl
+
+from premia_sources.cells.bad_cell import BadCellError
+from premia_sources.cells.codes import plain_code
+from premia_sources.cells.dates import parse_dates
+from premia_sources.cells.numbers import MISSING_WORDS, finite, parse_numbers
+from premia_sources.column_names import IDENTIFIERS, bare_name
+
+_MISSING = (*MISSING_WORDS, "?", "-", "--")
+_ENDS_IN_ID = re.compile(r"[\W_](id|ID|Id)$|[a-z](Id|ID)$")
+_QUARTER = r"(?i)^(\d{4})[- ]?q([1-4])$"
+_MOSTLY = 0.9
+_FEWEST_ROWS_TO_TELL = 20
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Without padding, and null where a word such as NA says that the value is missing."""
+    texts = cells.cast(pl.String).str.strip_chars()
+    return texts.set(texts.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+
+
+def as_codes(cells: pl.Series) -> pl.Series:
+    texts = as_text(cells)
+    return texts.replace({text: plain_code(text) for text in texts.drop_nulls().unique()})
+
+
+def as_numbers(cells: pl.Series, decimal_mark: str) -> pl.Series | None:
+    """None for text. A stray word among numbers is an error, lest a typing slip make categories of them."""
+    if cells.dtype.is_temporal():
+        return None
+    with suppress(BadCellError):
+        return _parse(cells, decimal_mark)
+    texts = as_text(cells)
+    try:
+        return _parse(texts, decimal_mark)
+    except BadCellError:
+        numeric = texts.str.contains(r"^[-+−($€£ ]*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[%) ]*$")
+        if numeric.sum() >= _MOSTLY * texts.count():
+            raise
+        return None
+
+
+def _parse(cells: pl.Series, decimal_mark: str) -> pl.Series:
+    return finite(parse_numbers(cells, decimal_mark, letters_are_missing=False, in_percent=False).cast(pl.Float64))
+
+
+def as_times(cells: pl.Series, decimal_mark: str) -> pl.Series:
+    """Dates, quarters such as 2004Q1, or else any numbers that grow with time."""
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return cells.cast(pl.Date)
+    texts = as_text(cells)
+    distinct = texts.drop_nulls().unique(maintain_order=True)
+    spelled = distinct.str.replace(_QUARTER, "${1}Q${2}").str.replace_many(
+        ["Q1", "Q2", "Q3", "Q4"], ["-03", "-06", "-09", "-12"]
+    )
+    try:
+        return texts.replace_strict(distinct, parse_dates(spelled.to_list(), None), return_dtype=pl.Date)
+    except BadCellError:
+        if (numbers := as_numbers(texts, decimal_mark)) is None:
+            raise
+    return numbers.cast(pl.Int64) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
+
+
+def is_named_as_identifier(name: str) -> bool:
+    return bare_name(name) in {*IDENTIFIERS, "fyear", "row", "line"} or _ENDS_IN_ID.search(name) is not None
+
+
+def counts_rows(numbers: pl.Series) -> bool:
+    """Whole numbers that only ever rise: a row number, which in a sorted table would give the label away."""
+    if len(numbers) < _FEWEST_ROWS_TO_TELL or numbers.has_nulls():
+        return False
+    return (numbers.diff() > 0).all() and (numbers % 1 == 0).all()
+
+
+def tells_rows_apart(texts: pl.Series) -> bool:
+    """Too many distinct values for categories: names, tickers, dates, free text."""
+    return texts.dtype.is_temporal() or texts.drop_nulls().n_unique() > min(texts.count() / 2, 500)

@@ -1,0 +1,135 @@
+"""Reads any table, from a file or a frame, and sorts its columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from premia_schemas.errors import InputError, SettingsError
+from premia_sources.any_table import kinds
+from premia_sources.any_table.cells import Cells, open_file, open_frame, read_cells
+from premia_sources.any_table.table import AnyTable, error_at
+from premia_sources.cells.bad_cell import BadCellError
+from premia_sources.cells.numbers import find_decimal_mark
+from premia_sources.wording import IN_ENTRY, listing
+
+TableLike: TypeAlias = str | PathLike[str] | pl.DataFrame | Any
+"""A path, a polars or pandas frame, or a mapping of columns."""
+
+# The parsers' advice is about study.toml, which a lone table lacks.
+_ADVICE_WITHOUT_A_STUDY = {
+    rf"Set date_order .*? {re.escape(IN_ENTRY)}": "Write dates as 1984-07-31",
+    rf"Set decimal_mark .*? {re.escape(IN_ENTRY)}": "Save the table as a workbook, or as CSV with decimal points",
+    rf"Set sheet {re.escape(IN_ENTRY)}": "Name one with --sheet",
+    rf"list the column under ignore {re.escape(IN_ENTRY)}": "leave the column out with --ignore",
+    rf", or set \w+ {re.escape(IN_ENTRY)}": "",
+}
+
+
+def read_any_table(
+    source: TableLike,
+    *,
+    label: str | None = None,
+    time: str | None = None,
+    ids: Sequence[str] = (),
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    sheet: str | None = None,
+) -> AnyTable:
+    """Names match in any letter case. With `columns`, those alone are learnt from, whatever they look like."""
+    named = [name for name in (label, time, *ids, *(columns or ()), *ignore) if name is not None]
+    with _advising_without_a_study():
+        is_path = isinstance(source, str | PathLike)
+        cells = read_cells(open_file(Path(source).expanduser(), named, sheet) if is_path else open_frame(source))
+        found = {name: cells.find(name) for name in named}
+        spelled = [found[name] for name in named]
+        if twice := [name for name in spelled if spelled.count(name) > 1]:
+            raise SettingsError(f"The column {twice[0]} is named twice. Give each column one use.")
+        return _sorted(
+            cells,
+            None if label is None else found[label],
+            None if time is None else found[time],
+            [found[name] for name in ids],
+            None if columns is None else [found[name] for name in columns],
+            [name for name in cells.columns if name not in spelled],
+        )
+
+
+def _sorted(
+    cells: Cells, label: str | None, time: str | None, ids: list[str], chosen: list[str] | None, rest: list[str]
+) -> AnyTable:
+    guessed = [name for name in rest if name in cells.unnamed or kinds.is_named_as_identifier(name)]
+    candidates = [name for name in rest if name not in guessed] if chosen is None else chosen
+    mark = _decimal_mark(cells, candidates)
+    numbers, texts = [], []
+    for name in candidates:
+        column = cells.columns[name]
+        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+            raise InputError(
+                f"{cells.table.name}, column {name}: neither numbers nor text. Leave it out with --ignore."
+            )
+        with _locating(cells, [name]):
+            values = kinds.as_numbers(column, mark)
+        words = kinds.as_text(column) if values is None else None
+        if chosen is None and (kinds.counts_rows(values) if words is None else kinds.tells_rows_apart(words)):
+            guessed.append(name)
+        elif words is None:
+            numbers.append(values)
+        else:
+            texts.append(words)
+    notes = [f"Taken for identifiers or dates, and not learnt from: {listing(guessed)}."] if guessed else []
+    return AnyTable(
+        name=cells.table.name,
+        lines=cells.lines,
+        numbers=pl.DataFrame(numbers),
+        texts=pl.DataFrame(texts),
+        ids=pl.DataFrame([column for name, column in cells.columns.items() if name in {*ids, *guessed}]),
+        label=None if label is None else kinds.as_codes(cells.columns[label]),
+        time=None if time is None else _times(cells, time, mark),
+        notes=tuple(notes if chosen is None else ()),
+    )
+
+
+def _decimal_mark(cells: Cells, names: list[str]) -> str:
+    if cells.table.separator is None:
+        return "."
+    with _locating(cells, names):
+        default = "." if cells.table.separator == "," else None
+        return find_decimal_mark((cells.columns[name] for name in names), default)
+
+
+def _times(cells: Cells, name: str, decimal_mark: str) -> pl.Series:
+    with _locating(cells, [name]):
+        times = kinds.as_times(cells.columns[name], decimal_mark)
+    if times.has_nulls():
+        row = times.is_null().arg_true()[0]
+        raise error_at(cells.table.name, cells.lines, name, row, "no time. Fill it in, or remove the row.")
+    return times
+
+
+@contextmanager
+def _locating(cells: Cells, names: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except BadCellError as bad:
+        name, row = next(
+            (name, row)
+            for name in names
+            for row in (cells.columns[name].cast(pl.String).str.strip_chars() == bad.text.strip()).arg_true()
+        )
+        raise error_at(cells.table.name, cells.lines, name, row, f'"{bad.text[:60]}" {bad.problem}') from None
+
+
+@contextmanager
+def _advising_without_a_study() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        for advice, replacement in _ADVICE_WITHOUT_A_STUDY.items():
+            message = re.sub(advice, replacement, message)
+        raise InputError(message) from error.__cause__

@@ -1,0 +1,38 @@
+"""A user's table, with its columns sorted by what they are good for."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from premia_schemas.errors import InputError
+
+
+@dataclass(frozen=True)
+class AnyTable:
+    """Rows keep their order and columns their names. A frame with no columns may have no height."""
+
+    name: str
+    lines: pl.Series
+    """Where the user finds each row. It is named "line" for a text file, and otherwise "row"."""
+    numbers: pl.DataFrame
+    """Float64, null where missing or infinite."""
+    texts: pl.DataFrame
+    """Text of few distinct values: categories."""
+    ids: pl.DataFrame
+    """Columns that tell rows apart. They belong beside the results, and are never learnt from."""
+    label: pl.Series | None
+    """Text, null where missing. A code written 1.0 reads 1."""
+    time: pl.Series | None
+    """Dates, or numbers such as years. Never null."""
+    notes: tuple[str, ...]
+
+    @property
+    def height(self) -> int:
+        return len(self.lines)
+
+    def error_at(self, column: str, row: int, problem: str) -> InputError:
+        return error_at(self.name, self.lines, column, row, problem)
+
+
+def error_at(name: str, lines: pl.Series, column: str, row: int, problem: str) -> InputError:
+    return InputError(f"{name}, column {column}, {lines.name} {lines[row]}: {problem}")

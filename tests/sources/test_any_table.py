@@ -1,0 +1,107 @@
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from premia_schemas.errors import InputError, PremiaError
+from premia_sources.any_table import cells, fit_encoding, read_any_table
+
+FIRMS = pl.DataFrame(
+    {
+        "Firm": [f"firm {number}" for number in range(24)],
+        "serial": range(100, 124),
+        "Size": [None if number == 3 else (number * 7 % 24) / 8 + 0.25 for number in range(24)],
+        "debt": [(number * 5 % 24) / 4 - 2.5 for number in range(24)],
+        "auditor": ["big", "small", "big"] * 8,
+        "unit": [1.5] * 24,
+        "Restated": [1.0, 0.0, None] * 8,
+    }
+)
+
+
+def _saved(way, folder):
+    path = folder / "firms"
+    if way == "csv":
+        FIRMS.write_csv(path, null_value="?")
+    elif way == "german":
+        path.write_text("Firms, all\n\n" + FIRMS.write_csv(separator=";", decimal_comma=True) + ";;;;;;\n")
+    elif way == "parquet":
+        FIRMS.write_parquet(path)
+    elif way == "xlsx":
+        FIRMS.write_excel(path := path.with_suffix(".xlsx"), position="A3")
+    return {"polars": FIRMS, "pandas": FIRMS.to_pandas().set_index("Firm")}.get(way, path)
+
+
+@pytest.mark.parametrize("way", ["csv", "german", "parquet", "xlsx", "polars", "pandas"])
+def test_every_way_of_saving_gives_the_same_columns(way, tmp_path):
+    table = read_any_table(_saved(way, tmp_path), label="restated")
+    assert table.numbers.equals(FIRMS.select("Size", "debt", "unit"))
+    assert table.texts.equals(FIRMS.select("auditor"))
+    assert table.ids.columns == ["Firm", "serial"]
+    assert table.label.to_list() == ["1", "0", None] * 8
+    assert "Firm, serial" in table.notes[0]
+    assert read_any_table(_saved(way, tmp_path)).numbers.columns == ["Size", "debt", "unit", "Restated"]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (["2004", "2005"], [2004, 2005]),
+        (["2004Q1", "2004 q4"], [date(2004, 3, 31), date(2004, 12, 31)]),
+        (["13/01/2004", "01/02/2004"], [date(2004, 1, 13), date(2004, 2, 1)]),
+    ],
+)
+def test_times_are_dates_or_numbers(written, read):
+    assert read_any_table({"when": written, "x": [1, 2]}, time="when").time.to_list() == read
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b\n" + "1.5,2\n" * 20 + "1.5,2o\n", {}, 'table.csv, column b, line 22: "2o" is not a number.*--ignore'),
+        ("a,b\n1,2\n1,2,3\n3,4\n", {}, "line 3: the header has 2 cells and this line 3"),
+        ("a,b\n1,2\n", {"label": "c"}, "no column c, only: a, b"),
+        ("a,a\n1,2\n", {}, "2 columns named a"),
+        ("1.25,2.75\n3.25,4.75\n", {}, "names the columns"),
+        ("a,b\n", {}, "no usable rows"),
+        ("a,t\n1,2004\n2,\n", {"time": "t"}, "column t, line 3: no time"),
+        ("a,t\n1,01/02/2004\n", {"time": "t"}, "Write dates as 1984-07-31.$"),
+        ("a,b\n1,2\n", {"label": "a", "ignore": ["A"]}, "named twice"),
+    ],
+)
+def test_refusals_name_the_cause(write, text, options, message):
+    with pytest.raises(PremiaError, match=message):
+        read_any_table(write(text), **options)
+
+
+def test_a_table_past_the_size_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(cells, "MAX_CELLS", 100)
+    with pytest.raises(InputError, match="over 100 cells"):
+        read_any_table(FIRMS)
+
+
+def test_a_pandas_column_may_mix_numbers_and_text():
+    table = read_any_table(pd.DataFrame({0: [1.5, "2.5", "NA"], 1: [True, False, True]}))
+    assert table.numbers.to_dict(as_series=False) == {"0": [1.5, 2.5, None], "1": [1.0, 0.0, 1.0]}
+
+
+def test_the_matrix_is_scikit_learns_and_is_learnt_from_the_fitted_rows_alone():
+    table, fitted = read_any_table(FIRMS, label="restated"), np.arange(12)
+    encoding = fit_encoding(table, fitted, flag_missing=True)
+    assert encoding.names == ["Size", "debt", "Size is missing", "auditor = big", "auditor = small"]
+    numbers = FIRMS.select("Size", "debt").to_numpy()
+    usual = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(numbers[fitted])
+    matrix = encoding.matrix(table)
+    np.testing.assert_allclose(matrix[:, :2], usual.transform(numbers), atol=1e-6)
+    assert matrix[2:5, 2:].tolist() == [[0, 1, 0], [1, 1, 0], [0, 0, 1]]
+    assert [note.split(": ")[1] for note in encoding.notes] == ["unit.", "auditor.", "Size."]
+
+
+def test_a_table_with_nothing_to_learn_from_is_refused():
+    with pytest.raises(InputError, match="no column of numbers that vary"):
+        fit_encoding(read_any_table(FIRMS.select("Firm", "auditor", "unit")), text=False)
