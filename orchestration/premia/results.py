@@ -35,7 +35,7 @@ class Results:
         return [year for year in sorted(set(years)) if years.count(year) == len(self.models)]
 
     def fits(self) -> pl.DataFrame:
-        return pl.DataFrame(
+        lines = (
             {
                 "model": made.model,
                 "test_year": made.year,
@@ -48,6 +48,7 @@ class Results:
             }
             for made in self.made
         )
+        return pl.DataFrame(lines, schema_overrides={"validation_mse": pl.Float64})
 
     def forecasts(self) -> pl.DataFrame:
         years = {made.year for made in self.made}

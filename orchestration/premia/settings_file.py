@@ -2,16 +2,19 @@
 
 import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from premia_models.ensembles import average_weights
+from premia_models.ensembles.distil import DISTIL
 from premia_models.registry import ENSEMBLES, MODELS
 from premia_schemas.errors import SettingsError
 from premia_schemas.presets import PRESETS, overlay
+from premia_schemas.result_tables import CONSTANT_MODEL
 from premia_schemas.section import Section
 from premia_schemas.settings import Settings
 
@@ -47,12 +50,31 @@ def resolve_settings(written: Mapping[str, Any]) -> Settings:
     settings = _validate(Settings, overlay(PRESETS[preset], written))
     if unknown := [name for name in (*settings.models, *settings.model) if name not in MODELS | ENSEMBLES]:
         raise SettingsError(f"There is no model {unknown[0]!r}. Choose from {', '.join(MODELS | ENSEMBLES)}.")
-    models = tuple(dict.fromkeys(("mean", *settings.models)))
-    options = {}
-    for name in (*models, *settings.model):
-        kind = MODELS[name].options if name in MODELS else Section
-        options[name] = _validate(kind, settings.model.get(name, {}), ("model", name)).model_dump()
+
+    def options_of(name: str) -> dict[str, Any]:
+        return _validate(described(name)[0], settings.model.get(name, {}), ("model", name)).model_dump()
+
+    teachers = [options_of(name)["teacher"] for name in settings.models if name == DISTIL.name]
+    models = tuple(dict.fromkeys((CONSTANT_MODEL, *settings.models, *teachers)))
+    options = {name: options_of(name) for name in (*models, *settings.model)}
+    _check_weights(models, options)
     return settings.model_copy(update={"models": models, "model": {name: options[name] for name in models}})
+
+
+def described(model: str) -> tuple[type[Section], str]:
+    """The class of a model's options, and what the model is."""
+    known = MODELS.get(model) or ENSEMBLES[model]
+    return known.options, known.description
+
+
+def _check_weights(models: Sequence[str], options: Mapping[str, Mapping[str, Any]]) -> None:
+    members = [model for model in models if model not in ENSEMBLES]
+    for model in models:
+        if given := options[model].get("weights"):
+            try:
+                average_weights(members, given)
+            except SettingsError as error:
+                raise SettingsError(f"{SETTINGS_FILE}: model.{model}.weights: {error}") from error
 
 
 def _validate(kind: type[Kind], values: Mapping[str, Any], within: tuple[str, ...] = ()) -> Kind:

@@ -6,7 +6,7 @@ from typing import Any
 
 import tomlkit
 
-from premia_models.registry import MODELS
+from premia.settings_file import described
 from premia_schemas.input_settings import InputFile
 from premia_schemas.section import Section
 from premia_schemas.settings import Settings
@@ -20,7 +20,8 @@ def settings_text(settings: Settings) -> str:
     blocks += [_section_text(name, getattr(settings, name)) for name in _SECTIONS]
     for name, options in settings.model.items():
         if options:
-            blocks.append(_section_text(f"model.{name}", MODELS[name].options(**options), MODELS[name].description))
+            kind, description = described(name)
+            blocks.append(_section_text(f"model.{name}", kind(**options), description))
     return "\n\n".join(blocks) + "\n"
 
 

@@ -4,7 +4,13 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from premia_models.contract import Model
-from premia_models.ensembles import AVERAGE, BLEND, Ensemble
+from premia_models.ensembles.blend import BLEND
+from premia_models.ensembles.contract import Combiner, Ensemble
+from premia_models.ensembles.distil import DISTIL
+from premia_models.ensembles.ranks import RANK_AVERAGE
+from premia_models.ensembles.stack import STACK
+from premia_models.ensembles.votes import OVERRULE, VOTE
+from premia_models.ensembles.weights import AVERAGE
 from premia_models.linear.mean import MEAN
 from premia_models.linear.ols import OLS, OLS3
 from premia_models.linear.pcr import PCR
@@ -33,8 +39,11 @@ _MODELS: list[Model[Any]] = [
     SCREENED,
 ]
 
+_COMBINERS: list[Combiner[Any]] = [AVERAGE, RANK_AVERAGE, VOTE, OVERRULE, BLEND, STACK]
+
 MODELS = {model.name: model for model in _MODELS}
-ENSEMBLES: dict[str, Ensemble] = {ensemble.name: ensemble for ensemble in (AVERAGE, BLEND)}
+COMBINERS = {combiner.name: combiner for combiner in _COMBINERS}
+ENSEMBLES: dict[str, Ensemble[Any]] = {**COMBINERS, DISTIL.name: DISTIL}
 
 
 def lacking_characteristics(models: Iterable[str], present: Collection[str]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from premia.workspace import Workspace
 from premia.years import describe_years
 from premia_models.splits import split_table
 from premia_schemas.errors import StoreError
+from premia_schemas.result_tables import CONSTANT_MODEL
 from premia_store.artefact import Address, Artefact, Basis
 
 _VERSION = "1"
@@ -38,7 +39,7 @@ class Evaluate(Step):
         from premia_evaluation import evaluate
 
         results = fresh_results(workspace)
-        if not results.shared_years or "mean" not in results.models:
+        if not results.shared_years or CONSTANT_MODEL not in results.models:
             raise StoreError(
                 "There is nothing to score yet: no test year has up-to-date forecasts from `mean` and from every "
                 "other model that has been run. Run the models on the same years."

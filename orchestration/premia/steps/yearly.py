@@ -15,7 +15,7 @@ from premia.steps.features import FEATURES
 from premia.steps.step import Step, Year
 from premia.workspace import Workspace
 from premia_features.design import Panel
-from premia_models.fitting import Fitted
+from premia_models.fitting import Fitted, Windows
 from premia_models.splits import Split
 from premia_store.artefact import Artefact, Basis
 from premia_store.features import feature_versions
@@ -102,6 +102,13 @@ def split_of(workspace: Workspace, year: Year) -> Split:
 def validation_rows(workspace: Workspace, year: Year) -> Panel:
     split = split_of(workspace, year)
     return FEATURES.store(workspace).scored(split.validation_years, split.test_year)
+
+
+def windows_of(workspace: Workspace, year: Year) -> Windows:
+    split, features = split_of(workspace, year), FEATURES.store(workspace)
+    # Rows whose targets reach into the next window are left out.
+    training = features.scored(split.training_years, before=split.validation_years[0])
+    return Windows(training, validation_rows(workspace, year), features.scored(split.fitted_years, split.test_year))
 
 
 def data_basis(workspace: Workspace, years: Sequence[int], test_year: int) -> Basis:

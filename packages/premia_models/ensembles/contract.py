@@ -1,0 +1,49 @@
+"""What every ensemble provides."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic
+
+import numpy as np
+from numpy.typing import NDArray
+
+from premia_features.design import Panel
+from premia_models.contract import Options
+from premia_schemas.result_tables import CONSTANT_MODEL
+
+Values = NDArray[np.float64]
+Scores = Mapping[str, Values]
+"""Each member's scores for the same rows."""
+Starts = NDArray[np.int64]
+"""Month t is rows starts[t] to starts[t + 1]."""
+Rule = dict[str, Any]
+"""What an ensemble has learnt, as JSON values. `weights` names the members that it uses."""
+
+
+@dataclass(frozen=True)
+class Ensemble(Generic[Options]):
+    name: str
+    description: str
+    options: type[Options]
+    version: int
+
+
+@dataclass(frozen=True)
+class Combiner(Ensemble[Options]):
+    """An ensemble whose forecast is made from its members' forecasts."""
+
+    learn: Callable[[Sequence[str], Scores, Panel, Options], Rule]
+    """(members, forecasts for the validation rows, those rows, options). A member may have no such forecasts."""
+    apply: Callable[[Rule, Scores, Panel], Values]
+    """(rule, forecasts, their rows). It never reads the rows' returns."""
+    is_weighted_sum: bool = True
+
+    def weigh(self, forecasts: Scores, returns: Values) -> dict[str, float]:
+        rows = Panel.of(np.empty((len(returns), 0), np.float32), returns, np.array([len(returns)]), np.empty((1, 0)))
+        weights: dict[str, float] = self.learn(list(forecasts), forecasts, rows, self.options())["weights"]
+        return weights
+
+
+def without_constant(members: Sequence[str]) -> list[str]:
+    """The constant tells no stock from another, so it takes part only if it is alone."""
+    return [member for member in members if member != CONSTANT_MODEL] or [CONSTANT_MODEL]

@@ -1,0 +1,97 @@
+"""Stacking: a ridge-penalised second model on the members' held-out scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from premia_features.design import Panel
+from premia_models.ensembles.contract import Combiner, Rule, Scores, Values
+from premia_models.ensembles.weights import combine
+from premia_schemas.result_tables import CONSTANT_MODEL
+from premia_schemas.section import Section
+
+_FOLDS = 5
+# Relative to each regressor's own sum of squares, from the plain average down to nearly least squares.
+_PENALTIES = np.geomspace(1e3, 1e-2, 21)
+
+
+class StackOptions(Section):
+    features: bool = False
+    """Whether the second-level model also sees the characteristics."""
+
+
+@dataclass(frozen=True)
+class ClassifierStack:
+    intercept: float
+    weights: dict[str, float]
+    """In log odds for a unit of each score."""
+
+    def __call__(self, scores: Scores) -> Values:
+        """Probabilities."""
+        return np.exp(-np.logaddexp(0, -self.intercept - combine(self.weights, scores)))
+
+
+def stack_classifiers(scores: Scores, labels: Values, strength: float = 1) -> ClassifierStack:
+    """A ridge logit on standardised out-of-fold scores. To stack with the features, pass them as further scores."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
+    columns = np.column_stack(list(scores.values()))
+    scaler = StandardScaler().fit(columns)
+    logit = LogisticRegression(C=1 / strength, solver="newton-cholesky").fit(scaler.transform(columns), labels)
+    weights = logit.coef_[0] / scaler.scale_
+    intercept = float(logit.intercept_[0] - weights @ scaler.mean_)
+    return ClassifierStack(intercept, dict(zip(scores, weights.tolist(), strict=True)))
+
+
+def cross_validated_ridge(moments: Values) -> tuple[Values, float]:
+    """Coefficients and penalty, from each month's A'A with A = [regressors, target]. Folds are runs of months."""
+    folds = [fold.sum(axis=0) for fold in np.array_split(moments, min(_FOLDS, len(moments)))]
+    total = moments.sum(axis=0)
+
+    def solve(sums: Values, penalty: float) -> Values:
+        gram = sums[:-1, :-1]
+        return np.linalg.solve(gram + penalty * np.diag(np.where(gram.diagonal(), gram.diagonal(), 1)), sums[:-1, -1])
+
+    def held_out_error(penalty: float) -> float:
+        residuals = (np.append(-solve(total - fold, penalty), 1) for fold in folds)
+        return sum(float(residual @ fold @ residual) for residual, fold in zip(residuals, folds, strict=True))
+
+    penalty = min(_PENALTIES.tolist(), key=held_out_error)
+    return solve(total, penalty), penalty
+
+
+def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: StackOptions) -> Rule:
+    """Forecast = constant + Σ w (member - constant), with each w shrunk towards an equal share."""
+    models = [member for member in forecasts if member != CONSTANT_MODEL]
+    equal, moments = np.full(len(models), 1 / max(1, len(models))), []
+    for start, end in pairwise(rows.starts.tolist()):
+        views = np.array([forecasts[model][start:end] for model in models]).reshape(len(models), end - start).T
+        views = views - forecasts[CONSTANT_MODEL][start:end, None]
+        # The market's move is noise that all of a month's rows share, and it would swamp what tells members apart.
+        returns = rows.returns[start:end] - rows.returns[start:end].mean()
+        features = [rows.characteristics[start:end]] * options.features
+        augmented = np.column_stack([views, *features, returns - views @ equal])
+        moments.append(augmented.T @ augmented)
+    coefficients, penalty = cross_validated_ridge(np.array(moments))
+    shares = equal + coefficients[: len(models)]
+    weights = {CONSTANT_MODEL: float(1 - shares.sum()), **dict(zip(models, shares.tolist(), strict=True))}
+    slopes = {"slopes": coefficients[len(models) :].tolist()} if options.features else {}
+    return {"weights": weights, "penalty": penalty, **slopes}
+
+
+def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Values:
+    combined = combine(rule["weights"], forecasts)
+    return combined + rows.characteristics @ np.array(rule["slopes"]) if "slopes" in rule else combined
+
+
+STACK = Combiner(
+    "stack",
+    "A ridge regression on the models' validation forecasts, shrunk towards their plain average.",
+    StackOptions,
+    version=1,
+    learn=_learn,
+    apply=_apply,
+)
