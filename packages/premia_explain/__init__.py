@@ -1,1 +1,1 @@
-"""What a fitted model relies on: importance, Shapley values and effect curves."""
+"""Why a model forecasts what it does: importance, SHAP values and marginal effects."""

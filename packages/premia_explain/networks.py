@@ -1,0 +1,95 @@
+"""Networks. Changing one input moves the first layer along one row of its weights, so that layer, which is
+most of the work, is never computed again."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from premia_explain.contributions import Contributions, Integers, average_stocks, months_of
+from premia_features.design import Design, Floats
+from premia_features.threads import in_threads
+from premia_models.networks.forecaster import Network
+
+# Few enough to stay in cache, and enough to outweigh Python's cost for a step.
+_ACTIVATIONS_A_BLOCK = 65_536
+
+
+def _after_first_layer(network: Network) -> Callable[[Floats], Floats]:
+    """From the first layer's sums, biases included, as (..., units, rows), to the forecasts."""
+    # relu(a + b) = max(a, -b) + b, and the next layer can add that b: one pass where there were two.
+    carried = [np.zeros_like(network.biases[0])]
+    for weights, bias in zip(network.weights[1:], network.biases[1:], strict=True):
+        carried.append(bias + carried[-1] @ weights)
+    layers = [(-shift[:, None], weights.T.copy()) for shift, weights in zip(carried, network.weights[1:], strict=False)]
+
+    def forecasts(layer: Floats) -> Floats:
+        for floor, weights in layers:
+            layer = weights @ np.maximum(layer, floor)
+        outputs: Floats = layer[..., 0, :] + carried[-1]
+        return outputs
+
+    return forecasts
+
+
+def network_shap(
+    network: Network, design: Design, rows: Integers, pairs: int, random: np.random.Generator
+) -> Contributions:
+    """Shapley values against the month's average stock, from random orders in which the predictors take the
+    stock's own values.
+
+    Each order is also walked backwards, which is exact for interactions of two predictors. All rows share the
+    orders, so a stock's values do not depend on which others are explained with it.
+    """
+    first, finish = network.weights[0], _after_first_layer(network)
+    averages, months = average_stocks(design).astype(np.float32), months_of(design, rows)
+    starts = averages @ first + network.biases[0]
+    orders = np.stack([random.permutation(design.predictors) for _ in range(pairs)])
+    values = np.empty((len(rows), design.predictors))
+    block_rows = max(1, _ACTIVATIONS_A_BLOCK // first.shape[1])
+
+    def explain(start: int) -> None:
+        block = slice(start, start + block_rows)
+        gaps = (design.dense(rows[block]) - averages[months[block]]).T.copy()
+        sums, together = np.zeros(gaps.shape), block_rows // gaps.shape[1]
+        origin = starts[months[block]].T.copy()
+        for some in np.split(orders, range(together, pairs, together)):
+            # The walk back starts from the stock itself, and undoes the predictors in the same order.
+            forth = np.tile(origin, (len(some), 1, 1))
+            back, before = forth + first.T @ gaps, np.empty((len(gaps) + 1, *forth.shape[::2]), np.float32)
+            before[0] = finish(forth) - finish(back)
+            for step, changed in enumerate(some.T, start=1):
+                move = np.einsum("ou,or->our", first[changed], gaps[changed])
+                forth += move
+                back -= move
+                np.subtract(finish(forth), finish(back), out=before[step])
+            for number, order in enumerate(some):
+                sums[order] += np.diff(before[:, number], axis=0)
+        values[block] = sums.T / (2 * pairs)
+
+    in_threads(explain, range(0, len(rows), block_rows))
+    return Contributions(finish(starts.T)[months].astype(np.float64), values)
+
+
+def network_shifts(network: Network, design: Design, other: Design, shifts: Floats) -> None:
+    width, finish = design.panel.width, _after_first_layer(network)
+    interactions, dummies = np.split(network.weights[0], [design.interactions])
+    by_state = interactions.reshape(design.state.shape[1], width, -1)
+    by_industry = np.pad(dummies, ((0, 1), (0, 0))) + network.biases[0]
+    block_rows = max(1, _ACTIVATIONS_A_BLOCK // dummies.shape[1])
+
+    def shift(blocks: list[tuple[int, slice]]) -> None:
+        for month, rows in blocks:
+            own, folded = design.panel.characteristics[rows].T, np.tensordot(design.state[month], by_state, 1)
+            products = folded.T @ own
+            layer = products + by_industry[design.dummy[rows]].T
+            gaps, together = (other.panel.characteristics[rows].T - own).copy(), block_rows // own.shape[1]
+            block = shifts[:, rows]
+            for some in (slice(j, min(j + together, width)) for j in range(0, width, together)):
+                moved = np.einsum("cu,cr->cur", folded[some], gaps[some])
+                block[some] = finish(np.add(moved, layer, out=moved))
+            for place, gap in enumerate((other.state[month] - design.state[month])[1:]):
+                block[width + place] = finish(layer + (gap * by_state[1 + place]).T @ own)
+            block[-1] = finish(products + by_industry[other.dummy[rows]].T)
+            block -= finish(layer)
+
+    in_threads(shift, design.tasks(block_rows))

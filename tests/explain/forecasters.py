@@ -1,0 +1,59 @@
+"""One small forecaster of each kind, on a design with macro variables and industries."""
+
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from premia_models.composite import Average, OnColumns
+from premia_models.linear.bases import with_splines
+from premia_models.linear.forecaster import Linear
+from premia_models.networks.forecaster import Network, Networks
+from premia_models.trees.booster import Boosted, Boosting
+from premia_models.trees.forest import forest_grower
+from tests.models.designs import make_designs
+
+TRAINING, _, TEST = make_designs(months=6, stocks=120, industries=4)
+
+
+def random_network(predictors, widths=(8, 4), seed=0):
+    random, sizes = np.random.default_rng(seed), [predictors, *widths, 1]
+    weights = [random.normal(0, size**-0.5, (size, after)) for size, after in pairwise(sizes)]
+    weights[-1] *= 0.02
+    biases = [random.normal(0, 0.01 if size == 1 else 0.3, size) for size in sizes[1:]]
+    return Network([layer.astype(np.float32) for layer in weights], [layer.astype(np.float32) for layer in biases])
+
+
+def boosted(design, **settings):
+    *_, booster = Boosting(design, 0).grow({"depth": 4, "eta": 0.3} | settings, 12)
+    return Boosted(booster)
+
+
+def _linear(design, on_splines):
+    predictors = (with_splines(design) if on_splines else design).predictors
+    return Linear(0.005, np.random.default_rng(1).normal(0, 0.004, predictors), on_splines)
+
+
+def _nested():
+    outer, inner = np.array([3, 0, 2]), np.array([2, 1])
+    narrow = TRAINING.narrowed(outer)
+    twice = OnColumns(inner, random_network(narrow.narrowed(inner).predictors))
+    return Average([OnColumns(outer, Average([boosted(narrow), twice])), _linear(TRAINING, False)])
+
+
+KINDS = {
+    "linear": lambda: _linear(TRAINING, False),
+    "splines": lambda: _linear(TRAINING, True),
+    "forest": lambda: forest_grower(TRAINING, 0)(8, 6, 5),
+    "stumps": lambda: boosted(TRAINING, depth=1),
+    "boosted": lambda: boosted(TRAINING),
+    "pruned": lambda: boosted(TRAINING, depth=7, gamma=6),
+    "unsplit": lambda: boosted(TRAINING, gamma=1e9),
+    "networks": lambda: Networks([random_network(TRAINING.predictors, seed=seed) for seed in range(3)]),
+    "nested": _nested,
+}
+
+
+@cache
+def forecaster(kind):
+    return KINDS[kind]()

@@ -1,0 +1,86 @@
+from itertools import product
+from math import comb
+
+import numpy as np
+import pytest
+import shap
+import xgboost
+
+from premia_explain.contributions import by_characteristic, predictor_names
+from premia_explain.shap_values import shap_values
+from tests.explain.forecasters import KINDS, TEST, forecaster, random_network
+from tests.models.designs import dense, make_designs
+
+ROWS = np.arange(len(TEST))
+
+
+def explained(kind, rows=ROWS):
+    return shap_values(forecaster(kind), TEST, rows, orderings=8, seed=0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_base_and_contributions_add_up_to_the_forecast(kind):
+    forecasts, result = forecaster(kind).predict(TEST), explained(kind)
+    for values in (result.values, by_characteristic(result.values, TEST)):
+        np.testing.assert_allclose(result.base + values.sum(axis=1), forecasts, atol=1e-5 * np.abs(forecasts).mean())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_row_is_explained_alike_alone_and_among_others(kind):
+    np.testing.assert_allclose(explained(kind, ROWS[400:401]).values[0], explained(kind).values[400], atol=2e-8)
+
+
+@pytest.mark.parametrize("kind", ["stumps", "boosted", "pruned", "unsplit"])
+def test_boosted_trees_equal_xgboost_and_shap(kind):
+    booster, z, result = forecaster(kind).booster, dense(TEST), explained(kind)
+    theirs = booster.predict(xgboost.DMatrix(z), pred_contribs=True)
+    np.testing.assert_allclose(np.column_stack([result.values, result.base]), theirs, atol=1e-7)
+    np.testing.assert_allclose(result.values, shap.TreeExplainer(booster).shap_values(z), atol=1e-7)
+
+
+def test_the_forest_equals_shap():
+    from benchmarks.usual.explaining import as_shap_model
+
+    explainer, result = shap.TreeExplainer(as_shap_model(forecaster("forest"))), explained("forest")
+    np.testing.assert_allclose(result.values, explainer.shap_values(dense(TEST)), atol=1e-12)
+    np.testing.assert_allclose(result.base, np.ravel(explainer.expected_value)[0], atol=1e-12)
+
+
+def test_a_linear_model_equals_shap_with_the_month_as_background():
+    model, month = forecaster("linear"), ROWS[TEST.panel.starts[2] : TEST.panel.starts[3]]
+    z = dense(TEST)[month].astype(float)
+    explainer = shap.LinearExplainer((model.slopes, model.intercept), shap.maskers.Independent(z, len(z)))
+    np.testing.assert_allclose(explained("linear", month).values, explainer.shap_values(z), atol=1e-9)
+
+
+def brute_force(network, z, average):
+    present = np.array(list(product([False, True], repeat=len(z))))
+    layer = np.where(present, z, average)
+    for weights, bias in zip(network.weights[:-1], network.biases, strict=False):
+        layer = np.maximum(layer @ weights + bias, 0)
+    worth = (layer @ network.weights[-1])[:, 0]
+    shares = np.array([1 / (len(z) * comb(len(z) - 1, size)) for size in range(len(z))])
+    return [shares[present[~has].sum(axis=1)] @ (worth[has] - worth[~has]) for has in present.T]
+
+
+def test_a_network_converges_on_brute_force_shapley_values():
+    design = make_designs(months=1, stocks=30, width=4, macro=1, industries=3)[2]
+    # One month has no range to scale by.
+    design = type(design)(design.panel, type(design.scaler)(), design.industries)
+    network, z = random_network(design.predictors), dense(design).astype(float)
+    exact = np.array([brute_force(network, row, z.mean(axis=0)) for row in z])
+
+    def error(orderings):
+        values = shap_values(network, design, np.arange(len(z)), orderings, seed=0).values
+        return np.linalg.norm(values - exact) / np.linalg.norm(exact)
+
+    few, some, many = error(16), error(256), error(8192)
+    assert few < 0.15 and some < few / 2 and many < some / 2 and many < 0.01
+
+
+def test_predictors_are_named_in_the_order_of_the_design():
+    names, z = predictor_names(TEST, ["dp", "bm"]), dense(TEST)
+    assert len(set(names)) == TEST.predictors
+    state = np.repeat(TEST.state[:, 2], np.diff(TEST.panel.starts))
+    np.testing.assert_array_equal(z[:, names.index("mom12m*bm")], TEST.panel.characteristics[:, 2] * state)
+    np.testing.assert_array_equal(z[:, names.index("Industry 11")], TEST.panel.industry == 11)
