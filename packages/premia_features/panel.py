@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from premia_features.industries import FILL_RECORD, features_to_compare, fill_industries
 from premia_features.leaks import check_alignment, check_leaks, month_correlations
 from premia_features.scaling import scaled_range, scaled_ranks
 from premia_features.stock_months import StockMonths
@@ -22,11 +23,12 @@ from premia_schemas.validation import validate
 class PanelYear:
     year: int
     panel: pl.DataFrame
-    """stock, month, excess_return, market_cap, industry and each scaled feature."""
+    """stock, month, excess_return, market_cap, industry (and industry_filled) and each scaled feature."""
     raw: pl.DataFrame
     """The same rows' features before scaling."""
     descriptors: pl.DataFrame
-    """What else was known of the same rows when their month began: exchange."""
+    """What portfolios need of the same rows: exchange, as known when the month began, and month_return, the
+    excess return over that one month at any horizon."""
     macro: pl.DataFrame
 
 
@@ -34,6 +36,8 @@ class PanelYear:
 class PanelSummary:
     features: pl.DataFrame
     leak_check: pl.DataFrame
+    industry_fill: pl.DataFrame
+    """By month: how many codes were filled, and how the vote did on held-out stocks. Empty with no filling."""
 
 
 def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callable[[PanelYear], None]) -> PanelSummary:
@@ -45,7 +49,8 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
     schema = panel_schema(features)
     validate(source.macro, MACRO, "The macro state")
     months = source.rows["month"].rle().struct.unnest().rename({"value": "month"})
-    correlations, first = [], 0
+    compared = features_to_compare(features, settings) if settings.fill_industries else []
+    correlations, fills, first = [], [FILL_RECORD.to_frame()], 0
     for (year,), year_months in months.group_by(pl.col("month").dt.year(), maintain_order=True):
         starts = [0, *year_months["len"].cum_sum()]
         rows = source.rows.slice(first, starts[-1])
@@ -54,17 +59,19 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         scaled, year_correlations = _scale(raw, rows, starts, settings)
         correlations += year_correlations
         panel = rows.select(pl.col("stock").cast(pl.String), "month", "excess_return", "market_cap", "industry")
+        if compared:
+            panel, record = fill_industries(panel, raw.select(compared), starts, settings)
+            fills.append(record)
         panel, raw = panel.hstack(scaled.drop(unused)), raw.drop(unused)
         validate(panel, schema, f"The panel for {year}")
         macro = source.macro.filter(pl.col("month").dt.year() == year)
-        on_year(PanelYear(year, panel, raw, rows.select("exchange"), macro))
+        on_year(PanelYear(year, panel, raw, rows.select("exchange", month_return="MonthReturn"), macro))
     by_month = np.stack([month for month, _ in correlations])
     leak_check = check_leaks(by_month, months["month"], checked, settings.leak_threshold)
     if source.table.layout == "datashare" and settings.leak_threshold < 1:
         check_alignment(by_month, checked)
-    return PanelSummary(
-        _describe(source, months["month"], np.stack([count[: len(features)] for _, count in correlations])), leak_check
-    )
+    present = np.stack([count[: len(features)] for _, count in correlations])
+    return PanelSummary(_describe(source, months["month"], present), leak_check, pl.concat(fills))
 
 
 def _raw_features(source: StockMonths, rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:

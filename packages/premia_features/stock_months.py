@@ -148,6 +148,7 @@ def _with_excess_returns(
         )
     rate = pl.col("month").replace_strict(macro["month"], macro["rf"]) if needs_rate else pl.lit(0.0)
     rows = rows.with_columns(excess_return=pl.when(~past_the_end).then(pl.col("ret") - rate))
+    rows = rows.with_columns(MonthReturn="excess_return")
     if horizon > 1:
         rates = rows.drop_nulls("excess_return").select(pl.col("month").unique()).with_columns(rf=rate)
         rows = rows.with_columns(compounded_target(rows, returns.rows, rates, horizon))

@@ -7,6 +7,9 @@ import polars as pl
 
 from premia_schemas.registry import MACRO_VARIABLES
 
+# The column that flags filled codes, in the panel of a study that fills them.
+INDUSTRY_FILLED = "industry_filled"
+
 # Infinity passes a column that has no range.
 _FINITE = pa.Check.in_range(-1e30, 1e30)
 _KEYS = {"stock": pa.Column(pl.String), "month": pa.Column(pl.Date)}

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from premia_schemas.cluster_settings import ClusterSettings
+from premia_schemas.cluster_settings import ClusterSettings, Votes
 from premia_schemas.compute_settings import ComputeSettings
 from premia_schemas.explain_settings import ExplainSettings
 from premia_schemas.input_settings import InputFile, ReadingSettings
@@ -50,8 +50,16 @@ class FeatureSettings(Section):
     leak_threshold: float = Field(0.15, gt=0, le=1)
     """The run stops if a feature's mean rank correlation with its own month's return is beyond this.
     At 1, no check for leaks or misaligned files is made."""
+    fill_industries: bool = False
+    """Whether a stock without an industry code takes that of the stocks most like it in the same month."""
+    fill_neighbours: int = Field(5, ge=1, le=100)
+    """How many of them vote on it."""
+    fill_votes: Votes = "uniform"
+    """Their votes count the same with "uniform"; with "distance", nearer stocks count for more."""
+    fill_without: tuple[str, ...] = ()
+    """Your own features that are made from industry codes. Stocks are not compared on these."""
 
-    @field_validator("characteristics")
+    @field_validator("characteristics", "fill_without")
     @classmethod
     def _named_as_columns_are(cls, names: str | tuple[str, ...]) -> str | tuple[str, ...]:
         return names if names == "all" else tuple(name.strip().lower() for name in names)

@@ -16,7 +16,7 @@ from premia_store.features import FeatureStore, StoredYear, feature_versions, pu
 from premia_store.fingerprints import fingerprint
 
 # Raise it when the same files and settings would give another panel.
-_VERSION = "3"
+_VERSION = "4"
 
 
 class BuildFeatures(Step):
@@ -72,6 +72,7 @@ class BuildFeatures(Step):
                 "accounting": source.accounting,
                 "features": summary.features.with_columns(version=pl.col("feature").replace_strict(versions)),
                 "leak_check": summary.leak_check,
+                "industry_fill": summary.industry_fill,
                 "inputs": pl.DataFrame(described),
                 **factors,
             }
