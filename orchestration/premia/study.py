@@ -4,9 +4,10 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import polars as pl
 
@@ -19,11 +20,14 @@ from premia.steps.features import FEATURES
 from premia.tables import read_table, readable_features
 from premia.workspace import Workspace, absolute, writing
 from premia_models.splits import split_table, walk_forward
-from premia_schemas.errors import OutOfDateWarning, SettingsError
+from premia_schemas.errors import OutOfDateWarning
 
 if TYPE_CHECKING:
+    import shap
+
     from premia.audit import Audit
     from premia.creation import InputLike
+    from premia.forecasting import MonthForecast
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,25 @@ class Study:
         with self._writing(progress) as workspace:
             return bring_up_to_date(workspace, models, years)
 
+    def forecast(
+        self, model: str | None = None, month: str | None = None, *, drivers: int = 3, progress: bool = True
+    ) -> "MonthForecast":
+        """Ranks the stocks for the newest month with characteristics, or for `month` (YYYY-MM).
+
+        It fits only that month's year. Unless named, the model is chosen on the validation years.
+        """
+        from premia.forecasting import forecast_month
+
+        with self._writing(progress) as workspace:
+            return forecast_month(workspace, model, month, drivers)
+
+    def explain(self, model: str, stock: str | int, month: str | date) -> "shap.Explanation":
+        """One forecast as a base value plus each characteristic's contribution. The month is YYYY-MM."""
+        from premia.explaining import explain_stock
+
+        with self._reading() as workspace:
+            return explain_stock(workspace, model, stock, month)
+
     def build_features(self, *, progress: bool = True) -> None:
         """Brings the feature store up to date, and fits nothing."""
         with self._reading() as workspace:
@@ -153,14 +176,20 @@ class Study:
             return audit(workspace, months, models)
 
     def export(self, name: str, path: str | PathLike[str]) -> None:
-        """Writes a table as .csv, .tsv or .parquet."""
-        from premia.exporting import write_table
+        """Writes a table as .csv, .tsv, .parquet, .xlsx or .tex."""
+        from premia.exporting import export_table
 
         with self._reading() as workspace:
-            target = absolute(path)
-            if workspace.is_input(target):
-                raise SettingsError(f"{target} is, or would become, one of the study's inputs. Choose another place.")
-            write_table(read_table(workspace, name), target)
+            export_table(workspace, name, absolute(path))
+
+    def export_report(
+        self, folder: str | PathLike[str], figures: Literal["pdf", "svg"] = "pdf", *, progress: bool = True
+    ) -> list[Path]:
+        """Writes each of the report's tables as LaTeX, each figure as a file, and a document of them all."""
+        from premia.exporting import export_report
+
+        with self._reading(progress) as workspace:
+            return export_report(workspace, absolute(folder), figures)
 
     def clean(self) -> tuple[int, int]:
         """Removes superseded artefacts. Returns how many, and their bytes."""

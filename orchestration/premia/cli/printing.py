@@ -1,6 +1,6 @@
 """Tables and notes for the terminal. Nothing is read as markup, since much of it is users' text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 from rich import box
@@ -21,6 +21,11 @@ def print_table(title: str, table: pl.DataFrame, simulated: bool = False) -> Non
     console = _console()
     console.print(title + " (simulated data)" * simulated, style="bold")
     console.print(shown)
+
+
+def print_facts(facts: Mapping[str, str]) -> None:
+    for name, fact in facts.items():
+        _console().print(f"{name}: {fact}", soft_wrap=True)
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -1,7 +1,7 @@
 """Commands that read a study's stored tables."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,20 +10,31 @@ from premia.cli.options import Folder
 
 def export(
     folder: Folder,
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="r2, dm, forecasts, fits, panel, macro, accounting...")],
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A .csv, .tsv or .parquet file.")] = None,
+    table: Annotated[
+        str,
+        typer.Argument(metavar="TABLE", help="r2, dm, forecasts, fits...; or report, for all its tables and figures."),
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A .csv, .tsv, .parquet, .xlsx or .tex file; for report, a folder."),
+    ] = None,
+    figures: Annotated[Literal["pdf", "svg"], typer.Option(help="The format of the report's figures.")] = "pdf",
 ) -> None:
-    """Write a table as CSV to the screen, or to a file."""
+    """Write a table to the screen or a file, or the report's tables and figures for a paper."""
     from premia.exporting import delimited_text
     from premia.study import Study
 
     study = Study(folder)
-    if out:
+    if table == "report":
+        *parts, document = study.export_report(out or study.folder / "paper", figures)
+        tables = sum(part.suffix == ".tex" for part in parts)
+        typer.echo(f"Wrote {tables} tables and {len(parts) - tables} figures, gathered in {document}")
+    elif out:
         study.export(table, out)
     else:
         typer.echo(delimited_text(study.table(table)), nl=False)
     if study.simulated:
-        typer.echo("This table comes from simulated data.", err=True)
+        typer.echo(f"This {'report' if table == 'report' else 'table'} comes from simulated data.", err=True)
 
 
 def features(folder: Folder) -> None:

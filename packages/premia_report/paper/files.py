@@ -1,0 +1,46 @@
+"""Every table and figure of the report as a file of its own, and a document that gathers them."""
+
+from collections import Counter
+from typing import Literal
+
+from premia_report.blocks import Figure, Sentences, Table
+from premia_report.content import ReportContent
+from premia_report.paper.escaping import escape
+from premia_report.paper.figures import figure_pdf, figure_svg
+from premia_report.paper.latex import latex_document, latex_figure, latex_table, slug
+from premia_report.sections import SECTIONS
+
+DOCUMENT = "tables-and-figures.tex"
+# LaTeX holds back only so many floats.
+_FLOATS_A_BATCH = 12
+
+
+def paper_files(study: ReportContent, figures: Literal["pdf", "svg"]) -> dict[str, bytes]:
+    """By relative path, the document last. It includes the figures only as PDF, since LaTeX cannot read SVG."""
+    files: dict[str, bytes] = {}
+    sections: dict[str, list[str]] = {}
+    taken: Counter[str] = Counter()
+    for section, blocks in SECTIONS.items():
+        parts = []
+        for block in blocks(study):
+            if isinstance(block, Sentences):
+                parts += [escape(sentence) + "\n" for sentence in block.sentences]
+            if not isinstance(block, Table | Figure):
+                continue
+            name = f"{'tables' if isinstance(block, Table) else 'figures'}/{slug(block.title)}"
+            taken[name] += 1
+            name += f"--{taken[name]}" * (taken[name] > 1)
+            label = name.partition("/")[2]
+            if isinstance(block, Table):
+                files[f"{name}.tex"] = latex_table(block, label, study.simulated).encode()
+                parts.append(rf"\input{{{name}}}")
+            elif figures == "pdf":
+                files[f"{name}.pdf"] = figure_pdf(block, study.simulated)
+                parts.append(latex_figure(block, f"{name}.pdf", label, study.simulated))
+            else:
+                files[f"{name}.svg"] = figure_svg(block, study.simulated).encode()
+            parts += [r"\clearpage"] * (taken.total() % _FLOATS_A_BATCH == 0)
+        if parts:
+            sections[section] = parts
+    title = study.name + " (simulated data)" * study.simulated
+    return files | {DOCUMENT: latex_document(title, sections).encode()}
