@@ -14,8 +14,10 @@ import polars as pl
 from premia.running import choose_models
 from premia.steps.ensembles import forecast_steps
 from premia.steps.features import FEATURES
+from premia.steps.portfolios import portfolio_rows
 from premia.workspace import Workspace
 from premia.years import describe_years
+from premia_evaluation.portfolios import leg_weights
 from premia_features.months import delayed
 from premia_features.scrambling import scramble_future
 from premia_schemas.errors import SettingsError
@@ -24,8 +26,9 @@ from premia_schemas.presets import overlay
 from premia_schemas.settings import Settings
 
 _PROVES = (
-    "For these months, no feature, market cap, macro value or forecast of that month or earlier depends on "
-    "anything dated later in the inputs. Forecasts were refitted for each month's own test year."
+    "For these months, no feature, market cap, macro value, forecast or portfolio weight of that month or earlier "
+    "depends on anything dated later in the inputs. "
+    "Forecasts were refitted for each month's own test year."
 )
 _CANNOT_PROVE = (
     "It takes each file's dates at their word. It cannot see a vendor's own hindsight: restated accounts, revised "
@@ -60,6 +63,8 @@ class _Scratch(Workspace):
 
 def audit(workspace: Workspace, months: Sequence[str] | None, models: Sequence[str] | None) -> Audit:
     settings, chosen_models = workspace.settings, choose_models(workspace, models)
+    own = [model for model in settings.models if "own" in settings.model[model]]
+    chosen_models = [model for model in chosen_models if model not in own]
     asked = [_parse_month(text) for text in ([months] if isinstance(months, str) else months or ())]
     inputs = workspace.read_inputs()
     # Scrambled files are rightly out of step with each other.
@@ -78,6 +83,8 @@ def audit(workspace: Workspace, months: Sequence[str] | None, models: Sequence[s
                     lines.append({"month": month, "part": part, **_differences(before, after, month)})
     table = pl.DataFrame(lines, schema_overrides={"example": pl.String})
     notes = [_CANNOT_PROVE] if table["moved"].sum() else [_PROVES, _CANNOT_PROVE]
+    if own:
+        notes.append(f"Not audited, as premia cannot refit them: {', '.join(own)}. Ensembles left them out.")
     if inputs.macro is not None and settings.features.takes_interpolated_macro:
         notes.append("These settings take Goyal's interpolated earnings and dividends as known before they were.")
     if inputs.industries is not None:
@@ -119,7 +126,9 @@ def _parts(workspace: Workspace, month: date, models: Sequence[str]) -> Iterator
     yield "returns", delayed(features.table("panel", years, [*keys, "excess_return"]), features.horizon)
     steps = forecast_steps(workspace.settings.models)
     for model in models:
-        yield f"{model} forecasts", steps[model].ensure(workspace, month.year).table("forecasts")
+        forecasts = steps[model].ensure(workspace, month.year).table("forecasts")
+        yield f"{model} forecasts", forecasts
+        yield f"{model} portfolios", leg_weights(portfolio_rows(features, forecasts), "forecast")
 
 
 def _differences(before: pl.DataFrame, after: pl.DataFrame, month: date) -> dict[str, object]:

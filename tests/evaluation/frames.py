@@ -55,3 +55,15 @@ def market(months=40, stocks=30, seed=0):
 
 def cell(table, column, /, **keys):
     return table.filter(**keys)[column].item()
+
+
+def tradable(scored, exchanges=True):
+    """With what portfolios need besides: a risk-free rate, and two stocks in five on the NYSE."""
+    exchange = pl.when(pl.int_range(pl.len()) % 5 < 2).then(pl.lit("NYSE")).otherwise(pl.lit("Nasdaq"))
+    return scored.with_columns(rf=pl.col("month").dt.month() * 5e-4, exchange=exchange if exchanges else None)
+
+
+def french_factors(months, seed=0):
+    random = np.random.default_rng(seed)
+    names = ("mkt_rf", "smb", "hml", "rmw", "cma", "mom")
+    return pl.DataFrame({"month": month_ends(months)} | {name: random.normal(0.004, 0.03, months) for name in names})

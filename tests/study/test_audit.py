@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+import premia.audit
+import premia.steps.combining
 import premia.steps.models
 import premia_features.lookup
 import premia_features.macro
@@ -13,6 +15,7 @@ import premia_features.panel
 import premia_features.signals
 from premia import Study
 from premia.steps.features import FEATURES
+from premia.steps.yearly import Forecast
 from premia_store.features import FeatureStore
 from tests.markets import make_study, set_setting
 
@@ -28,7 +31,9 @@ def assert_passes_and_bites(audit):
     assert audit.passed, audit.table.filter(pl.col("moved") > 0)
     assert (audit.table["rows"] > 0).all()
     # The scrambling did reach the later rows, so the pass means something.
-    assert audit.table.filter(pl.col("part").is_in(["features", "returns", "pls forecasts"]))["later_moved"].all()
+    assert audit.table.filter(pl.col("part").is_in(["features", "returns", "pls forecasts", "pls portfolios"]))[
+        "later_moved"
+    ].all()
 
 
 def test_it_passes_for_every_model(finished, cli):
@@ -93,7 +98,7 @@ def test_it_fails_on_macro_scaled_on_all_years(finished, monkeypatch, cli):
 
     monkeypatch.setattr(FeatureStore, "scored", remembering)
     monkeypatch.setattr(premia_features.macro.MacroScaler, "of", lambda _, how: honest_scaler(everything["macro"], how))
-    assert moved_parts(finished, ["rf"]) == {"rf forecasts"}
+    assert moved_parts(finished, ["rf"]) - {"rf portfolios"} == {"rf forecasts"}
     status, _, errors = cli("audit", finished.folder, "--models", "rf")
     assert status == 1
     assert "The audit failed" in errors
@@ -114,7 +119,13 @@ def test_it_fails_on_weights_from_the_month_being_earned(finished, monkeypatch):
         return honest(lookup, columns).with_columns(honest(lookup, ["ret"], months_before))
 
     monkeypatch.setattr(premia_features.lookup.Lookup, "take", unlagged)
-    assert moved_parts(finished) == {"weights and industries"}
+    assert moved_parts(finished) == {"weights and industries", "mean portfolios", "pls portfolios"}
+
+
+def test_it_fails_on_portfolios_weighted_by_the_cap_at_the_months_end(finished, monkeypatch):
+    honest, grown = premia.audit.portfolio_rows, pl.col("market_cap") * (1 + pl.col("excess_return"))
+    monkeypatch.setattr(premia.audit, "portfolio_rows", lambda *given: honest(*given).with_columns(grown))
+    assert moved_parts(finished) == {"mean portfolios", "pls portfolios"}
 
 
 def test_it_fails_on_tuning_on_the_test_year(finished, monkeypatch):
@@ -127,3 +138,19 @@ def test_it_fails_on_tuning_on_the_test_year(finished, monkeypatch):
         "rf forecasts",
         "nn1 forecasts",
     }
+
+
+def test_it_fails_on_ensemble_weights_from_the_test_year(market, tmp_path, monkeypatch):
+    def learnt_on_the_test_year(workspace, year, name, members):
+        returns = FEATURES.store(workspace).table("panel", [year])["excess_return"]
+        inverse_errors = {
+            member: 1 / ((returns - Forecast(fit).ensure(workspace, year).table("forecasts")["forecast"]) ** 2).mean()
+            for member, fit in members.items()
+        }
+        rule, forecasts = honest(workspace, year, name, members)
+        total = sum(inverse_errors.values())
+        return rule | {"weights": {member: value / total for member, value in inverse_errors.items()}}, forecasts
+
+    study, honest = make_study(tmp_path, market, models=["pls", "pcr", "blend"]), premia.steps.combining.learn_rule
+    monkeypatch.setattr(premia.steps.combining, "learn_rule", learnt_on_the_test_year)
+    assert moved_parts(study, ["blend"]) - {"blend portfolios"} == {"blend forecasts"}

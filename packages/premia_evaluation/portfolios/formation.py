@@ -1,0 +1,88 @@
+"""Decides what each portfolio holds. Nothing here sees a return."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from premia_evaluation.portfolios.months import Opening, Positions, follows, months_of
+from premia_evaluation.scored_rows import Floats
+from premia_evaluation.sorting import DECILES, Sort, sort_into_deciles
+from premia_schemas.portfolio_tables import UNIVERSES, WEIGHTINGS
+
+TIMINGS = ("base", "late")
+LEGS = ("long", "short")
+
+
+@dataclass(frozen=True)
+class Legs:
+    """The stocks in either extreme decile, as positions in the month. Each leg's weights sum to one."""
+
+    members: Positions
+    long: Floats
+    short: Floats
+
+
+@dataclass(frozen=True)
+class Formed:
+    """One model's ten portfolios for one month."""
+
+    model: str
+    weighting: str
+    universe: str
+    timing: str
+    members: Positions
+    forecasts: Floats
+    sizes: Floats
+    """What each member is weighted by."""
+    sort: Sort
+    legs: Legs | None
+    """None when either extreme decile has no stock with a market cap to weigh it by."""
+
+
+def form(opening: Opening, before: Opening | None) -> Iterator[Formed]:
+    """`before` opened the last month that had stocks. Trading late sorts on its forecasts."""
+    everyone = np.arange(len(opening.stocks))
+    sources = {"base": (opening, everyone, everyone)}
+    if before and follows(opening.month, before.month):
+        _, now, then = np.intersect1d(opening.stocks, before.stocks, assume_unique=True, return_indices=True)
+        sources["late"] = before, now, then
+    for (timing, (source, members, places)), universe in product(sources.items(), UNIVERSES):
+        if universe == "no_microcaps":
+            members, places = members[large := opening.is_large[members]], places[large]
+        if len(members) < DECILES:
+            continue
+        sizes = {"equal": np.ones(len(members))} | ({"value": opening.caps[members]} if opening.microcap_rule else {})
+        for model, everyones in source.forecasts.items():
+            sort = sort_into_deciles(forecasts := everyones[places])
+            held = np.flatnonzero(sort.shares[:, [0, -1]].any(axis=1).take(sort.cells))
+            cells, positions = sort.cells[held], members[held]
+            top, bottom = sort.shares[:, -1].take(cells), sort.shares[:, 0].take(cells)
+            for weighting, size in sizes.items():
+                legs = _legs(positions, top * (held_size := size[held]), bottom * held_size)
+                yield Formed(model, weighting, universe, timing, members, forecasts, size, sort, legs)
+
+
+def _legs(members: Positions, long: Floats, short: Floats) -> Legs | None:
+    long_total, short_total = long.sum(), short.sum()
+    return Legs(members, long / long_total, short / short_total) if long_total and short_total else None
+
+
+def leg_weights(rows: pl.DataFrame, model: str) -> pl.DataFrame:
+    """stock, month and its weight in each leg of the model's long-short portfolios. `rows` are as for `backtest`.
+
+    The legs are kept apart because a flat forecast nets them to zero, which would hide how they were weighted.
+    """
+    months, before = [], None
+    for opening, _ in months_of(rows, [model]):
+        weights = {key: np.zeros(len(opening.stocks)) for key in product(WEIGHTINGS, UNIVERSES, TIMINGS, LEGS)}
+        for formed in form(opening, before):
+            if legs := formed.legs:
+                for leg, own in zip(LEGS, (legs.long, legs.short), strict=True):
+                    weights[formed.weighting, formed.universe, formed.timing, leg][legs.members] = own
+        columns = {" ".join(key): column for key, column in weights.items()}
+        months.append(pl.DataFrame({"stock": opening.names, "month": opening.month} | columns))
+        before = opening
+    return pl.concat(months)
