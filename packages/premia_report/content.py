@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from premia_schemas.result_tables import CONSTANT_MODEL
+
 
 @dataclass(frozen=True)
 class ReportContent:
@@ -33,3 +35,19 @@ class ReportContent:
     def models(self) -> list[str]:
         """The models that were scored, in the study's order."""
         return self.honest_r2["model"].unique(maintain_order=True).to_list()
+
+    @property
+    def best_model(self) -> str | None:
+        """The one with the highest R², other than the constant."""
+        r2 = self.honest_r2.filter(pl.col("model") != CONSTANT_MODEL, group="all").drop_nulls("r2")
+        return r2["model"][r2["r2"].arg_max() or 0] if len(r2) else None
+
+    @property
+    def horizon_name(self) -> str | None:
+        return next(iter(self.honest_r2["horizon"]), None)
+
+    @property
+    def data_caveats(self) -> Sequence[str]:
+        """Those of the accuracy notes that are about the data, and so bear on every figure."""
+        caveats: Sequence[str] = self.facts.get("features", {}).get("caveats", ())
+        return caveats

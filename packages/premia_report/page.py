@@ -20,6 +20,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":")}
 _TEMPLATES.filters["specification"] = specification
 _TEMPLATES.filters["counted"] = counted
 

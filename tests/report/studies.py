@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from premia_evaluation import evaluate
+from premia_evaluation.portfolios import backtest
 from premia_report import ReportContent
+from premia_schemas.portfolio_settings import PortfolioSettings
 from premia_schemas.registry import THESIS_CHARACTERISTICS
-from tests.evaluation.frames import market
+from tests.evaluation.frames import french_factors, market, tradable
 
 THESIS_MODELS = ("mean", "pls", "pcr", "rf", "xgb", "nn1", "nn2")
 MANY_MODELS = (*THESIS_MODELS, "ols_h", "ols3_h", "enet_h", "glm_h", "gbrt_h", "nn3", "nn4", "rank_average")
@@ -87,3 +89,12 @@ def study_of(models=THESIS_MODELS, months=96, *, scored=None, compounded=False, 
         versions={text or "premia": text or "0.1.0", "polars": "2.2.0"},
     )
     return replace(study, **changes)
+
+
+def with_portfolios(models=("mean", "pls", "rf"), months=36, *, scored=None, exchanges=True, factors=True, **changes):
+    """A study, and the portfolios of its forecasts."""
+    scored = scored_market(models, months) if scored is None else scored
+    study, settings = study_of(models, scored=scored, **changes), PortfolioSettings()
+    found = backtest(tradable(scored, exchanges), models, settings, french_factors(months) if factors else None)
+    facts = {"counts": found.counts, **settings.model_dump()} | ({} if factors else {"absent": "No factor file."})
+    return replace(study, tables=study.tables | found.tables, facts=study.facts | {"portfolios": facts})

@@ -3,11 +3,12 @@
 import pytest
 
 from premia_report import render_report
-from tests.report.studies import HOSTILE, MANY_MODELS, scored_market, study_of
+from tests.report.studies import HOSTILE, MANY_MODELS, scored_market, study_of, with_portfolios
 
 DESKTOP, PHONE, PAPER = 1200, 360, 688
 MARKS_PER_CHART = """[...document.querySelectorAll('.chart')].map(chart =>
     [...chart.querySelectorAll('.role-mark > path')].filter(mark => mark.getBBox().width > 0).length)"""
+TABLES_FIT = "[...document.querySelectorAll('.scroll')].every(s => s.scrollWidth <= s.clientWidth)"
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 
 
@@ -49,6 +50,14 @@ def test_every_chart_is_drawn_and_the_page_fits_its_width(show, models, months, 
     assert page.evaluate(OVERFLOW) == 0
 
 
+def test_portfolio_charts_are_drawn_and_their_tables_fit_on_paper(show):
+    page = show(with_portfolios(), PAPER)
+    assert page.locator("#portfolios .chart svg").count() == 6
+    assert all(page.evaluate(MARKS_PER_CHART))
+    page.emulate_media(media="print")
+    assert page.evaluate(TABLES_FIT)
+
+
 def test_a_study_with_no_returns_yet_says_so(show):
     scored = scored_market(["mean", "pls"], 1).with_columns(excess_return=None)
     page = show(study_of(["mean", "pls"], scored=scored), PHONE)
@@ -56,9 +65,10 @@ def test_a_study_with_no_returns_yet_says_so(show):
 
 
 def test_users_text_stays_text_in_the_page_its_charts_and_their_tooltips(show):
-    page = show(study_of(["mean", HOSTILE], text=HOSTILE), PHONE)
+    page = show(with_portfolios(["mean", HOSTILE], text=HOSTILE), PHONE)
     assert page.inner_text("h1") == page.text_content("pre") == HOSTILE
     assert HOSTILE in page.inner_text("#findings")
+    assert f"deciles of {HOSTILE}" in page.inner_text("#portfolios")
     page.locator("#accuracy .mark-rect.role-mark > path").nth(1).hover()
     assert HOSTILE in page.inner_text("#vg-tooltip-element.visible")
     assert all(page.evaluate(MARKS_PER_CHART))
@@ -71,7 +81,7 @@ def test_the_widest_tables_fit_on_paper(show):
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.get_by_role("table", name="R² by test year").is_visible()
-    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(s => s.scrollWidth <= s.clientWidth)")
+    assert page.evaluate(TABLES_FIT)
 
 
 def test_a_single_test_year_is_labelled_once(show):

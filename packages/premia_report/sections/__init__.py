@@ -14,6 +14,7 @@ from premia_report.sections.explanations import explanations
 from premia_report.sections.findings import findings
 from premia_report.sections.portfolios import portfolios
 from premia_report.sections.provenance import provenance
+from premia_report.sections.published import published
 
 SECTIONS: dict[str, Callable[[ReportContent], Iterator[Block]]] = {
     "Findings": findings,
@@ -23,6 +24,7 @@ SECTIONS: dict[str, Callable[[ReportContent], Iterator[Block]]] = {
     "Complexity": complexity,
     "Ensembles": combinations,
     "Portfolios": portfolios,
+    "Published": published,
     "Explanations": explanations,
     "Clusters": clusters,
     "Provenance": provenance,

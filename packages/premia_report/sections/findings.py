@@ -7,6 +7,7 @@ import polars as pl
 from premia_report.blocks import Block, Paragraph, Sentences
 from premia_report.content import ReportContent
 from premia_report.pairs import SIGNIFICANCE, both_ways
+from premia_report.sections.portfolio_findings import portfolio_findings
 from premia_report.wording import counted, decimal, listed, p_value, percent, span
 from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS, SUSPICIOUS_LEAD
 
@@ -22,13 +23,12 @@ def findings(study: ReportContent) -> Iterator[Block]:
         yield Paragraph("No test row has a return to score against yet, so there are no findings.")
         return
     constant = r2.pop(CONSTANT_MODEL)
-    if not study.simulated and "monthly" in study.honest_r2["horizon"]:
+    if not study.simulated and study.horizon_name == "monthly":
         yield Sentences("warning", list(_leak_warning(r2, constant)))
-    if not r2:
+    if (best := study.best_model) is None:
         only = f"Only the constant forecast, {CONSTANT_MODEL}, was scored. Its R² is {decimal(constant)}%."
         yield Sentences("findings", [only])
         return
-    best = max(r2, key=r2.__getitem__)
     is_ahead = r2[best] - constant > SMALLEST_LEAD
     tests = both_ways(study.tables["dm"]).filter(model_a=CONSTANT_MODEL)
     yield Sentences(
@@ -40,10 +40,12 @@ def findings(study: ReportContent) -> Iterator[Block]:
             *_interval(study, best),
             *_groups(study, best),
             *_largest_rows(study, best),
+            *portfolio_findings(study, best),
         ],
     )
-    if study.accuracy_notes:
-        yield Paragraph("Before you quote these figures, read what the next section says of their limits.")
+    yield Sentences("caveats", study.data_caveats)
+    if set(study.accuracy_notes) - set(study.data_caveats):
+        yield Paragraph("Before you quote these figures, read what the Accuracy section says of their limits.")
 
 
 def _leak_warning(r2: dict[str, float], constant: float) -> Iterator[str]:

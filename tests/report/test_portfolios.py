@@ -1,0 +1,125 @@
+"""The portfolio sections, their findings, and the published figures."""
+
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+from premia_report.blocks import Figure, Table
+from premia_report.sections.portfolio_findings import portfolio_findings
+from premia_report.sections.portfolios import portfolios
+from premia_report.sections.published import published
+from premia_report.wording import decimal
+from tests.evaluation.frames import cell
+from tests.report.studies import scored_market, with_portfolios
+
+STUDY = with_portfolios()
+SUMMARY = STUDY.tables["portfolio_summary"]
+PLS = {"model": "pls", "weighting": "value"}
+
+
+def changed(study, **tables):
+    return replace(study, tables=study.tables | tables)
+
+
+def text(blocks):
+    return " ".join(str(block) for block in blocks if not isinstance(block, Figure))
+
+
+def row_of_pls(blocks, title):
+    table = next(block for block in blocks if isinstance(block, Table) and block.title.startswith(title))
+    return {column.title: column.cells[table.columns[0].cells.index("pls")] for column in table.columns}
+
+
+def test_each_harder_rule_shows_its_own_sharpe_ratio():
+    shown = row_of_pls(portfolios(STUDY), "Value-weighted Sharpe ratios")
+    for title, (column, universe, scenario) in {
+        "As above": ("sharpe", "all", "base"),
+        "After costs": ("net_sharpe", "all", "base"),
+        "Without microcaps": ("sharpe", "no_microcaps", "base"),
+        "Without them, after costs": ("net_sharpe", "no_microcaps", "base"),
+        "A month late": ("sharpe", "all", "late"),
+        "Delisting stress": ("sharpe", "all", "delisting"),
+    }.items():
+        assert shown[title] == decimal(cell(SUMMARY, column, **PLS, universe=universe, scenario=scenario))
+
+
+def test_alphas_are_shown_in_percent_with_their_t():
+    alpha, t = STUDY.tables["alphas"].filter(**PLS, universe="all", factors="ff5").select("alpha", "t").row(0)
+    assert (
+        row_of_pls(portfolios(STUDY), "Value-weighted alphas")["5 factors"] == f"{decimal(100 * alpha)} ({decimal(t)})"
+    )
+
+
+def test_the_cumulative_line_ends_at_the_sum_of_the_spreads():
+    figure = next(block for block in portfolios(STUDY) if getattr(block, "title", "").startswith("Cumulative"))
+    best = STUDY.best_model
+    years, totals = (
+        figure.panels[0].chart.layer[0].data.filter(name=f"{best}, after costs").select("year", "total").row(0)
+    )
+    mean = cell(SUMMARY, "net_mean", model=best, weighting="value", universe="all", scenario="base")
+    assert (years[0], totals[0], years[-1], totals[-1]) == (1987, 0, 1990, round(100 * 36 * mean, 1))
+
+
+@pytest.mark.parametrize(
+    ("t", "expected"),
+    [
+        (
+            (3, 2, 3, 2),
+            ["that is significantly", "survives costs", "microcaps there is a significant gain, even after"],
+        ),
+        ((3, 1.9, 3, 1), ["No significant gain is left after costs", "significant gain, but not after costs"]),
+        ((3, 2, 1, 0), ["survives costs", "Without microcaps, no significant gain is left"]),
+        ((1, -3, 1, -3), ["that is not significantly", "Without microcaps, no gain is clear"]),
+        ((-3, -4, -3, -4), ["lost 3.00% a month (t −3.00) before costs", "no gain is clear"]),
+    ],
+)
+def test_the_findings_claim_no_more_than_the_t_statistics_show(t, expected):
+    gross, net = (pl.when(universe="all").then(float(t[i])).otherwise(float(t[i + 2])) for i in (0, 1))
+    summary = SUMMARY.with_columns(t=gross, net_t=net, mean=gross / 100, net_mean=net / 100)
+    said = " ".join(portfolio_findings(changed(STUDY, portfolio_summary=summary), "pls"))
+    assert [phrase for phrase in expected if phrase not in said] == []
+    assert ("survives" in said) == (t[1] >= 2)
+
+
+def test_says_what_is_missing():
+    models = ["mean", "pls"]
+    scored = scored_market(models, 12)
+    bare = with_portfolios(models, scored=scored.with_columns(market_cap=None), factors=False)
+    assert "no market caps" in text(portfolios(bare))
+    assert "No factor file." in text(portfolios(bare))
+    assert "outside microcaps is unknown" in text(portfolio_findings(bare, "pls"))
+    unlisted = text(portfolios(with_portfolios(models, 12, exchanges=False)))
+    assert "Without the smaller half" in unlisted
+    assert "at least 24 of the test months" in unlisted
+    assert "need a model other than mean" in text(portfolios(with_portfolios(["mean"], 12)))
+    flat = with_portfolios(models, scored=scored.with_columns(pls=0.01))
+    assert "has no Sharpe ratio" in text(portfolio_findings(flat, "pls"))
+
+
+def test_a_caveat_about_the_data_stands_beside_the_portfolios():
+    study = replace(STUDY, facts=STUDY.facts | {"features": {"caveats": ["Survivors only."]}})
+    assert "Survivors only." in text(portfolios(study))
+
+
+def test_published_figures_stand_beside_ours_with_how_the_studies_differ():
+    ours = cell(SUMMARY, "sharpe", **PLS, universe="all", scenario="base")
+    sharpe = row_of_pls(published(STUDY), "Long-short Sharpe")
+    assert (sharpe["Value: ours"], sharpe["Value: GKX"], sharpe["Equal: GKX"]) == (decimal(ours), "0.72", "1.47")
+    assert row_of_pls(published(STUDY), "Monthly R²")["Largest: GKX"] == "−0.14"
+    assert "test years, 1987–1989, are not theirs" in text(published(STUDY))
+
+
+@pytest.mark.parametrize(
+    "study",
+    [
+        replace(STUDY, simulated=True),
+        changed(STUDY, inputs=STUDY.tables["inputs"].with_columns(layout=pl.lit("prices"))),
+        changed(STUDY, split=STUDY.tables["split"].with_columns(test_rows=7000)),
+        changed(STUDY, split=STUDY.tables["split"].with_columns(pl.col("test_year") + 30)),
+        changed(STUDY, r2=STUDY.tables["r2"].with_columns(horizon=pl.lit("annual"))),
+    ],
+    ids=["simulated", "prices", "few stocks", "later years", "annual"],
+)
+def test_published_figures_never_appear_on_other_data(study):
+    assert list(published(study)) == []
