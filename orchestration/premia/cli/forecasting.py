@@ -47,7 +47,7 @@ def forecast(
 def _readable(rows: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
-    shown = rows.select("rank", "stock", 100 * pl.col("forecast"), "decile")
+    shown = rows.select("rank", "stock", pl.col("forecast") * 100, "decile")
     if drivers := rows.select(pl.selectors.starts_with("driver_", "contribution_")).rows():
         pairs = (zip(row[::2], row[1::2], strict=True) for row in drivers)
         named = [", ".join(f"{name} {100 * size:+.2f}" for name, size in row if name) for row in pairs]

@@ -1,9 +1,11 @@
 """Every table and figure of the report as a file of its own, and a document that gathers them."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Literal
 
-from premia_report.blocks import Figure, Sentences, Table
+from premia_report.blocks import Block, Figure, Sentences, Table
 from premia_report.content import ReportContent
 from premia_report.paper.escaping import escape
 from premia_report.paper.figures import figure_pdf, figure_svg
@@ -22,7 +24,7 @@ def paper_files(study: ReportContent, figures: Literal["pdf", "svg"]) -> dict[st
     taken: Counter[str] = Counter()
     for section, blocks in SECTIONS.items():
         parts = []
-        for block in blocks(study):
+        for block in _with_warnings_in_captions(blocks(study)):
             if isinstance(block, Sentences):
                 parts += [escape(sentence) + "\n" for sentence in block.sentences]
             if not isinstance(block, Table | Figure):
@@ -44,3 +46,17 @@ def paper_files(study: ReportContent, figures: Literal["pdf", "svg"]) -> dict[st
             sections[section] = parts
     title = study.name + " (simulated data)" * study.simulated
     return files | {DOCUMENT: latex_document(title, sections).encode()}
+
+
+def _with_warnings_in_captions(blocks: Iterable[Block]) -> Iterator[Block]:
+    """A warning is about the table or figure after it, and must stay with that wherever it is pasted."""
+    warning: list[str] = []
+    for block in blocks:
+        if isinstance(block, Sentences) and block.tone == "warning":
+            warning += block.sentences
+        elif isinstance(block, Table | Figure):
+            yield replace(block, caption=" ".join([block.caption, *warning]).strip())
+            warning = []
+        else:
+            yield block
+    yield Sentences("warning", warning)

@@ -15,7 +15,7 @@ _FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 
 
 def slug(title: str) -> str:
-    return "-".join(re.findall("[a-z0-9]+", title.lower().replace("²", "2"))[:8]) or "untitled"
+    return "-".join(re.findall("[a-z0-9]+", title.lower().replace("²", "2").replace("'", ""))[:8]) or "untitled"
 
 
 def latex_table(table: Table, label: str, simulated: bool) -> str:

@@ -87,7 +87,7 @@ def _sorted(
         lines=cells.lines,
         numbers=pl.DataFrame(numbers),
         texts=pl.DataFrame(texts),
-        ids=pl.DataFrame([column for name, column in cells.columns.items() if name in {*ids, *guessed}]),
+        ids=pl.DataFrame([cells.columns[name] for name in (*ids, *sorted(guessed, key=rest.index))]),
         label=None if label is None else kinds.as_codes(cells.columns[label]),
         time=None if time is None else _times(cells, time, mark),
         notes=tuple(notes if chosen is None else ()),

@@ -19,7 +19,7 @@ class AnyTable:
     texts: pl.DataFrame
     """Text of few distinct values: categories."""
     ids: pl.DataFrame
-    """Columns that tell rows apart. They belong beside the results, and are never learnt from."""
+    """Columns that tell rows apart, those asked for first. They go beside the results, unlearnt from."""
     label: pl.Series | None
     """Text, null where missing. A code written 1.0 reads 1."""
     time: pl.Series | None

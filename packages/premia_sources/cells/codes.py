@@ -15,7 +15,7 @@ _EXCHANGES = {
     **dict.fromkeys(("2", "32", "a", "amex", "nyse mkt", "nyse american"), "AMEX"),
     **dict.fromkeys(("3", "33", "q", "nasdaq"), "Nasdaq"),
 }
-_FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(("0", "false", "f", "no", "n"), False)
+FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(("0", "false", "f", "no", "n"), False)
 
 
 def plain_code(text: str) -> str:
@@ -75,9 +75,9 @@ def parse_exchanges(texts: Sequence[str]) -> list[str | None]:
 def parse_flags(texts: Sequence[str]) -> list[bool | None]:
     words = parse_words(texts)
     for text, word in zip(texts, words, strict=True):
-        if word is not None and word not in _FLAGS:
+        if word is not None and word not in FLAGS:
             raise BadCellError(text, "is neither true nor false. Write 1 or 0.")
-    return [None if word is None else _FLAGS[word] for word in words]
+    return [None if word is None else FLAGS[word] for word in words]
 
 
 def parse_membership(texts: Sequence[str], members: Sequence[str]) -> list[bool | None]:

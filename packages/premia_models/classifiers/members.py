@@ -1,0 +1,63 @@
+"""The scores that ensembles combine: the five classifiers', tuned within the training rows, or a user's own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.special import logit
+
+from premia_models.classifiers.boosting import XGB
+from premia_models.classifiers.contract import Classifier, Predictors, Rows, Values
+from premia_models.classifiers.folds import Fold
+from premia_models.classifiers.linear import ENET, LASSO, LOGIT, SVC
+from premia_models.ensembles import stack_classifiers
+
+CLASSIFIERS = {classifier.name: classifier for classifier in (LOGIT, LASSO, ENET, SVC, XGB)}
+
+_PATIENCE = 3
+_SUREST = 1e-9
+
+
+@dataclass(frozen=True)
+class Member:
+    """Log odds."""
+
+    validation: Values
+    """For training rows, from fits that did not see them. Ensembles learn from these."""
+    held_out: Values
+
+
+def tuned(
+    classifier: Classifier, predictors: Predictors, labels: Values, folds: Sequence[Fold], others: Predictors, seed: int
+) -> Member:
+    """Walks the path on all `folds` together until their loss stops falling, then refits that far on every row."""
+    outcomes = labels[np.concatenate([fold.held_out for fold in folds])]
+    paths = [classifier.path(predictors[rows], labels[rows], predictors[held], seed) for rows, held in folds]
+    best_step, least, validation = 0, np.inf, np.zeros(0)
+    for step, parts in enumerate(zip(*paths, strict=True)):
+        scores = np.concatenate(parts)
+        if (loss := classifier.loss(outcomes, scores)) < least:
+            best_step, least, validation = step, loss, scores
+        elif step - best_step >= _PATIENCE:
+            break
+    del paths
+    held_out = next(islice(classifier.path(predictors, labels, others, seed), best_step, None))
+    return Member(validation, held_out) if classifier.gives_log_odds else _calibrated(validation, outcomes, held_out)
+
+
+def given(scores: Mapping[str, Values], labels: Values, training: Rows, held_out: Rows) -> dict[str, Member]:
+    """Scores between 0 and 1 are taken for probabilities. Others are calibrated on the training rows."""
+    members = {}
+    for name, values in scores.items():
+        if values.min() >= 0 and values.max() <= 1:
+            members[name] = Member(*(logit(values[rows].clip(_SUREST, 1 - _SUREST)) for rows in (training, held_out)))
+        else:
+            members[name] = _calibrated(values[training], labels[training], values[held_out])
+    return members
+
+
+def _calibrated(validation: Values, labels: Values, held_out: Values) -> Member:
+    """Platt's scaling: a logit on the one score."""
+    fit = stack_classifiers({"score": validation}, labels)
+    return Member(*(fit.intercept + fit.weights["score"] * scores for scores in (validation, held_out)))

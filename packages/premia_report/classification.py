@@ -1,0 +1,101 @@
+"""The page that `premia classify` writes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+
+from premia_report.blocks import Block, Column, Figure, Panel, Paragraph, Sentences, Table
+from premia_report.charts.roc import roc_curves
+from premia_report.columns import names, numbers, scores
+from premia_report.page import render_page
+from premia_report.wording import decimal, percent
+
+_PLACES = 3
+
+
+def render_classification(
+    name: str,
+    facts: Mapping[str, str],
+    auc: pl.DataFrame,
+    roc: pl.DataFrame,
+    folds: pl.DataFrame,
+    weights: pl.DataFrame,
+    notes: Sequence[str],
+) -> str:
+    members = weights["member"].unique(maintain_order=True).to_list() or auc["model"].to_list()
+    sections = {
+        "Accuracy": [*_findings(auc, members), Sentences("caveats", notes), *_accuracy(auc, roc, members)],
+        "Folds": [_by_fold(folds)],
+        "Ensembles": list(_weights(weights)),
+    }
+    return render_page(name, facts, sections, subject="classification, on held-out rows")
+
+
+def _interval(low: float | None, high: float | None) -> str:
+    return decimal(None) if low is None else f"{decimal(low, _PLACES)} to {decimal(high, _PLACES)}"
+
+
+def _findings(auc: pl.DataFrame, members: list[str]) -> Iterator[Block]:
+    sentences = []
+    for kind, rows in zip(("single model", "ensemble"), _members_then_ensembles(auc, members), strict=False):
+        best = rows.sort("auc", descending=True, maintain_order=True).row(0, named=True)
+        sentences.append(
+            f"The best {kind} is {best['model']}, with an AUC of {decimal(best['auc'], _PLACES)}. Its highest-scored "
+            f"tenth of the rows holds {percent(best['caught_in_top_tenth'])} of the events."
+        )
+    if not (auc["low"] > 0.5).any():
+        sentences.append("No model is clearly better than chance.")
+    yield Sentences("findings", sentences)
+
+
+def _members_then_ensembles(table: pl.DataFrame, members: list[str]) -> list[pl.DataFrame]:
+    is_member = pl.col("model").is_in(members)
+    return [rows for rows in (table.filter(is_member), table.remove(is_member)) if len(rows)]
+
+
+def _accuracy(auc: pl.DataFrame, roc: pl.DataFrame, members: list[str]) -> Iterator[Block]:
+    yield Paragraph(
+        "AUC is the chance that an event gets a higher score than another row: 0.5 is a coin and 1 is perfect. No "
+        "row's label had a part in its own score. The best of several models looks a little better than it is."
+    )
+    parts = zip(("Single models", "Ensembles"), _members_then_ensembles(roc, members), strict=False)
+    panels = [Panel(roc_curves(points), title) for title, points in parts]
+    caption = "The dashed line is chance." + " A vote is a yes or a no, so its curve has one corner." * (
+        len(panels) > 1
+    )
+    yield Figure("ROC curves", panels, caption)
+    yield Table(
+        "AUC on held-out rows",
+        [
+            names("Model", auc["model"]),
+            scores("AUC", auc["auc"], _PLACES),
+            Column("95% interval", list(map(_interval, auc["low"], auc["high"])), "number"),
+            Column("Events in top tenth", list(map(percent, auc["caught_in_top_tenth"])), "number"),
+        ],
+        f"Pooled over {auc['rows'][0]:,} rows, of which {auc['events'][0]:,} are events. The intervals are DeLong's, "
+        "and take the rows as independent.",
+    )
+
+
+def _by_fold(folds: pl.DataFrame) -> Table:
+    sizes = folds.unique("fold", maintain_order=True)
+    columns = [names("Fold", sizes["fold"])]
+    if "first" in sizes.columns:
+        spans = sizes.select("first", "last").rows()
+        columns.append(names("Held out", (first if first == last else f"{first} to {last}" for first, last in spans)))
+    columns += [numbers("Rows", sizes["rows"], 0), numbers("Events", sizes["events"], 0)]
+    by_model = folds.group_by("model", maintain_order=True)
+    columns += [numbers(str(model), rows["auc"], _PLACES) for (model,), rows in by_model]
+    return Table("AUC by fold", columns, "A fold that holds only one class has no AUC.")
+
+
+def _weights(weights: pl.DataFrame) -> Iterator[Block]:
+    if weights.is_empty():
+        return
+    means = weights.drop_nulls("fold").pivot("ensemble", index="member", values="weight", aggregate_function="mean")
+    yield Table(
+        "Weights, averaged over the folds",
+        [names("Member", means["member"]), numbers("blend", means["blend"]), numbers("stack", means["stack"])],
+        "The blend weighs probabilities, and its weights sum to 1. The stack weighs log odds. Both learn from scores "
+        "held out within each fold's training rows.",
+    )
