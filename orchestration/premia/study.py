@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from premia.audit import Audit
     from premia.creation import InputLike
     from premia.forecasting import MonthForecast
+    from premia_sources.any_table import TableLike
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,51 @@ class Study:
 
         with self._reading() as workspace:
             return explain_stock(workspace, model, stock, month)
+
+    def add_model(
+        self,
+        name: str,
+        estimator: Any,
+        *,
+        grid: Mapping[str, Sequence[Any]] | None = None,
+        ensembles: bool = False,
+        max_gigabytes: float = 4,
+        progress: bool = True,
+    ) -> None:
+        """Walks a scikit-learn regressor forward, tuning any `grid` on validation, and keeps its forecasts."""
+        from premia.own_models import add_estimator
+
+        with self._writing(progress) as workspace:
+            add_estimator(workspace, name, estimator, grid, ensembles, max_gigabytes)
+
+    def add_forecasts(
+        self,
+        name: str,
+        table: "TableLike",
+        *,
+        column: str | None = None,
+        sheet: str | None = None,
+        lag: int = 0,
+        percent: bool = False,
+        fill_missing: bool = False,
+        ensembles: bool = False,
+        progress: bool = True,
+    ) -> pl.DataFrame:
+        """Takes a file or frame of stock, month and forecast as a model. Returns what became of its rows."""
+        from premia.own_models import add_table
+        from premia_sources.forecasts import read_forecasts
+
+        with self._writing(progress) as workspace:
+            return add_table(
+                workspace, name, read_forecasts(table, column, sheet, lag, percent), ensembles, fill_missing
+            )
+
+    def remove_model(self, name: str) -> None:
+        """Takes a model of your own out of the study, and deletes the study's copy of its forecasts."""
+        from premia.own_models import remove_model
+
+        with self._writing(progress=False) as workspace:
+            remove_model(workspace, name)
 
     def build_features(self, *, progress: bool = True) -> None:
         """Brings the feature store up to date, and fits nothing."""
