@@ -13,7 +13,7 @@ from premia_schemas.section import Section
 
 
 class OverruleOptions(Section):
-    share: float = Field(0.75, gt=0, le=1)
+    share: float = Field(1.0, gt=0, le=1)
     """The best model on validation is overruled when at least this share of the others vote against it."""
 
 

@@ -1,0 +1,119 @@
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.stats import rankdata
+
+from premia import Study
+from premia.steps.ensembles import forecast_steps
+from premia.steps.features import FEATURES
+from premia.workspace import Workspace
+from premia_models.registry import ENSEMBLES
+from premia_schemas.errors import SettingsError
+from tests.markets import SMALL_BUDGETS, make_study, month_of, rewrite
+
+MEMBERS = ["ols", "ols3", "rf"]
+OPTIONS = {
+    "rf": SMALL_BUDGETS["rf"],
+    "average": {"weights": {"ols": 3, "rf": 1}},
+    "stack": {"features": True},
+    "distil": {"rows": 40_000, "epochs": 12},
+}
+
+
+@pytest.fixture(scope="module")
+def combined(market, tmp_path_factory):
+    folder, fitting = tmp_path_factory.mktemp("combined"), {"refit": True, "target": "demeaned"}
+    study = make_study(
+        folder, market, models=[*MEMBERS, *ENSEMBLES], model=OPTIONS, fitting=fitting, first_test_year=2015
+    )
+    study.run(progress=False)
+    return study
+
+
+@pytest.fixture(scope="module")
+def rows(combined):
+    return combined.table("forecasts").pivot("model", index=["stock", "month", "excess_return"], values="forecast")
+
+
+def test_every_ensemble_is_scored_and_tested_like_any_model(combined):
+    assert set(ENSEMBLES) <= set(combined.table("r2").drop_nulls("r2")["model"])
+    assert set(ENSEMBLES) <= set(combined.table("dm").drop_nulls("p")["model_b"])
+
+
+def test_the_users_weights_are_used(rows):
+    np.testing.assert_allclose(rows["average"], 0.75 * rows["ols"] + 0.25 * rows["rf"])
+
+
+def test_changing_a_years_returns_changes_no_ensemble_forecast_for_it(combined, rows, tmp_path):
+    folder = shutil.copytree(combined.folder, tmp_path / "copy", ignore=shutil.ignore_patterns("store"))
+    flipped = (-0.1 * pl.col("RET").cast(pl.Float64, strict=False)).cast(pl.String)
+    rewrite(
+        folder / "inputs/crsp.csv",
+        lambda crsp: crsp.with_columns(RET=pl.when(month_of(crsp) // 100 == 2015).then(flipped).otherwise("RET")),
+    )
+    study, before = Study(folder), rows.filter(pl.col("month").dt.year() == 2015)
+    study.build_features(progress=False)
+    workspace = Workspace(folder)
+    returns = FEATURES.store(workspace).table("panel", [2015])["excess_return"]
+    assert returns.ne_missing(before["excess_return"]).mean() > 0.9
+    for name, step in forecast_steps(workspace.settings.models).items():
+        assert step.ensure(workspace, 2015).table("forecasts")["forecast"].equals(before[name]), name
+
+
+def test_the_ensembles_that_are_sums_of_models_say_so_exactly(combined, rows):
+    workspace, sums = Workspace(combined.folder), set()
+    year, panel = rows.filter(pl.col("month").dt.year() == 2016), FEATURES.store(workspace).to_forecast(2016)
+    for name, step in forecast_steps(workspace.settings.models).items():
+        if parts := step.fit.weighted_sum(workspace, step.fit.ensure(workspace, 2016), 2016):
+            total = parts.constant + sum(weight * model.predict(panel) for weight, model in parts.terms.values())
+            np.testing.assert_allclose(total, year[name], atol=1e-9)
+            sums.add(name)
+    assert sums & set(ENSEMBLES) == {"average", "blend", "stack", "distil"}
+
+
+def test_hit_rates_equal_a_plain_loop(combined, rows):
+    def side(values):
+        return np.sign(rankdata(values) - (len(values) + 1) / 2)
+
+    for model, rate in combined.table("hit_rates").select("model", "hit_rate").rows():
+        by_month = []
+        for month in rows.partition_by("month"):
+            known = month["excess_return"].is_not_null().to_numpy()
+            agreement = side(month[model])[known] * side(month["excess_return"].drop_nulls())
+            by_month.append(np.mean(agreement > 0) + np.mean(agreement == 0) / 2)
+        assert rate == pytest.approx(100 * np.mean(by_month))
+
+
+def test_correlations_equal_polars(combined, rows):
+    scored, returns = rows.drop_nulls("excess_return"), pl.col("excess_return")
+    gains = scored.group_by("month").agg(
+        ((returns - pl.col("mean")) ** 2 - (returns - pl.col(model)) ** 2).mean().alias(model) for model in MEMBERS
+    )
+    views = scored.select(pl.col(MEMBERS) - pl.col(MEMBERS).mean().over("month"))
+    errors = scored.select((returns - pl.col(model)).alias(model) for model in MEMBERS)
+    table = combined.table("model_correlations")
+    assert len(table) == 3
+    for a, b, *found in table.rows():
+        assert found == pytest.approx([frame.select(pl.corr(a, b)).item() for frame in (errors, views, gains)])
+
+
+def test_the_student_follows_its_teacher_out_of_sample(combined, rows):
+    by_year = rows.group_by(pl.col("month").dt.year()).agg(pl.corr("average", "distil")).sort("month")
+    correlations = combined.table("distillation")["correlation"]
+    assert correlations.to_list() == pytest.approx(by_year["average"].to_list())
+    assert correlations.min() > 0.8
+
+
+def test_the_report_shows_correlations_weights_hit_rates_and_fidelity(combined):
+    page = combined.report_path.read_text(encoding="utf-8")
+    titles = ("How alike the models are", "Weights of stack by test year", "Hit rates", "distil against its teacher")
+    assert [title for title in titles if title not in page] == []
+
+
+def test_a_teacher_is_added_and_a_weight_for_a_stranger_is_refused(market, tmp_path):
+    study = make_study(tmp_path / "a", market, models=["pls", "distil"], model={"distil": {"teacher": "blend"}})
+    assert Workspace(study.folder).settings.models == ("mean", "pls", "distil", "blend")
+    with pytest.raises(SettingsError, match=r"model\.average\.weights: There is a weight for 'rf'"):
+        make_study(tmp_path / "b", market, models=["pls", "average"], model={"average": {"weights": {"rf": 1}}})
