@@ -1,7 +1,7 @@
 """One consistent set of results: a build of the features, and forecasts that were made from it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import polars as pl
@@ -23,6 +23,8 @@ class Results:
     features: FeatureStore
     made: list[ModelYear]
     evaluation: Artefact | None = None
+    absent: dict[str, str] = field(default_factory=dict)
+    """The user's own models whose forecasts no longer suit the study, and why."""
 
     @property
     def models(self) -> list[str]:

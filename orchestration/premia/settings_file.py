@@ -9,10 +9,12 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from premia.own_names import check_own_name
 from premia_models.ensembles import average_weights
 from premia_models.ensembles.distil import DISTIL
 from premia_models.registry import ENSEMBLES, MODELS
 from premia_schemas.errors import SettingsError
+from premia_schemas.own_settings import OwnOptions
 from premia_schemas.presets import PRESETS, overlay
 from premia_schemas.result_tables import CONSTANT_MODEL
 from premia_schemas.section import Section
@@ -48,8 +50,11 @@ def resolve_settings(written: Mapping[str, Any]) -> Settings:
     if not isinstance(preset, str) or preset not in PRESETS:
         raise SettingsError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     settings = _validate(Settings, overlay(PRESETS[preset], written))
-    if unknown := [name for name in (*settings.models, *settings.model) if name not in MODELS | ENSEMBLES]:
-        raise SettingsError(f"There is no model {unknown[0]!r}. Choose from {', '.join(MODELS | ENSEMBLES)}.")
+    for name in (*settings.models, *settings.model):
+        if "own" in settings.model.get(name, {}):
+            check_own_name(name)
+        elif name not in MODELS | ENSEMBLES:
+            raise SettingsError(f"There is no model {name!r}. Choose from {', '.join(MODELS | ENSEMBLES)}.")
 
     def options_of(name: str) -> dict[str, Any]:
         return _validate(described(name)[0], settings.model.get(name, {}), ("model", name)).model_dump()
@@ -63,12 +68,12 @@ def resolve_settings(written: Mapping[str, Any]) -> Settings:
 
 def described(model: str) -> tuple[type[Section], str]:
     """The class of a model's options, and what the model is."""
-    known = MODELS.get(model) or ENSEMBLES[model]
-    return known.options, known.description
+    known = MODELS.get(model) or ENSEMBLES.get(model)
+    return (known.options, known.description) if known else (OwnOptions, OwnOptions.__doc__ or "")
 
 
 def _check_weights(models: Sequence[str], options: Mapping[str, Mapping[str, Any]]) -> None:
-    members = [model for model in models if model not in ENSEMBLES]
+    members = [model for model in models if model not in ENSEMBLES and options[model].get("ensembles", True)]
     for model in models:
         if given := options[model].get("weights"):
             try:

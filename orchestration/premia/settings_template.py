@@ -40,8 +40,11 @@ def inputs_text(inputs: Sequence[InputFile]) -> str:
 
 
 def _section_text(name: str, section: Section, about: str | None = None) -> str:
-    heading = _comment(about or type(section).__doc__ or "")
-    return "\n".join([heading, f"[{name}]", *_lines(section, tuple(type(section).model_fields))])
+    return f"{_comment(about or type(section).__doc__ or '')}\n{table_text(name, section)}"
+
+
+def table_text(name: str, section: Section) -> str:
+    return "\n".join([f"[{name}]", *_lines(section, tuple(type(section).model_fields))])
 
 
 def _lines(section: Section, names: tuple[str, ...]) -> Iterator[str]:

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from premia.steps.features import FEATURES
 from premia.steps.models import FitModel
+from premia.steps.own import FitOwn
 from premia.steps.step import Step, Year
 from premia.steps.yearly import FitStep, Forecast, WeightedSum, split_of, validation_rows
 from premia.workspace import Workspace
@@ -20,7 +21,8 @@ from premia_models.registry import COMBINERS
 from premia_store.artefact import Artefact, Basis
 from premia_store.fingerprints import fingerprint
 
-Member = FitModel
+Member = FitModel | FitOwn
+Kind = TypeVar("Kind", bound=FitStep)
 
 
 class FitCombiner(FitStep):
@@ -37,7 +39,9 @@ class FitCombiner(FitStep):
     def build(self, workspace: Workspace, year: Year) -> None:
         started, rows = time.perf_counter(), validation_rows(workspace, year)
         rule, forecasts = learn_rule(workspace, year, self.asset, self._members)
-        error = float(np.mean(np.square(rows.returns - self._combiner.apply(rule, forecasts, rows))))
+        error = None
+        if rule["weights"].keys() <= forecasts.keys():
+            error = float(np.mean(np.square(rows.returns - self._combiner.apply(rule, forecasts, rows))))
         self.save_fit(workspace, year, {}, seconds=time.perf_counter() - started, validation_mse=error, settings=rule)
 
     def forecast(self, workspace: Workspace, fit: Artefact, year: int) -> NDArray[np.float64]:
@@ -52,7 +56,8 @@ class FitCombiner(FitStep):
         rule, terms = fit.facts["settings"], {}
         for name, weight in rule["weights"].items():
             if weight:
-                member = self._members[name]
+                if isinstance(member := self._members[name], FitOwn):
+                    return None
                 terms[name] = (weight, member.final(workspace, member.ensure(workspace, year)))
         if "slopes" in rule:
             # The stack's own terms: the characteristics alone, which come first among the predictors.
@@ -62,12 +67,13 @@ class FitCombiner(FitStep):
         return WeightedSum(0.0, terms)
 
 
-def by_name(members: Sequence[Member]) -> dict[str, Member]:
+def by_name(members: Sequence[Kind]) -> dict[str, Kind]:
     """Sorted, so that the order in which the study lists its models changes nothing."""
     return {member.asset: member for member in sorted(members, key=lambda member: member.asset)}
 
 
 def ensemble_basis(workspace: Workspace, year: Year, ensemble: Ensemble[Any], members: Mapping[str, Member]) -> Basis:
+    members = _joined(workspace, members)
     return {
         "the algorithm": str(ensemble.version),
         f"[model.{ensemble.name}]": fingerprint(workspace.settings.model[ensemble.name]),
@@ -77,8 +83,16 @@ def ensemble_basis(workspace: Workspace, year: Year, ensemble: Ensemble[Any], me
 
 def learn_rule(workspace: Workspace, year: Year, name: str, members: Mapping[str, Member]) -> tuple[Rule, Scores]:
     """A combiner's rule, and the validation forecasts that it was learnt on."""
-    combiner, rows = COMBINERS[name], validation_rows(workspace, year)
-    forecasts = {own: member.validation_forecasts(workspace, year) for own, member in members.items()}
+    combiner, members = COMBINERS[name], _joined(workspace, members)
+    present = [own for own, member in members.items() if "absent" not in member.ensure(workspace, year).facts]
+    held_out = {own: members[own].validation_forecasts(workspace, year) for own in present}
+    forecasts = {own: values for own, values in held_out.items() if values is not None}
     options = combiner.options(**workspace.settings.model[name])
     with naming_failures(name, split_of(workspace, year).test_year):
-        return combiner.learn(list(members), forecasts, rows, options), forecasts
+        rule = combiner.learn(present, forecasts, validation_rows(workspace, year), options)
+    left_out = [own for own in members if own not in forecasts and own not in rule["weights"]]
+    return rule | ({"left_out": left_out} if left_out else {}), forecasts
+
+
+def _joined(workspace: Workspace, members: Mapping[str, Member]) -> dict[str, Member]:
+    return {name: member for name, member in members.items() if workspace.settings.model[name].get("ensembles", True)}

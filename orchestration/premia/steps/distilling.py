@@ -35,6 +35,7 @@ class FitStudent(FitStep):
         teacher = COMBINERS[workspace.settings.model[self.asset]["teacher"]]
         return {
             "the teacher": fingerprint([teacher.version, workspace.settings.model[teacher.name]]),
+            "the members of your own": " ".join(_own_members(workspace)),
             **ensemble_basis(workspace, year, DISTIL, self._members),
         }
 
@@ -55,6 +56,7 @@ class FitStudent(FitStep):
             student, epochs = distil(teacher, windows, options, settings.fitting, [settings.seed, test_year])
         months, stored = len(windows.validation.macro), student.forecaster.to_bytes()
         latest = windows.validation.window(max(0, months - 12), months)
+        left_out = {"left_out": unheard} if (unheard := _own_members(workspace)) else {}
         self.save_fit(
             workspace,
             year,
@@ -62,7 +64,7 @@ class FitStudent(FitStep):
             seconds=time.perf_counter() - started,
             # A refitted teacher has seen the validation years, so its student's error there is no honest one.
             validation_mse=None if settings.fitting.refit else _error(student, windows.validation),
-            settings={"teacher": options.teacher, "members": list(used), "epochs": epochs},
+            settings={"teacher": options.teacher, "members": list(used), "epochs": epochs, **left_out},
             encoding=student.encoding.to_json(),
             sizes={
                 "student_bytes": len(stored),
@@ -77,6 +79,10 @@ class FitStudent(FitStep):
 
     def weighted_sum(self, workspace: Workspace, fit: Artefact, year: int) -> WeightedSum:
         return WeightedSum(0.0, {self.asset: (1.0, _load(fit))})
+
+
+def _own_members(workspace: Workspace) -> list[str]:
+    return sorted(name for name, options in workspace.settings.model.items() if options.get("ensembles"))
 
 
 def _load(fit: Artefact) -> Fitted:

@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,10 @@ from premia.workspace import Workspace
 from premia_features.design import Panel
 from premia_models.fitting import Fitted, Windows
 from premia_models.splits import Split
-from premia_store.artefact import Artefact, Basis
+from premia_store.artefact import Address, Artefact, Basis
 from premia_store.features import feature_versions
+
+_FOUND: WeakKeyDictionary[Workspace, dict[tuple[str, Year], Artefact]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,23 @@ class WeightedSum:
     """Each model's weight and fit, by name. A single model has one term."""
 
 
-class FitStep(Step):
+class _Remembered(Step):
+    """Once found fresh, it stays so for that workspace. Every ensemble asks after every member, many times over."""
+
     by_year = True
 
+    def fresh(self, workspace: Workspace, year: Year = None) -> Artefact | None:
+        found = _FOUND.setdefault(workspace, {})
+        if (self.name, year) not in found and (artefact := super().fresh(workspace, year)):
+            found[self.name, year] = artefact
+        return found.get((self.name, year))
+
+    def address(self, workspace: Workspace, year: Year) -> Address:
+        known = _FOUND.get(workspace, {}).get((self.name, year))
+        return known.address if known else super().address(workspace, year)
+
+
+class FitStep(_Remembered):
     def __init__(self, model: str, description: str, relative_effort: float, needs: tuple[Step, ...]) -> None:
         self.name, self.asset, self.description = f"fit_{model}", model, description
         self.relative_effort, self.needs = relative_effort, needs
@@ -62,9 +79,7 @@ class FitStep(Step):
         self.save(workspace, year, files, facts | {"features": versions})
 
 
-class Forecast(Step):
-    by_year = True
-
+class Forecast(_Remembered):
     def __init__(self, fit: FitStep) -> None:
         self.fit, self.needs = fit, (fit, *fit.forecast_needs())
         self.name, self.asset = f"forecasts_{fit.asset}", fit.asset
@@ -86,11 +101,13 @@ class Forecast(Step):
         from premia_schemas.validation import validate
 
         fit, test_year = self.fit.ensure(workspace, year), split_of(workspace, year).test_year
-        values = self.fit.forecast(workspace, fit, test_year)
         rows = FEATURES.store(workspace).table("panel", [test_year], ["stock", "month", "excess_return"])
+        # Only a user's own model can be absent. It then has no rows, and `fresh_results` leaves it out.
+        absent = {"absent": fit.facts["absent"]} if "absent" in fit.facts else {}
+        rows, values = (rows.clear(), np.empty(0)) if absent else (rows, self.fit.forecast(workspace, fit, test_year))
         forecasts = rows.select("stock", "month", forecast=values)
         validate(forecasts, FORECASTS, f"The output of {self.asset} for {year}")
-        facts = {"rows": len(rows), "r2": pooled_r2(rows["excess_return"].to_numpy(), values)}
+        facts = {"rows": len(rows), "r2": pooled_r2(rows["excess_return"].to_numpy(), values), **absent}
         self.save(workspace, year, {"forecasts": forecasts}, facts, [fit.address])
 
 
