@@ -29,14 +29,14 @@ def made_up_rows(months: int, stocks: int, models: list[str]) -> pl.DataFrame:
         "month": ends.gather(month),
         "excess_return": np.where(random.random(count) < 0.005, np.nan, random.normal(0.007, 0.15, count)),
         "market_cap": random.lognormal(12, 2, count),
-        "exchange": pl.Series(["NYSE", "AMEX", "Nasdaq"]).gather(place % 3),
-        "rf": np.full(count, 0.003),
+        "Exchange": pl.Series(["NYSE", "AMEX", "Nasdaq"]).gather(place % 3),
+        "RiskFree": np.full(count, 0.003),
     }
     return pl.DataFrame(columns | {model: random.normal(0, 0.01, count) for model in models}, nan_to_null=True)
 
 
 def usual(rows: pd.DataFrame, models: list[str]) -> dict[tuple[str, ...], pd.Series]:
-    cut = rows["market_cap"].where(rows["exchange"] == "NYSE").groupby(rows["month"]).quantile(0.2)
+    cut = rows["market_cap"].where(rows["Exchange"] == "NYSE").groupby(rows["month"]).quantile(0.2)
     rows = rows.assign(equal=rows["excess_return"].fillna(0), large=rows["market_cap"] >= rows["month"].map(cut))
     rows["value"] = rows["equal"] * rows["market_cap"]
     timings = {"base": rows[models], "late": rows.groupby("stock")[models].shift().dropna()}

@@ -60,7 +60,7 @@ def cell(table, column, /, **keys):
 def tradable(scored, exchanges=True):
     """With what portfolios need besides: a risk-free rate, and two stocks in five on the NYSE."""
     exchange = pl.when(pl.int_range(pl.len()) % 5 < 2).then(pl.lit("NYSE")).otherwise(pl.lit("Nasdaq"))
-    return scored.with_columns(rf=pl.col("month").dt.month() * 5e-4, exchange=exchange if exchanges else None)
+    return scored.with_columns(RiskFree=pl.col("month").dt.month() * 5e-4, Exchange=exchange if exchanges else None)
 
 
 def french_factors(months, seed=0):

@@ -21,7 +21,7 @@ def decile_shares(forecasts):
 
 def without_microcaps(stocks):
     caps = {name: row["market_cap"] for name, row in stocks.items() if row["market_cap"]}
-    nyse = [cap for name, cap in caps.items() if stocks[name]["exchange"] == "NYSE"]
+    nyse = [cap for name, cap in caps.items() if stocks[name]["Exchange"] == "NYSE"]
     cut = np.percentile(nyse, 20) if nyse else median(caps.values())
     return {name: stocks[name] for name, cap in caps.items() if cap >= cut}
 
@@ -43,7 +43,7 @@ def plain_backtest(rows, model, weighting, universe, scenario):
             ahead = [later[name]["excess_return"] for day, later in months.items() if day >= month and name in later]
             if scenario == "delisting" and name not in lost and set(ahead) == {None}:
                 lost.add(name)
-                returns[name] = -0.3 - row["rf"]
+                returns[name] = -0.3 - row["RiskFree"]
         stocks = everyone if universe == "all" else without_microcaps(everyone)
         source, before = before if scenario == "late" else everyone, everyone
         forecasts = {name: source[name][model] for name in stocks if name in source}
@@ -62,7 +62,7 @@ def plain_backtest(rows, model, weighting, universe, scenario):
         missing = sum(stocks[name]["excess_return"] is None for name in {*long, *short})
         results[month] = earned, earned[-1] - earned[0], traded, missing
         long, short = (
-            normalised({name: w * (1 + returns[name] + stocks[name]["rf"]) for name, w in leg.items()})
+            normalised({name: w * (1 + returns[name] + stocks[name]["RiskFree"]) for name, w in leg.items()})
             for leg in (long, short)
         )
         held = {name: long.get(name, 0) - short.get(name, 0) for name in {*long, *short}}

@@ -35,7 +35,7 @@ def ten_stocks(*returns, months=None, **columns):
     columns = {"pls": list(range(10)) * count} | columns
     months = np.repeat(months or range(count), 10)
     flat = [value for month in returns for value in month]
-    return tradable(by_hand(flat, months, stocks=list("abcdefghij") * count, **columns)).with_columns(rf=0.004)
+    return tradable(by_hand(flat, months, stocks=list("abcdefghij") * count, **columns)).with_columns(RiskFree=0.004)
 
 
 @pytest.mark.parametrize("exchanges", [True, False])
@@ -95,7 +95,7 @@ def test_value_weights_and_their_drift_worked_by_hand():
     returns, caps = [0] * 18 + [1, 0] + [0] * 20, ([1] * 19 + [3]) * 2
     names = list("abcdefghijklmnopqrst") * 2
     rows = by_hand(returns, np.repeat([0, 1], 20), caps, names, pls=[*range(20)] * 2)
-    found = spreads(tradable(rows).with_columns(rf=None), weighting="value")
+    found = spreads(tradable(rows).with_columns(RiskFree=None), weighting="value")
     assert found.select("spread", "turnover", "net_spread").to_numpy() == pytest.approx(
         np.array([[0.25, 2, 0.25 - 2 * 0.0025], [0, 0.3, -0.3 * 0.0025]])
     )

@@ -20,6 +20,15 @@ def test_value_weighted_deciles_add_up_to_the_market_of_the_stored_panel(finishe
     assert flat["excess_return"].to_list() == pytest.approx(flat["market"].to_list())
 
 
+def test_every_models_deciles_are_of_its_own_stored_forecasts(finished):
+    stored = finished.table("forecasts").group_by("model", "month").agg(stored=pl.col("forecast").mean())
+    deciles = finished.table("portfolios").filter(weighting="equal", universe="all")
+    pooled = deciles.group_by("model", "month").agg(pl.col("forecast").dot("stocks") / pl.col("stocks").sum())
+    both = pooled.join(stored, ["model", "month"])
+    assert "rf" in both["model"]
+    assert both["forecast"].to_list() == pytest.approx(both["stored"].to_list())
+
+
 def test_a_new_cost_and_a_factor_file_refit_nothing(study):
     fits, before = study.table("fits"), study.table("long_short")
     with pytest.raises(StoreError, match="Alphas need French's monthly factors"):

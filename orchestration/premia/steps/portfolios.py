@@ -9,7 +9,7 @@ from premia_store.artefact import Basis
 from premia_store.features import FeatureStore
 from premia_store.fingerprints import fingerprint
 
-_VERSION = "1"
+_VERSION = "2"
 _NO_FACTORS = "Alphas need French's monthly factors. Put his three- or five-factor file in inputs/ and run again."
 
 
@@ -38,9 +38,9 @@ def portfolio_rows(features: FeatureStore, forecasts: pl.DataFrame) -> pl.DataFr
     rates = features.table("macro", years, ["month", "rf"])
     return forecasts.with_columns(
         *features.table("panel", years, ["stock", "market_cap"]),
-        *features.table("descriptors", years, ["exchange"]),
+        Exchange=features.table("descriptors", years, ["exchange"]).to_series(),
         excess_return=_month_returns(features, years),
-        rf=pl.col("month").replace_strict(rates["month"], rates["rf"]),
+        RiskFree=pl.col("month").replace_strict(rates["month"], rates["rf"]),
     )
 
 

@@ -35,7 +35,8 @@ def backtest(
     factors: pl.DataFrame | None = None,
     returning: Collection[str] = (),
 ) -> Backtest:
-    """`rows` has stock, month, excess_return (over that month), market_cap, exchange, rf and a column a model.
+    """`rows` has stock, month, excess_return (over that month), market_cap, a column a model, Exchange and
+    RiskFree. Those two have capitals so that no model, such as rf, can share their name.
 
     `returning` names the stocks that have a return after the last of these months. Without `factors` there is
     no table of alphas.

@@ -56,9 +56,9 @@ def months_of(
         rows.select(
             "month",
             "stock",
-            pl.col("excess_return", "rf").cast(pl.Float64),
+            pl.col("excess_return", "RiskFree").cast(pl.Float64),
             cap=pl.col("market_cap").cast(pl.Float64).fill_nan(None).fill_null(0).clip(0),
-            on_nyse=pl.col("exchange").cast(pl.String).eq_missing("NYSE"),
+            on_nyse=pl.col("Exchange").cast(pl.String).eq_missing("NYSE"),
             number=pl.col("stock").cast(pl.Enum(rows["stock"].unique().sort())).to_physical(),
         )
         .with_row_index("position")
@@ -85,7 +85,7 @@ def months_of(
                 returns.fill_null(0).to_numpy(),
                 returns.is_null().to_numpy(),
                 own["is_lost"].to_numpy(),
-                own["rf"][0] or 0,
+                own["RiskFree"][0] or 0,
             ),
         )
 

@@ -32,7 +32,9 @@ def portfolio_findings(study: ReportContent, best: str) -> Iterator[str]:
         verdict = (
             "The gain survives costs. " if _is_gain(whole["net_t"]) else "No significant gain is left after costs. "
         )
-    break_even = f", and it breaks even at {decimal(whole['break_even_bps'], 0)}" if whole["break_even_bps"] else ""
+    break_even = (
+        f", and a cost of {decimal(whole['break_even_bps'], 0)} would take it all" if whole["break_even_bps"] else ""
+    )
     yield f"{verdict}At {cost_text(study)} a trade it {_earned(whole['net_mean'], whole['net_t'])}{break_even}."
     if large is None:
         yield "Whether it holds outside microcaps is unknown: that needs market caps, and ten larger stocks a month."

@@ -41,8 +41,8 @@ def published(study: ReportContent) -> Iterator[Block]:
     if theirs.is_empty() or not _is_like_theirs(study):
         return
     yield Paragraph(
-        "Gu, Kelly and Xiu (2020), here GKX, tested these models on US stocks from 1987 to 2016. Later releases "
-        "of their data have been revised, and forests and networks depend on the seed, so do not expect a match."
+        "Gu, Kelly and Xiu (2020), here GKX, tested these models on US stocks from 1987 to 2016. Their data has "
+        "several releases, and forests and networks depend on the seed, so do not expect a match."
     )
     yield Sentences("caveats", [*_differences(study), *study.data_caveats])
     r2 = {group: study.honest_r2.filter(group=group).select("model", ours="r2") for group in GROUPS}
