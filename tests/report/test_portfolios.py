@@ -94,6 +94,8 @@ def test_says_what_is_missing():
     assert "at least 24 of the test months" in unlisted
     assert "need a model other than mean" in text(portfolios(with_portfolios(["mean"], 12)))
     flat = with_portfolios(models, scored=scored.with_columns(pls=0.01))
+    assert "earned zero: pls (12 months)." in text(portfolios(flat))
+    assert "earned zero" not in unlisted
     assert "has no Sharpe ratio" in text(portfolio_findings(flat, "pls"))
 
 

@@ -57,7 +57,7 @@ def bars(
 
     def along(field: str) -> alt.X:
         scale = alt.Scale(domain=list(limits), clamp=True, nice=False)
-        return alt.X(f"{field}:Q", title=measure, scale=scale, axis=alt.Axis(tickCount=4, format="~g"))
+        return alt.X(f"{field}:Q", title=measure, scale=scale, axis=alt.Axis(tickCount=4, format="~f"))
 
     def upright(positions: Sequence[float], dash: list[int]) -> alt.Chart:
         lines = alt.Chart(pl.DataFrame({"at": positions}, schema={"at": pl.Float64}))

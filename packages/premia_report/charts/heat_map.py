@@ -45,7 +45,7 @@ def heat_map(
         ],
     )
     colours = alt.Scale(domain=[-limit, 0, limit], range=[ORANGE, NEUTRAL, BLUE], clamp=True, interpolate="lab")
-    legend = alt.Legend(title=None, gradientLength=180, gradientThickness=8, tickCount=3, format="~g")
+    legend = alt.Legend(title=None, gradientLength=180, gradientThickness=8, tickCount=3, format="~f")
     widest_label = CHARACTER_WIDTH * max(map(len, cells["label"]), default=0)
     squares = base.mark_rect(stroke="white").encode(color=alt.Color("value:Q", scale=colours, legend=legend))
     labels = base.mark_text(

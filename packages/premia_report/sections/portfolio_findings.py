@@ -33,7 +33,9 @@ def portfolio_findings(study: ReportContent, best: str) -> Iterator[str]:
             "The gain survives costs. " if _is_gain(whole["net_t"]) else "No significant gain is left after costs. "
         )
     break_even = (
-        f", and a cost of {decimal(whole['break_even_bps'], 0)} would take it all" if whole["break_even_bps"] else ""
+        f", and a cost of {decimal(whole['break_even_bps'], 0)} basis points would take it all"
+        if whole["break_even_bps"]
+        else ""
     )
     yield f"{verdict}At {cost_text(study)} a trade it {_earned(whole['net_mean'], whole['net_t'])}{break_even}."
     if large is None:

@@ -12,10 +12,11 @@ from premia_report.columns import names, numbers, scores
 from premia_report.content import ReportContent
 from premia_report.sections.portfolio_checks import alphas, costs, robustness
 from premia_report.strategies import by_weighting, cost_text
-from premia_report.wording import counted, decimals
+from premia_report.wording import counted, decimals, listed
 from premia_schemas.result_tables import CONSTANT_MODEL
 
 MEAN_TITLE = "Mean (%)"
+ROUNDING = 1e-9
 
 
 def portfolios(study: ReportContent) -> Iterator[Block]:
@@ -33,7 +34,7 @@ def portfolios(study: ReportContent) -> Iterator[Block]:
         "the top tenth and sells the bottom tenth short. Tied stocks are shared among the groups, so a constant "
         "forecast holds nothing and has no Sharpe ratio. Returns are monthly, and Sharpe ratios are annualised."
     )
-    yield Sentences("caveats", [*study.data_caveats, *_caveats(study)])
+    yield Sentences("caveats", [*study.data_caveats, *_caveats(study), *_idle_months(study)])
     yield from _long_short(summaries)
     yield _growth(study)
     yield from _deciles(study)
@@ -63,6 +64,16 @@ def _caveats(study: ReportContent) -> Iterator[str]:
         yield f"Left out, having fewer than ten stocks: {counted(months, 'month')}."
     if months := counts.get("months_without_returns"):
         yield f"Left out, having no returns: {counted(months, 'month')}."
+
+
+def _idle_months(study: ReportContent) -> Iterator[str]:
+    # Deciles with the same mean forecast hold the same stocks.
+    is_idle = (pl.col("forecast").max() - pl.col("forecast").min()) <= ROUNDING * pl.col("forecast").abs().max()
+    deciles = study.tables["portfolios"].filter(pl.col("model") != CONSTANT_MODEL, weighting="equal", universe="all")
+    idle = deciles.group_by("model", "month", maintain_order=True).agg(idle=is_idle).filter("idle")
+    if counts := idle.group_by("model", maintain_order=True).len().rows():
+        models = listed([f"{model} ({counted(months, 'month')})" for model, months in counts])
+        yield f"A model that gave every stock the same forecast held nothing, and earned zero: {models}."
 
 
 def _long_short(summaries: dict[str, pl.DataFrame]) -> Iterator[Block]:
