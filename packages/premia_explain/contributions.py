@@ -18,9 +18,24 @@ BASE, INDUSTRY = "Base", "Industry"
 
 @dataclass(frozen=True)
 class Contributions:
+    design: Design
     base: Doubles
     values: Doubles
     """Rows × predictors."""
+
+    def by_predictor(self, macro_variables: Sequence[str]) -> dict[str, Doubles]:
+        names = self.design.panel.names
+        products = (f"{name}*{variable}" for variable in macro_variables for name in names)
+        dummies = (f"{INDUSTRY} {code:02}" for code in self.design.industries)
+        return dict(zip([*names, *products, *dummies], self.values.T, strict=True))
+
+    def by_characteristic(self) -> dict[str, Doubles]:
+        """Sums each characteristic's predictors within a row. Any industry dummies count as one more."""
+        design = self.design
+        interactions, dummies = np.split(self.values, [design.interactions], axis=1)
+        sums = interactions.reshape(len(self.base), design.state.shape[1], design.panel.width).sum(axis=1)
+        named = dict(zip(design.panel.names, sums.T, strict=True))
+        return named | ({INDUSTRY: dummies.sum(axis=1)} if design.industries else {})
 
 
 def months_of(design: Design, rows: Integers) -> Integers:
@@ -35,20 +50,3 @@ def average_stocks(design: Design) -> Doubles:
         shares = np.bincount(design.dummy[start:end], minlength=industries)[:industries] / (end - start)
         averages[month] = np.append(np.outer(design.state[month], means), shares)
     return averages
-
-
-def by_characteristic(values: Doubles, design: Design) -> Doubles:
-    """Sums each characteristic's predictors within a row. Any industry dummies make one last column."""
-    interactions, dummies = np.split(values, [design.interactions], axis=1)
-    sums: Doubles = interactions.reshape(len(values), design.state.shape[1], design.panel.width).sum(axis=1)
-    return np.column_stack([sums, dummies.sum(axis=1)]) if design.industries else sums
-
-
-def characteristic_names(design: Design) -> list[str]:
-    return [*design.panel.names, *[INDUSTRY] * bool(design.industries)]
-
-
-def predictor_names(design: Design, macro_variables: Sequence[str]) -> list[str]:
-    names = design.panel.names
-    products = (f"{name}*{variable}" for variable in macro_variables for name in names)
-    return [*names, *products, *(f"{INDUSTRY} {code:02}" for code in design.industries)]

@@ -21,7 +21,7 @@ def linear_shap(model: Linear, design: Design, rows: Integers) -> Contributions:
         each = (fitted.dense(rows[block]) - averages[months[block]]) * model.slopes
         interactions, dummies = np.split(each, [fitted.interactions], axis=1)
         values[block] = np.hstack([interactions.reshape(len(each), -1, terms).sum(axis=2), dummies])
-    return Contributions((model.intercept + averages @ model.slopes)[months], values)
+    return Contributions(design, (model.intercept + averages @ model.slopes)[months], values)
 
 
 def linear_shifts(model: Linear, design: Design, other: Design, shifts: Floats) -> None:

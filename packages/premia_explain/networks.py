@@ -67,7 +67,7 @@ def network_shap(
         values[block] = sums.T / (2 * pairs)
 
     in_threads(explain, range(0, len(rows), block_rows))
-    return Contributions(finish(starts.T)[months].astype(np.float64), values)
+    return Contributions(design, finish(starts.T)[months].astype(np.float64), values)
 
 
 def network_shifts(network: Network, design: Design, other: Design, shifts: Floats) -> None:

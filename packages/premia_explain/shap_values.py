@@ -1,16 +1,20 @@
 """SHAP values for any fitted model."""
 
 import math
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from premia_explain.contributions import Contributions, Integers
+from premia_explain.contributions import Contributions, Doubles, Integers
 from premia_explain.linear import linear_shap
 from premia_explain.networks import network_shap
 from premia_explain.parts import parts
+from premia_explain.sums import Sum, industries_of, weighted_sums
 from premia_explain.trees import tree_shap
-from premia_features.design import Design
+from premia_features.design import NO_INDUSTRY, Design, Panel
+from premia_features.macro import MacroScaler
 from premia_models.contract import Predictor
+from premia_models.fitting import Fitted
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network
 from premia_models.trees.ensemble import Trees
@@ -35,4 +39,24 @@ def shap_values(forecaster: Predictor, design: Design, rows: Integers, orderings
                 own = network_shap(part.model, part.seen(design), rows, pairs, random)
         base += part.weight * (part.constant + own.base)
         values[:, part.predictors(design)] += np.multiply(own.values, part.weight, out=own.values)
-    return Contributions(base, values)
+    return Contributions(design, base, values)
+
+
+def shap_of_sums(
+    models: Mapping[str, Sum], panel: Panel, rows: Integers, orderings: int, seed: int
+) -> Iterator[tuple[str, Contributions]]:
+    # Terms may know different industries, so each has room for every code. The base comes last.
+    interactions = (1 + panel.macro.shape[1]) * panel.width
+    shape = (len(rows), interactions + NO_INDUSTRY + 1)
+
+    def places(industries: tuple[int, ...]) -> Integers:
+        return np.append(np.arange(interactions), interactions + np.array(industries, np.int64))
+
+    def compute(fitted: Fitted) -> Doubles:
+        own, laid_out = shap_values(fitted.forecaster, fitted.design(panel), rows, orderings, seed), np.zeros(shape)
+        laid_out[:, places(own.design.industries)], laid_out[:, -1] = own.values, own.base + fitted.encoding.offset
+        return laid_out
+
+    for name, total in weighted_sums(models, compute, shape):
+        design = Design(panel, MacroScaler(), industries_of(models[name]))
+        yield name, Contributions(design, models[name].constant + total[:, -1], total[:, places(design.industries)])

@@ -14,9 +14,9 @@ class ExplainSettings(Section):
     """Whether a run makes them. `premia explain` works either way."""
     importance_on: Literal["test", "training"] = "test"
     """Whose R² importance is measured on. "training" takes 24 months, evenly spread, of each fit's own years."""
-    shap_rows: int = Field(600, ge=1, le=100_000)
+    shap_rows: int = Field(600, ge=1, le=20_000)
     """Stock-months drawn from each test year for SHAP values."""
     orderings: PositiveInt = Field(16, le=10_000)
     """Orders of the predictors that a network's SHAP values are averaged over. Four times as many halve the error."""
-    pictured: tuple[str, ...] = ()
-    """Models whose SHAP values and effects the report draws. With none named, the three with the highest R²."""
+    pictured: tuple[str, ...] = Field((), max_length=4)
+    """Up to four models whose SHAP values the report draws. With none named, the three with the highest R²."""

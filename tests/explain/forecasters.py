@@ -10,6 +10,7 @@ from premia_models.linear.bases import with_splines
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network, Networks
 from premia_models.trees.booster import Boosted, Boosting
+from premia_models.trees.ensemble import Trees
 from premia_models.trees.forest import forest_grower
 from tests.models.designs import make_designs
 
@@ -22,6 +23,18 @@ def random_network(predictors, widths=(8, 4), seed=0):
     weights[-1] *= 0.02
     biases = [random.normal(0, 0.01 if size == 1 else 0.3, size) for size in sizes[1:]]
     return Network([layer.astype(np.float32) for layer in weights], [layer.astype(np.float32) for layer in biases])
+
+
+def random_trees(seed, depth):
+    """They split on few predictors, so that paths repeat them, and at 0, where a neutralised one lies."""
+    random, inner = np.random.default_rng(seed), 2**depth - 1
+    feature = random.choice(random.choice(TEST.predictors, 6), (2, inner))
+    threshold = random.choice(np.float32([-0.3, 0, 0.2]), (2, inner))
+    cover = np.ones((2, 2 * inner + 1))
+    for node in range(inner):
+        left = random.uniform(0.1, 0.9, 2)
+        cover[:, 2 * node + 1], cover[:, 2 * node + 2] = cover[:, node] * left, cover[:, node] * (1 - left)
+    return Trees(feature, threshold, random.normal(size=cover.shape), cover)
 
 
 def boosted(design, **settings):

@@ -5,11 +5,16 @@ import numpy as np
 import pytest
 import shap
 import xgboost
+from hypothesis import given
+from hypothesis import strategies as st
 
-from premia_explain.contributions import by_characteristic, predictor_names
+from benchmarks.usual.explaining import as_shap_model
+from premia_explain.contributions import Contributions
 from premia_explain.shap_values import shap_values
-from tests.explain.forecasters import KINDS, TEST, forecaster, random_network
-from tests.models.designs import dense, make_designs
+from premia_features.design import Design
+from premia_features.macro import MacroScaler
+from tests.explain.forecasters import KINDS, TEST, forecaster, random_network, random_trees
+from tests.models.designs import dense, make_panel
 
 ROWS = np.arange(len(TEST))
 
@@ -21,7 +26,7 @@ def explained(kind, rows=ROWS):
 @pytest.mark.parametrize("kind", KINDS)
 def test_base_and_contributions_add_up_to_the_forecast(kind):
     forecasts, result = forecaster(kind).predict(TEST), explained(kind)
-    for values in (result.values, by_characteristic(result.values, TEST)):
+    for values in (result.values, np.column_stack(list(result.by_characteristic().values()))):
         np.testing.assert_allclose(result.base + values.sum(axis=1), forecasts, atol=1e-5 * np.abs(forecasts).mean())
 
 
@@ -39,8 +44,6 @@ def test_boosted_trees_equal_xgboost_and_shap(kind):
 
 
 def test_the_forest_equals_shap():
-    from benchmarks.usual.explaining import as_shap_model
-
     explainer, result = shap.TreeExplainer(as_shap_model(forecaster("forest"))), explained("forest")
     np.testing.assert_allclose(result.values, explainer.shap_values(dense(TEST)), atol=1e-12)
     np.testing.assert_allclose(result.base, np.ravel(explainer.expected_value)[0], atol=1e-12)
@@ -64,9 +67,7 @@ def brute_force(network, z, average):
 
 
 def test_a_network_converges_on_brute_force_shapley_values():
-    design = make_designs(months=1, stocks=30, width=4, macro=1, industries=3)[2]
-    # One month has no range to scale by.
-    design = type(design)(design.panel, type(design.scaler)(), design.industries)
+    design = Design(make_panel(0, months=1, stocks=30, width=4, macro=1, industries=2), MacroScaler(), (10, 11))
     network, z = random_network(design.predictors), dense(design).astype(float)
     exact = np.array([brute_force(network, row, z.mean(axis=0)) for row in z])
 
@@ -79,8 +80,15 @@ def test_a_network_converges_on_brute_force_shapley_values():
 
 
 def test_predictors_are_named_in_the_order_of_the_design():
-    names, z = predictor_names(TEST, ["dp", "bm"]), dense(TEST)
-    assert len(set(names)) == TEST.predictors
+    named = Contributions(TEST, np.zeros(len(TEST)), dense(TEST)).by_predictor(["dp", "bm"])
+    assert len(named) == TEST.predictors
     state = np.repeat(TEST.state[:, 2], np.diff(TEST.panel.starts))
-    np.testing.assert_array_equal(z[:, names.index("mom12m*bm")], TEST.panel.characteristics[:, 2] * state)
-    np.testing.assert_array_equal(z[:, names.index("Industry 11")], TEST.panel.industry == 11)
+    np.testing.assert_array_equal(named["mom12m*bm"], TEST.panel.characteristics[:, 2] * state)
+    np.testing.assert_array_equal(named["Industry 11"], TEST.panel.industry == 11)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 8))
+def test_any_trees_equal_shap(seed, depth):
+    trees, rows = random_trees(seed, depth), ROWS[::20]
+    theirs = shap.TreeExplainer(as_shap_model(trees)).shap_values(TEST.dense(rows))
+    np.testing.assert_allclose(shap_values(trees, TEST, rows, 1, 0).values, theirs, atol=1e-9)

@@ -1,5 +1,92 @@
-"""Not built yet."""
+"""The command that explains one forecast."""
 
-from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+import typer
+
+from premia.cli.options import Folder
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from premia.explaining import StockExplanation
+
+_BAR_WIDTH = 20
+
+
+def explain(
+    folder: Folder,
+    model: Annotated[str, typer.Option(metavar="M", help="One of the study's models.")],
+    stock: Annotated[str, typer.Option(metavar="S", help="Its permno or ticker.")],
+    month: Annotated[str, typer.Option(metavar="YYYY-MM", help="A month of a test year.")],
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="How many characteristics to name.")] = 10,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The waterfall, as .svg, .pdf or .png.")] = None,
+) -> None:
+    """Show what drove one stock's forecast in one month."""
+    from premia.cli.printing import print_facts, print_table
+    from premia.explaining import stock_explanation
+    from premia.workspace import Workspace, absolute
+    from premia_explain.waterfall import largest, steps_to_forecast
+
+    workspace = Workspace(absolute(folder))
+    if out:
+        _check_picture(absolute(out))
+    explained = stock_explanation(workspace, model, stock, month)
+    steps = steps_to_forecast(explained.drivers, largest(explained.drivers, top), explained.meanings)
+    title = f"{explained.model}'s forecast for {explained.stock} in {explained.month:%B %Y}"
+    print_table(f"{title}, in percent", _readable(steps, explained), explained.simulated)
+    earned = explained.excess_return
+    print_facts({"Excess return earned": "not known" if earned is None else f"{100 * earned:.3f}%"})
+    if out:
+        _draw(steps, title, explained.simulated, absolute(out))
+    typer.echo(f"Waterfall: {absolute(out)}" if out else "For the waterfall as a picture, add --out FILE.")
+
+
+def _readable(steps: "pl.DataFrame", explained: "StockExplanation") -> "pl.DataFrame":
+    import polars as pl
+
+    edges = [*steps["start"], *steps["end"]]
+    low, span = min(edges), max(edges) - min(edges) or 1
+
+    def bar(start: float, end: float) -> str:
+        left, right = sorted(round(_BAR_WIDTH * (edge - low) / span) for edge in (start, end))
+        return " " * left + (("+" if end > start else "-") * (right - left) or "|")
+
+    def total(name: str, at: float) -> pl.DataFrame:
+        return pl.DataFrame({"name": name, "start": at, "end": at})
+
+    first, last = total("Base", steps["start"][0]), total("Forecast", 100 * explained.forecast)
+    rows = pl.concat([first, steps, last], how="diagonal")
+    bars = pl.Series(list(map(bar, rows["start"], rows["end"])))
+    return rows.select("name", "value", adds="contribution", total="end", waterfall=bars, meaning="meaning")
+
+
+def _check_picture(path: Path) -> None:
+    from premia_schemas.errors import SettingsError
+
+    if path.suffix.lower() not in (".svg", ".pdf", ".png") or path.is_dir():
+        raise SettingsError(f"{path.name} must be a file that ends in .svg, .pdf or .png.")
+    if not path.parent.is_dir():
+        raise SettingsError(f"The folder {path.parent} does not exist. Make it, or choose another place.")
+
+
+def _draw(steps: "pl.DataFrame", title: str, simulated: bool, path: Path) -> None:
+    import vl_convert
+
+    from premia_report.blocks import Figure, Panel
+    from premia_report.charts.contributions import waterfall
+    from premia_report.paper import figure_svg
+    from premia_store.atomic import write_atomically
+
+    svg = figure_svg(Figure(title, [Panel(waterfall(steps), title)], half_width=True), simulated)
+    match path.suffix.lower():
+        case ".pdf":
+            write_atomically(path, vl_convert.svg_to_pdf(svg))
+        case ".png":
+            write_atomically(path, vl_convert.svg_to_png(svg, scale=2))
+        case _:
+            write_atomically(path, svg.encode())
+
+
+COMMANDS = (explain,)

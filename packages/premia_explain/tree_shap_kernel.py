@@ -1,4 +1,4 @@
-"""Compiled loops that explain trees, stored as heaps: node k's children are 2k + 1 and 2k + 2."""
+"""Compiled TreeSHAP, for trees stored as heaps: node k's children are 2k + 1 and 2k + 2."""
 
 import numpy as np
 

@@ -1,0 +1,50 @@
+"""Marginal effects: the forecast along one characteristic, for a stock that is at the median of all the others."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from premia_explain.contributions import Doubles
+from premia_explain.sums import Sum, forecasts
+from premia_features.design import Panel
+
+PERCENTILES = (1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
+LEVELS = {"low": 10, "high": 90}
+SIZE = "mvel1"
+_MEDIAN = PERCENTILES.index(50)
+_ROWS_FOR_PERCENTILES = 10_000
+
+
+def marginal_effects(
+    models: Mapping[str, Sum], panel: Panel, fitted_macro: Doubles, macro_variables: Sequence[str]
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    """For each model: given, level, characteristic, percentile, and the effect against the 50th.
+
+    The macro state is the fitted months' mean. `given` is "nothing", "size" or a macro variable, which is then
+    set to its low or high level.
+    """
+    spread = panel.characteristics[:: max(1, len(panel.returns) // _ROWS_FOR_PERCENTILES)]
+    grid = np.percentile(spread, PERCENTILES, axis=0, method="nearest")
+    median, usual = grid[_MEDIAN], fitted_macro.mean(axis=0)
+    cases = {("nothing", "median"): (median, usual)}
+    for level, percentile in LEVELS.items():
+        if SIZE in panel.names:
+            stock = np.where(np.array(panel.names) == SIZE, grid[PERCENTILES.index(percentile)], median)
+            cases["size", level] = (stock, usual)
+        for place, variable in enumerate(macro_variables):
+            state = np.where(np.arange(len(usual)) == place, np.percentile(fitted_macro[:, place], percentile), usual)
+            cases[variable, level] = (median, state)
+
+    # Each case is a month of a made-up panel.
+    stocks, states = (np.array(part) for part in zip(*cases.values(), strict=True))
+    varied = np.eye(panel.width, dtype=bool)[:, None, :]
+    rows = np.where(varied, grid, stocks[:, None, None, :]).reshape(-1, panel.width)
+    made_up = Panel.of(rows, np.zeros(len(rows)), np.full(len(cases), grid.size), states, names=panel.names)
+    keys = pl.DataFrame(list(cases), ["given", "level"], orient="row")
+    for more in ({"characteristic": panel.names}, {"percentile": PERCENTILES}):
+        keys = keys.join(pl.DataFrame(more), how="cross", maintain_order="left_right")
+    for name, values in forecasts(models, made_up):
+        curves = values.reshape(-1, len(PERCENTILES))
+        table = keys.with_columns(effect=(curves - curves[:, [_MEDIAN]]).ravel())
+        yield name, table.filter((pl.col("given") != "size") | (pl.col("characteristic") != SIZE))

@@ -1,0 +1,30 @@
+"""What the variables and predictors mean, in plain words."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+MACRO_MEANINGS = {
+    "dp": "the market's dividend-price ratio",
+    "ep": "the market's earnings-price ratio",
+    "bm": "the market's book-to-market ratio",
+    "ntis": "net equity issuance",
+    "tbl": "the Treasury bill rate",
+    "tms": "the term spread",
+    "dfy": "the default spread",
+    "svar": "the market's variance",
+}
+
+
+def meaning(name: str, meanings: Mapping[str, str]) -> str:
+    """Of a characteristic, a predictor such as turn*svar, or an industry. `meanings` are the characteristics'."""
+    if name in meanings:
+        return meanings[name]
+    characteristic, _, macro = name.rpartition("*")
+    if characteristic in meanings:
+        return f"{meanings[characteristic]}, times {MACRO_MEANINGS[macro]}"
+    return "two-digit SIC code"
+
+
+def with_meanings(rows: pl.DataFrame, meanings: Mapping[str, str]) -> pl.DataFrame:
+    return rows.with_columns(meaning=pl.Series([meaning(name, meanings) for name in rows["name"]], dtype=pl.String))
