@@ -201,7 +201,8 @@ class Study:
             return readable_features(workspace).as_of(pl.DataFrame(rows), scaled)
 
     def compare(self, other: "Study | str | PathLike[str]") -> pl.DataFrame:
-        """Each shared model's R² here (a) and in `other` (b), on their common rows, with Diebold-Mariano."""
+        """Each shared model's R² here (a) and in `other` (b), on their common rows, with Diebold-Mariano,
+        and its long-short Sharpe ratio in each."""
         from premia.comparing import compare_studies
 
         other = other if isinstance(other, Study) else Study(other)

@@ -54,8 +54,8 @@ def _sheet_name(title: str, suffix: str) -> str:
 
 
 def _width(column: pl.Series) -> int:
-    lengths = column.str.len_chars().drop_nulls().to_numpy() if column.dtype == pl.String else []
-    longest = int(max(lengths, default=16 if column.dtype == pl.Datetime else 0))
+    is_long = column.dtype in (pl.String, pl.Datetime)
+    longest = int(column.cast(pl.String).str.len_chars().fill_null(0).to_numpy().max(initial=0)) if is_long else 0
     if longest > _LONGEST_TEXT:
         raise SettingsError(f"The column {column.name} has text longer than a cell can hold. Use .csv or .parquet.")
     return min(max(longest + 1, len(column.name) + 3, _WIDTHS[0]), _WIDTHS[1])

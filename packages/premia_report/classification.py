@@ -23,7 +23,7 @@ def render_classification(
     notes: Sequence[str],
 ) -> str:
     members = weights["member"].unique(maintain_order=True).to_list() or auc["model"].to_list()
-    sections = {
+    sections: dict[str, list[Block]] = {
         "Accuracy": [*_findings(auc, members), Sentences("caveats", notes), *_accuracy(auc, roc, members)],
         "Folds": [_by_fold(folds)],
         "Ensembles": list(_weights(weights)),
@@ -60,10 +60,8 @@ def _accuracy(auc: pl.DataFrame, roc: pl.DataFrame, members: list[str]) -> Itera
     )
     parts = zip(("Single models", "Ensembles"), _members_then_ensembles(roc, members), strict=False)
     panels = [Panel(roc_curves(points), title) for title, points in parts]
-    caption = "The dashed line is chance." + " A vote is a yes or a no, so its curve has one corner." * (
-        len(panels) > 1
-    )
-    yield Figure("ROC curves", panels, caption)
+    votes = " A vote is a yes or a no, so its curve has one corner." * ("vote" in roc["model"])
+    yield Figure("ROC curves", panels, f"The dashed line is chance.{votes}")
     yield Table(
         "AUC on held-out rows",
         [

@@ -1,6 +1,7 @@
 import io
 import json
 import logging
+import re
 import subprocess
 import sys
 import tomllib
@@ -12,6 +13,7 @@ from polars.testing import assert_frame_equal
 from premia import Study
 from premia.exporting import delimited_text
 from premia.settings_file import resolve_settings
+from premia.steps.analyses import ANALYSES
 from premia.tables import TABLES
 from premia_schemas.presets import PRESETS
 from tests.markets import FILES, make_study
@@ -24,7 +26,10 @@ PROMISED_COLUMNS = {
     "forecasts": "model stock month forecast excess_return",
     "r2": "model horizon group r2",
     "dm": "model_a model_b statistic p p_holm",
+    "portfolios": "model weighting universe month decile excess_return",
 }
+# The shared study has no factors, no ensembles, and explanations and clusters turned off.
+MAY_BE_ABSENT = {table for analysis in ANALYSES for table in analysis.tables} - set(PROMISED_COLUMNS)
 
 
 def test_the_demos_models_recover_the_planted_signal(tmp_path, cli):
@@ -43,7 +48,10 @@ def test_the_demos_models_recover_the_planted_signal(tmp_path, cli):
 
 
 @pytest.mark.parametrize("name", TABLES)
-def test_every_table_exports(finished, cli, tmp_path, name):
+def test_every_table_exports_or_says_why_it_is_absent(finished, cli, tmp_path, name):
+    if name in MAY_BE_ABSENT and (absent := cli("export", finished.folder, name))[0]:
+        assert re.fullmatch(rf"Error: The study has no table '{name}'\. \w.+\.\n", absent[2])
+        return
     table, promised = finished.table(name), PROMISED_COLUMNS.get(name, "").split()
     assert table.columns[: len(promised)] == promised
     status, output, errors = cli("export", finished.folder, name)
@@ -51,6 +59,12 @@ def test_every_table_exports(finished, cli, tmp_path, name):
     assert pl.read_csv(io.StringIO(output), infer_schema=False).shape == table.shape
     assert cli("export", finished.folder, name, "--out", tmp_path / "t.parquet")[0] == 0
     assert_frame_equal(pl.read_parquet(tmp_path / "t.parquet"), table)
+
+
+def test_run_prints_the_sharpe_ratios(finished, cli):
+    summary = finished.table("portfolio_summary").filter(model="pcr", universe="all", scenario="base")
+    printed = ["pcr", *(f"{ratio:.3f}" for ratio in (*summary["sharpe"], *summary["net_sharpe"]))]
+    assert printed in [line.split() for line in cli("run", finished.folder)[1].splitlines()]
 
 
 def test_r2_and_the_constant_follow_from_the_exported_tables(finished):

@@ -56,6 +56,13 @@ def compare(
     from premia.study import Study
 
     first, second = Study(a), Study(b)
-    table = first.compare(second)
-    print_table(f"R² in percent of {a} (a) and {b} (b)", table, first.simulated or second.simulated)
-    print_notes(["The statistic is Diebold-Mariano's: positive means that b is more accurate."])
+    table, simulated = first.compare(second), first.simulated or second.simulated
+    traded = ["weighting", "sharpe_a", "sharpe_b", "spread_t"]
+    print_table(f"R² in percent of {a} (a) and {b} (b)", table.drop(traded), simulated)
+    print_table("Long-short portfolios", table.select("model", *traded), simulated)
+    print_notes(
+        [
+            "The statistic is Diebold-Mariano's: positive means that b is more accurate.",
+            "spread_t is the Newey-West t of b's monthly long-short return less a's.",
+        ]
+    )

@@ -1,10 +1,15 @@
 """Commands that run a study and look after its store."""
 
-from typing import Annotated
+import warnings
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from premia.cli.options import Folder, Models, comma_list
+from premia_schemas.errors import PartialResultsWarning
+
+if TYPE_CHECKING:
+    from premia.study import Study
 
 
 def run(
@@ -26,10 +31,24 @@ def run(
     r2 = summary.r2.remove(horizon="compounded").pivot("group", index="model", values="r2")
     horizon = "annual" if "annual" in summary.r2["horizon"] else "monthly"
     print_table(f"Out-of-sample {horizon} R², in percent", r2, summary.simulated)
+    _print_sharpe_ratios(study, summary.simulated)
     print_notes(summary.notes)
     fits = len(summary.fitted)
     typer.echo("Everything was up to date." if summary.was_up_to_date else f"Made {fits} fit{'s' * (fits != 1)}.")
     typer.echo(f"Report: {study.report_path}")
+    typer.echo("Next: `premia forecast` ranks the newest month, `explain` opens one forecast, `export` writes tables.")
+
+
+def _print_sharpe_ratios(study: "Study", simulated: bool) -> None:
+    from premia.cli.printing import print_table
+
+    # The run's own notes say what is left out.
+    with warnings.catch_warnings(action="ignore", category=PartialResultsWarning):
+        summary = study.table("portfolio_summary").filter(scenario="base", universe="all")
+    if summary["sharpe"].count():
+        ratios = summary.select("model", "weighting", gross="sharpe", net="net_sharpe")
+        side_by_side = ratios.pivot("weighting", index="model", separator=" ")
+        print_table("Long-short Sharpe ratio, gross and net of costs, by weighting", side_by_side, simulated)
 
 
 def status(folder: Folder) -> None:

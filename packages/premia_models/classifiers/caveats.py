@@ -29,7 +29,7 @@ def split_caveats(table: AnyTable, sample: Sample, scored: Scored, is_grouped: b
     last = sample.periods[sample.labelled].max()
     if early := int((unlabelled & (scored.fold == 0) & (sample.periods <= last)).sum()):
         notes.append(
-            f"{early:,} unlabelled rows among those are scored by the fit on all labelled rows, later ones too."
+            f"{early:,} unlabelled rows from those first periods are scored by the fit on all labels, later ones too."
         )
     return notes
 

@@ -19,9 +19,14 @@ from premia_models.ensembles import (
     rank_average,
     stack_classifiers,
 )
-from premia_models.ensembles.votes import OverruleOptions
 
 ENSEMBLES = ("average", "rank_average", "vote", "overrule", "blend", "stack")
+# Among five members, three against one is the majority's verdict too. So it takes them all to overrule the best.
+_OVERRULING_SHARE = 1.0
+# Of two, the better would always win the vote, and always be overruled.
+_FEWEST_VOTERS = 3
+# Members move together, and a few dozen events cannot tell their weights apart.
+_STACK_RIDGE = 5.0
 
 
 @dataclass(frozen=True)
@@ -40,20 +45,23 @@ def combined(members: Mapping[str, Member], labels: Values) -> Combined:
     if len(members) == 1:
         return Combined(chances, {})
     blend = blend_weights({name: expit(log_odds) for name, log_odds in known.items()}, labels)
-    stack = stack_classifiers(known, labels)
-    best = max(known, key=lambda name: auc(labels, known[name])[0])
-    votes = {name: np.sign(new[name] - _threshold(labels, known[name])) for name in members}
+    stack = stack_classifiers(known, labels, _STACK_RIDGE)
     # Ranked together with the validation rows, so that a lone new row has a rank too.
     together = {name: np.concatenate([known[name], new[name]]) for name in members}
     ensembles = {
         "average": combine(average_weights(list(members)), chances),
         "rank_average": rank_average(together)[len(labels) :],
-        "vote": (1 + majority(votes, best)) / 2,
-        "overrule": (1 + overrule(votes, best, OverruleOptions().share)) / 2,
+        **(_verdicts(known, labels, new) if len(members) >= _FEWEST_VOTERS else {}),
         "blend": combine(blend, chances),
         "stack": stack(new),
     }
     return Combined(chances | ensembles, {"blend": blend, "stack": stack.weights})
+
+
+def _verdicts(known: Mapping[str, Values], labels: Values, new: Mapping[str, Values]) -> dict[str, Values]:
+    best = max(known, key=lambda name: auc(labels, known[name])[0])
+    votes = {name: np.sign(new[name] - _threshold(labels, known[name])) for name in known}
+    return {"vote": (1 + majority(votes, best)) / 2, "overrule": (1 + overrule(votes, best, _OVERRULING_SHARE)) / 2}
 
 
 def _threshold(labels: Values, scores: Values) -> float:

@@ -1,5 +1,6 @@
 """The cells of a file or a frame, before anything is made of them."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -56,6 +57,8 @@ def _as_polars(frame: Any) -> pl.DataFrame:
 
 
 def open_file(path: Path, named: Collection[str], sheet: str | None) -> Table:
+    # Path.expanduser raises on a name like Excel's ~$Book.xlsx.
+    path = Path(os.path.expanduser(path))  # noqa: PTH111
     if not path.exists():
         raise InputError(f"{path} does not exist. Correct the path.")
     tables = open_tables(path.name, InputFile(path=str(path), sheet=sheet), set(map(bare_name, named)))

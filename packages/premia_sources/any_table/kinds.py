@@ -15,6 +15,7 @@ _MISSING = (*MISSING_WORDS, "?", "-", "--")
 _ENDS_IN_ID = re.compile(r"[\W_](id|ID|Id)$|[a-z](Id|ID)$")
 _QUARTER = r"(?i)^(\d{4})[- ]?q([1-4])$"
 _MOSTLY = 0.9
+_MOST_DISTINCT_TEXTS = 500
 _FEWEST_ROWS_TO_TELL = 20
 
 
@@ -39,7 +40,7 @@ def as_numbers(cells: pl.Series, decimal_mark: str) -> pl.Series | None:
     try:
         return _parse(texts, decimal_mark)
     except BadCellError:
-        numeric = texts.str.contains(r"^[-+−($€£ ]*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[%) ]*$")
+        numeric = texts.str.contains(r"^[-+−($€£ ]*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[-%) ]*$")
         if numeric.sum() >= _MOSTLY * texts.count():
             raise
         return None
@@ -70,13 +71,10 @@ def is_named_as_identifier(name: str) -> bool:
     return bare_name(name) in {*IDENTIFIERS, "fyear", "row", "line"} or _ENDS_IN_ID.search(name) is not None
 
 
-def counts_rows(numbers: pl.Series) -> bool:
-    """Whole numbers that only ever rise: a row number, which in a sorted table would give the label away."""
-    if len(numbers) < _FEWEST_ROWS_TO_TELL or numbers.has_nulls():
+def tells_rows_apart(values: pl.Series) -> bool:
+    """Text with too many values for categories, or a row number, which in a sorted table gives the label away."""
+    if values.dtype == pl.String:
+        return values.drop_nulls().n_unique() > min(values.count() / 2, _MOST_DISTINCT_TEXTS)
+    if len(values) < _FEWEST_ROWS_TO_TELL or values.has_nulls():
         return False
-    return (numbers.diff() > 0).all() and (numbers % 1 == 0).all()
-
-
-def tells_rows_apart(texts: pl.Series) -> bool:
-    """Too many distinct values for categories: names, tickers, dates, free text."""
-    return texts.dtype.is_temporal() or texts.drop_nulls().n_unique() > min(texts.count() / 2, 500)
+    return (values.diff() > 0).all() and (values % 1 == 0).all()

@@ -43,8 +43,9 @@ def read_any_table(
     """Names match in any letter case. With `columns`, those alone are learnt from, whatever they look like."""
     named = [name for name in (label, time, *ids, *(columns or ()), *ignore) if name is not None]
     with _advising_without_a_study():
-        is_path = isinstance(source, str | PathLike)
-        cells = read_cells(open_file(Path(source).expanduser(), named, sheet) if is_path else open_frame(source))
+        cells = read_cells(
+            open_file(Path(source), named, sheet) if isinstance(source, str | PathLike) else open_frame(source)
+        )
         found = {name: cells.find(name) for name in named}
         spelled = [found[name] for name in named]
         if twice := [name for name in spelled if spelled.count(name) > 1]:
@@ -65,7 +66,8 @@ def _sorted(
     guessed = [name for name in rest if name in cells.unnamed or kinds.is_named_as_identifier(name)]
     candidates = [name for name in rest if name not in guessed] if chosen is None else chosen
     mark = _decimal_mark(cells, candidates)
-    numbers, texts = [], []
+    numbers: list[pl.Series] = []
+    texts: list[pl.Series] = []
     for name in candidates:
         column = cells.columns[name]
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
@@ -74,13 +76,12 @@ def _sorted(
             )
         with _locating(cells, [name]):
             values = kinds.as_numbers(column, mark)
-        words = kinds.as_text(column) if values is None else None
-        if chosen is None and (kinds.counts_rows(values) if words is None else kinds.tells_rows_apart(words)):
+        if values is None:
+            values = kinds.as_text(column)
+        if chosen is None and (column.dtype.is_temporal() or kinds.tells_rows_apart(values)):
             guessed.append(name)
-        elif words is None:
-            numbers.append(values)
         else:
-            texts.append(words)
+            (texts if values.dtype == pl.String else numbers).append(values)
     notes = [f"Taken for identifiers or dates, and not learnt from: {listing(guessed)}."] if guessed else []
     return AnyTable(
         name=cells.table.name,
