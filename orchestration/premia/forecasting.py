@@ -58,7 +58,7 @@ def forecast_month(workspace: Workspace, model: str | None, month: str | None, d
     _build(workspace, [steps[model]], day.year)
     stored, fit = steps[model].ensure(workspace, day.year), steps[model].fit.ensure(workspace, day.year)
     if not stored.facts["rows"]:
-        raise SettingsError(f"{model} has no forecasts for {day:%Y-%m}. {stored.facts['absent']}")
+        raise SettingsError(f"{model} has no forecasts for {day:%Y-%m}: {stored.facts['absent']}")
 
     known = features.table("panel", [day.year], ["market_cap", "excess_return"])
     rows = stored.table("forecasts").hstack(known).filter(month=day)

@@ -10,7 +10,7 @@ from premia_schemas.errors import SettingsError
 from premia_schemas.input_settings import InputFile
 from premia_sources.any_table import TableLike
 from premia_sources.any_table.cells import open_file, open_frame
-from premia_sources.any_table.reading import _advising_without_a_study
+from premia_sources.any_table.reading import advising_without_a_study
 from premia_sources.cells.codes import StockNames
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE
@@ -37,7 +37,7 @@ def read_forecasts(
     """`lag` is the number of months from a row's date to the month that it forecasts."""
     if not 0 <= lag <= _LONGEST_LAG:
         raise SettingsError(f"The lag must be from 0 to {_LONGEST_LAG} months, not {lag}.")
-    with _advising_without_a_study():
+    with advising_without_a_study():
         if isinstance(table, str | PathLike):
             opened = open_file(Path(table).expanduser(), _FORECAST_NAMES, sheet)
         else:

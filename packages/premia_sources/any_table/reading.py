@@ -42,7 +42,7 @@ def read_any_table(
 ) -> AnyTable:
     """Names match in any letter case. With `columns`, those alone are learnt from, whatever they look like."""
     named = [name for name in (label, time, *ids, *(columns or ()), *ignore) if name is not None]
-    with _advising_without_a_study():
+    with advising_without_a_study():
         cells = read_cells(
             open_file(Path(source), named, sheet) if isinstance(source, str | PathLike) else open_frame(source)
         )
@@ -126,7 +126,7 @@ def _locating(cells: Cells, names: list[str]) -> Iterator[None]:
 
 
 @contextmanager
-def _advising_without_a_study() -> Iterator[None]:
+def advising_without_a_study() -> Iterator[None]:
     try:
         yield
     except InputError as error:
