@@ -13,7 +13,7 @@ from premia_models.registry import ENSEMBLES
 from premia_schemas.errors import SettingsError
 from tests.markets import SMALL_BUDGETS, make_study, month_of, rewrite
 
-MEMBERS = ["ols", "ols3", "rf"]
+MEMBERS = ["ols", "ridge", "rf"]
 OPTIONS = {
     "rf": SMALL_BUDGETS["rf"],
     "average": {"weights": {"ols": 3, "rf": 1}},
@@ -40,6 +40,11 @@ def rows(combined):
 def test_every_ensemble_is_scored_and_tested_like_any_model(combined):
     assert set(ENSEMBLES) <= set(combined.table("r2").drop_nulls("r2")["model"])
     assert set(ENSEMBLES) <= set(combined.table("dm").drop_nulls("p")["model_b"])
+
+
+def test_blend_and_stack_beat_the_median_member(combined):
+    r2 = dict(combined.table("r2").filter(group="all").select("model", "r2").rows())
+    assert min(r2["blend"], r2["stack"]) > np.median([r2[member] for member in MEMBERS])
 
 
 def test_the_users_weights_are_used(rows):

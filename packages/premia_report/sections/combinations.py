@@ -8,7 +8,7 @@ from premia_report.blocks import Block, Figure, Panel, Paragraph, Sentences, Tab
 from premia_report.charts.heat_map import heat_map
 from premia_report.columns import names, numbers, scores
 from premia_report.content import ReportContent
-from premia_report.wording import decimal, decimals, listed
+from premia_report.wording import counted, decimal, decimals, listed
 from premia_schemas.result_tables import CONSTANT_MODEL
 
 CORRELATIONS = {"forecasts": "Forecasts, within the month", "gains": "Monthly gains over the constant"}
@@ -71,26 +71,30 @@ def _correlations(pairs: pl.DataFrame) -> Iterator[Block]:
 
 
 def _weights(weights: pl.DataFrame) -> Iterator[Block]:
-    years, panels, fixed = [str(year) for year in sorted(set(weights["test_year"]))], [], []
+    years = [str(year) for year in sorted(set(weights["test_year"]))]
+    unchanging: dict[str, list[str]] = {}
     for (model,), own in weights.group_by("model", maintain_order=True):
-        by_member = own.group_by("member", maintain_order=True).agg(pl.col("weight").unique(), years=pl.len())
-        if (by_member["weight"].list.len() == 1).all() and (by_member["years"] == len(years)).all():
-            shares = [f"{member} {decimal(weight)}" for member, (weight,), _ in by_member.rows()]
-            equally = f"{listed(by_member['member'].to_list())} equally"
-            fixed.append(f"{model} weighs {equally if own['weight'].n_unique() == 1 else listed(shares)}.")
+        shares = own.group_by("member", "weight", maintain_order=True).len()
+        if (shares["len"] == len(years)).all():
+            each = [f"{member} {decimal(weight)}" for member, weight, _ in shares.rows()]
+            equally = f"equal for {listed(shares['member'].to_list())}"
+            unchanging.setdefault(equally if own["weight"].n_unique() == 1 else listed(each), []).append(model)
             continue
         label = pl.Series(decimals(own["weight"]))
         cells = own.select(row="member", column=pl.col("test_year").cast(pl.String), value="weight", label=label)
-        members, titles = by_member["member"].to_list(), ("Member", "Test year", "Weight")
-        panels.append(Panel(heat_map(cells, members, years, titles=titles, limit=1, every_column_named=False), model))
-    for panel in panels:
+        members, titles = own["member"].unique(maintain_order=True).to_list(), ("Member", "Test year", "Weight")
         yield Figure(
-            f"Weights of {panel.title} by test year",
-            [Panel(panel.chart)],
+            f"Weights of {model} by test year",
+            [Panel(heat_map(cells, members, years, titles=titles, limit=1, every_column_named=False))],
             "Each year's weights are set before it begins. Weight on mean shrinks the forecast towards the constant.",
         )
-    if fixed:
-        yield Paragraph("In every year: " + " ".join(fixed))
+    sentences = [f"In {listed(models)} the weights are always {shares}." for shares, models in unchanging.items()]
+    if len(best := weights.filter("best").unique("test_year")):
+        times = best["member"].value_counts().sort("count", "member", descending=[True, False])
+        leaders = [f"{member} in {counted(count, 'year')}" for member, count in times.rows()]
+        sentences.append(f"The best voter on validation, which decides unless outvoted, was {listed(leaders)}.")
+    if sentences:
+        yield Paragraph(" ".join(sentences))
 
 
 def _hit_rates(rates: pl.DataFrame) -> Iterator[Block]:
