@@ -1,0 +1,44 @@
+"""k-means, with the same answer whatever the number of cores."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import sklearn
+from numpy.typing import NDArray
+from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
+
+Matrix = NDArray[np.float64]
+
+STARTS = 10
+
+
+class Partition(NamedTuple):
+    centres: Matrix
+    cluster: NDArray[np.int32]
+    within: float
+    """The sum of squared distances to the centres."""
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Threads would change the order of sums, and on a thousand rows they and the checks cost more than the fit."""
+    with threadpool_limits(1), sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        yield
+
+
+def k_means(points: Matrix, k: int, starts: int, seed: int) -> Partition:
+    """The best of several k-means++ starts."""
+    return _partition(KMeans(k, n_init=starts, random_state=seed), points)
+
+
+def settle(points: Matrix, centres: Matrix) -> Partition:
+    """Moves centres that were found on a sample until they suit all the points."""
+    return _partition(KMeans(len(centres), init=centres, n_init=1), points)
+
+
+def _partition(model: KMeans, points: Matrix) -> Partition:
+    model.fit(points)
+    return Partition(model.cluster_centers_, model.labels_, model.inertia_)
