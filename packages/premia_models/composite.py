@@ -14,12 +14,23 @@ Member = TypeVar("Member", bound=Predictor)
 
 
 @dataclass(frozen=True)
-class Average(Generic[Member]):
+class Sum(Generic[Member]):
     members: Sequence[Member]
 
+    @property
+    def weight(self) -> float:
+        """Of each member."""
+        return 1.0
+
     def predict(self, design: Design) -> NDArray[np.float64]:
-        forecasts: NDArray[np.float64] = np.mean([member.predict(design) for member in self.members], axis=0)
-        return forecasts
+        forecasts: NDArray[np.float64] = np.sum([member.predict(design) for member in self.members], axis=0)
+        return forecasts * self.weight
+
+
+class Average(Sum[Member]):
+    @property
+    def weight(self) -> float:
+        return 1 / len(self.members)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from premia_schemas.section import Section
 
 Options = TypeVar("Options", bound=Section)
 Bound = TypeVar("Bound", bound=float)
+Influence = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+"""From errors to a loss's gradient. For squared error they are the same."""
 
 
 def _low_to_high(bounds: tuple[Bound, Bound]) -> tuple[Bound, Bound]:
@@ -58,6 +60,8 @@ class Model(Generic[Options]):
     """Raise it when the same data and options would give other forecasts: stored fits then go stale."""
     effort: float
     """Rough time for a fit, with PLS as 1. It only feeds the estimate of time left."""
+    bytes_a_value: float = 0.5
+    """Roughly what a fit holds for each row and predictor, beside the panel. It decides which workers can take it."""
     characteristics: tuple[str, ...] = ()
     """Those that it cannot do without."""
 

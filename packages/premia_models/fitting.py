@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from premia_features.design import NO_INDUSTRY, Design, Panel
 from premia_features.macro import MacroScaler
 from premia_models.contract import Forecaster, Model
+from premia_models.device import GPU_ADVICE, on_gpu
 from premia_schemas.errors import FitError
 from premia_schemas.section import Section
 from premia_schemas.settings import FittingSettings
@@ -113,6 +114,9 @@ def fit_year(
 def naming_failures(model: str, test_year: int) -> Iterator[None]:
     try:
         yield
+    except ModuleNotFoundError as cause:
+        advice = GPU_ADVICE if on_gpu() else "Install premia again."
+        raise FitError(f"{model} could not be fitted for {test_year}: {cause.name} is missing. {advice}") from cause
     except Exception as cause:
         raise FitError(
             f"{model} could not be fitted for {test_year}: {str(cause) or type(cause).__name__}. "

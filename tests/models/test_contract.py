@@ -20,7 +20,7 @@ BUDGETS = {
     "xgb": {"trials": 3, "trees": 30},
     "gbrt": {"trees": 30},
     "nn": NETWORK,
-    "screened": {"kept": [4], "folds": 3},
+    "screened": {"seeds": 1},
 }
 TRAINING, VALIDATION, TEST = make_designs(industries=4)
 

@@ -6,8 +6,9 @@ from sklearn.linear_model import LinearRegression
 from premia_features.design import Design
 from premia_features.macro import MacroScaler
 from premia_models.ensembles import combine
+from premia_models.ensembles.blend import blend_weights
 from premia_models.fitting import Windows, fit_year
-from premia_models.registry import ENSEMBLES, MODELS
+from premia_models.registry import MODELS
 from premia_schemas.settings import FittingSettings
 from tests.models.designs import dense, make_panel
 
@@ -36,11 +37,6 @@ def test_targets_refits_and_dummies_equal_a_plain_regression(target, refit):
     np.testing.assert_allclose(fit.validation_forecasts, held_out, atol=1e-7)
 
 
-def test_the_average_leaves_the_constant_out():
-    forecasts = {"mean": np.array([9.0, 9]), "a": np.array([1.0, 2]), "b": np.array([3.0, 6])}
-    np.testing.assert_allclose(combine(ENSEMBLES["average"].weigh(forecasts, np.zeros(2)), forecasts), [2, 4])
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_the_blend_equals_a_convex_solver(seed):
     random = np.random.default_rng(seed)
@@ -51,9 +47,9 @@ def test_the_blend_equals_a_convex_solver(seed):
     cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(returns - columns @ weights)), [sum(weights) == 1]).solve(
         cvxpy.CLARABEL
     )
-    assert list(ENSEMBLES["blend"].weigh(forecasts, returns).values()) == pytest.approx(weights.value, abs=1e-3)
+    assert list(blend_weights(forecasts, returns).values()) == pytest.approx(weights.value, abs=1e-3)
 
 
 def test_a_blend_of_identical_members_is_that_member():
     same = dict.fromkeys("ab", np.array([0.01, 0.02, 0.03]))
-    np.testing.assert_allclose(combine(ENSEMBLES["blend"].weigh(same, np.array([0.1, 0, 0])), same), same["a"])
+    np.testing.assert_allclose(combine(blend_weights(same, np.array([0.1, 0, 0])), same), same["a"])

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
+from premia_models.huber import huber_influence
 from premia_models.trees.bins import bin_predictors
 from premia_models.trees.booster import Boosted, Boosting
 from premia_models.trees.ensemble import Trees
@@ -106,5 +107,5 @@ def test_huber_boosting_equals_a_plain_loop_over_clipped_residuals():
             n_estimators=1, max_depth=2, learning_rate=0.1, max_bin=64, reg_lambda=0, base_score=0
         )
         expected += tree.fit(z, (y - expected).clip(-threshold, threshold)).predict(z)
-    *_, booster = Boosting(training, seed=0, huber=True).grow({"depth": 2, "eta": 0.1}, 5)
+    *_, booster = Boosting(training, seed=0, influence=huber_influence(training)).grow({"depth": 2, "eta": 0.1}, 5)
     np.testing.assert_allclose(Boosted(booster).predict(training), expected, atol=1e-6)

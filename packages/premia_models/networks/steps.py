@@ -7,14 +7,19 @@ offset and the next layer's weights and bias.
 
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 # TensorFlow reads these as it loads. They silence its start-up notices, which are not about the study.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+# Or it would take all of a GPU's memory, and leave none for the trees.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 import tensorflow as tf
+
+from premia_models.device import GPU_ADVICE, on_gpu
+from premia_schemas.errors import FitError
 
 Tensor = Any
 
@@ -55,7 +60,16 @@ def take_steps(*arguments: Any) -> dict[str, Tensor]:
     # One function for all shapes would be traced as often, and would warn of it.
     if shapes not in _COMPILED:
         _COMPILED[shapes] = tf.function(jit_compile=True, autograph=False)(partial(_take_steps))
-    return _COMPILED[shapes](*arguments)
+    with tf.device(_device(on_gpu())):
+        return _COMPILED[shapes](*arguments)
+
+
+@cache
+def _device(gpu: bool) -> str:
+    """Named outright: left alone, TensorFlow takes whichever it finds, without a word."""
+    if gpu and not tf.config.list_physical_devices("GPU"):
+        raise FitError(f"TensorFlow finds no usable GPU. {GPU_ADVICE.removesuffix('.')}")
+    return "/GPU:0" if gpu else "/CPU:0"
 
 
 def _take_steps(

@@ -70,13 +70,10 @@ def _fit(training: Design, validation: Design, options: BoostingOptions, seed: i
     return boosting.tuned(best)
 
 
-def refit_boosted(
-    window: Design, settings: dict[str, Any], options: Section, seed: int, huber: bool = False
-) -> Forecaster:
-    from premia_models.trees.booster import Boosted, Boosting
+def _refit(window: Design, settings: dict[str, Any], options: BoostingOptions, seed: int) -> Forecaster:
+    from premia_models.trees.booster import Boosting
 
-    *_, booster = Boosting(window, seed, huber).grow(settings, settings["trees"])
-    return Boosted(booster)
+    return Boosting(window, seed).grown(settings, settings["trees"])
 
 
 def load_boosted(data: bytes) -> Forecaster:
@@ -90,9 +87,10 @@ XGB = Model(
     description="Gradient-boosted trees from XGBoost, stopped early.",
     options=BoostingOptions,
     fit=_fit,
-    refit=refit_boosted,
+    refit=_refit,
     load=load_boosted,
     file_name="model.ubj",
     version=1,
     effort=60,
+    bytes_a_value=2,
 )

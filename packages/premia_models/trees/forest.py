@@ -10,9 +10,11 @@ from pydantic import Field, PositiveInt
 from premia_features.design import Design
 from premia_features.threads import in_threads
 from premia_models.contract import Model, Range, Tuned
+from premia_models.device import on_gpu
 from premia_models.stopping import Checkpoint, least_error
 from premia_models.trees.bins import bin_predictors
 from premia_models.trees.ensemble import Depth, Trees
+from premia_models.trees.gpu_forest import gpu_forest_grower
 from premia_schemas.errors import FitError
 from premia_schemas.section import Section
 
@@ -30,6 +32,8 @@ def forest_grower(training: Design, seed: int) -> Callable[[int, int, int], Tree
     """Bins the training rows once, for a function from (trees, depth, features per split) to a forest."""
     from premia_models.trees.kernels import COUNT_BITS, grow_tree
 
+    if on_gpu():
+        return gpu_forest_grower(training, seed)
     if len(training) >> COUNT_BITS:
         raise FitError(f"the forest takes at most {2**COUNT_BITS - 1:,} training rows")
     edges, codes = bin_predictors(training, np.random.default_rng(seed))
@@ -85,4 +89,5 @@ RF = Model(
     file_name="model.safetensors",
     version=2,
     effort=40,
+    bytes_a_value=1.2,
 )

@@ -2,16 +2,20 @@
 
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, PositiveInt
 
 from premia_features.design import Design
 from premia_models.contract import Forecaster, Model, Range, Tuned
+from premia_models.huber import huber_influence
 from premia_models.stopping import least_error, stop_early
-from premia_models.trees.boosting import Share, load_boosted, refit_boosted
+from premia_models.trees.boosting import Share, load_boosted
 from premia_models.trees.ensemble import Depth
 from premia_schemas.section import Section
+
+if TYPE_CHECKING:
+    from premia_models.trees.booster import Boosting
 
 
 class GbrtOptions(Section):
@@ -25,10 +29,14 @@ class GbrtOptions(Section):
     """Each of these learning rates is tried."""
 
 
-def _fit(huber: bool, training: Design, validation: Design, options: GbrtOptions, seed: int) -> Tuned:
+def _boosting(huber: bool, window: Design, seed: int) -> "Boosting":
     from premia_models.trees.booster import Boosting
 
-    boosting = Boosting(training, seed, huber)
+    return Boosting(window, seed, huber_influence(window) if huber else None)
+
+
+def _fit(huber: bool, training: Design, validation: Design, options: GbrtOptions, seed: int) -> Tuned:
+    boosting = _boosting(huber, training, seed)
     grid = product(range(options.depth[0], options.depth[1] + 1), options.eta)
     # No pruning: a slow learning rate is meant to start behind.
     runs = (boosting.rounds({"depth": depth, "eta": eta}, options.trees, validation) for depth, eta in grid)
@@ -36,7 +44,7 @@ def _fit(huber: bool, training: Design, validation: Design, options: GbrtOptions
 
 
 def _refit(huber: bool, window: Design, settings: dict[str, Any], options: GbrtOptions, seed: int) -> Forecaster:
-    return refit_boosted(window, settings, options, seed, huber)
+    return _boosting(huber, window, seed).grown(settings, settings["trees"])
 
 
 GBRT = [
@@ -50,6 +58,7 @@ GBRT = [
         file_name="model.ubj",
         version=1,
         effort=80,
+        bytes_a_value=2,
     )
     for huber in (False, True)
 ]

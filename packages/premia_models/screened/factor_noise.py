@@ -1,0 +1,103 @@
+"""The noise that a month's stocks share.
+
+Stocks with like characteristics move together: a month's errors are [C, 1] f + ε, with a return f for each
+characteristic and for the market. More stocks do not average f away, so a linear slope is far less certain
+than its row count suggests, while a bend or an interaction can be very certain. Generalised least squares
+weighs each for what it is worth.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from premia_features.design import Design
+from premia_features.threads import in_threads
+
+Values = NDArray[np.float64]
+
+_UPDATES = 8
+_TINY = 1e-30
+_MONTHS_A_TASK = 24
+
+
+@dataclass(frozen=True)
+class FactorNoise:
+    design: Design
+    variances: Values
+    """Of each characteristic's monthly return, and last of the market's."""
+    residual_variance: float
+    """Of ε."""
+
+    @classmethod
+    def of(cls, design: Design) -> Self:
+        """The variances that make the target most likely, by MacKay's fixed-point updates."""
+        errors = design.target - design.target.mean()
+        sums, squares = exposures(design, errors), float(errors @ errors) + _TINY
+        noise = cls(design, np.full(sums.shape[1], squares / len(design) ** 2 * len(sums)), squares / len(design))
+        for _ in range(_UPDATES):
+            returns = noise.factor_returns(sums)
+            known = 1 - noise.residual_variance * np.einsum("tjj->tj", noise.inverses) / noise.variances
+            residual_variance = (squares - float(np.vdot(returns, sums))) / len(design)
+            variances = np.square(returns).sum(axis=0) / known.sum(axis=0).clip(min=1e-6)
+            noise = cls(design, variances.clip(min=1e-9 * residual_variance), residual_variance)
+        return noise
+
+    def on(self, design: Design) -> "FactorNoise":
+        """The same variances in other months."""
+        return FactorNoise(design, self.variances, self.residual_variance)
+
+    @property
+    def grams(self) -> Values:
+        return self.design.panel.monthly_moments()[:, :-1, :-1]
+
+    @cached_property
+    def inverses(self) -> Values:
+        grams, ridge = self.grams, np.diag(self.residual_variance / self.variances)
+        return np.concatenate(in_threads(lambda months: np.linalg.inv(grams[months] + ridge), _tasks(self.design)))
+
+    def factor_returns(self, sums: Values) -> Values:
+        """Each month's likeliest f, from its `exposures`."""
+        returns: Values = (self.inverses @ sums[..., None])[..., 0]
+        return returns
+
+    def filtered(self, errors: Values) -> Values:
+        """Less their likeliest common part. It is the gradient of `loss`, up to a constant."""
+        returns = self.factor_returns(exposures(self.design, errors)).astype(np.float32)
+        panel, own = self.design.panel, np.empty(len(errors))
+
+        def subtract(months: slice) -> None:
+            for rows, common in zip(_rows(self.design, months), returns[months], strict=True):
+                own[rows] = errors[rows] - (panel.characteristics[rows] @ common[:-1] + common[-1])
+
+        in_threads(subtract, _tasks(self.design))
+        return own
+
+    def loss(self, forecasts: Values) -> float:
+        """The generalised mean squared error."""
+        errors = self.design.target - forecasts
+        sums = exposures(self.design, errors)
+        return float(errors @ errors - np.vdot(self.factor_returns(sums), sums)) / len(errors)
+
+
+def exposures(design: Design, errors: Values) -> Values:
+    """[C, 1]' errors, one row a month."""
+    characteristics = design.panel.characteristics
+
+    def by_month(months: slice) -> list[NDArray[np.float32]]:
+        return [errors[rows].astype(np.float32) @ characteristics[rows] for rows in _rows(design, months)]
+
+    sums = np.concatenate(in_threads(by_month, _tasks(design)))
+    return np.column_stack([sums, np.add.reduceat(errors, design.panel.starts[:-1])])
+
+
+def _tasks(design: Design) -> list[slice]:
+    months = max(_MONTHS_A_TASK, 50_000 * len(design.state) // len(design))
+    return [slice(first, first + months) for first in range(0, len(design.state), months)]
+
+
+def _rows(design: Design, months: slice) -> list[slice]:
+    return [slice(*bounds) for bounds in pairwise(design.panel.starts[months.start : months.stop + 1].tolist())]

@@ -1,0 +1,121 @@
+"""Boosted trees and networks on the few characteristics that pass a screen, plus shrunk linear premia on all.
+
+Returns are so noisy that flexible models spend most of their freedom on predictors that carry nothing, and
+on slopes that a few months' common moves produced. So these see few characteristics, and learn from errors
+with the common moves filtered out. The linear part, which those moves do blur, is estimated last and on its own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PositiveInt
+from safetensors.numpy import load, save
+
+from premia_features.design import Design
+from premia_models.composite import Average, OnColumns, Sum
+from premia_models.contract import Forecaster, Model, Range, Tuned
+from premia_models.linear.forecaster import Linear
+from premia_models.networks.forecaster import Network, Networks
+from premia_models.screened.factor_noise import FactorNoise
+from premia_models.screened.screen import screen
+from premia_models.stopping import Checkpoint, stop_early
+from premia_models.trees.boosting import load_boosted
+from premia_schemas.section import Section
+
+_NETWORK: dict[str, Any] = {"widths": (32, 16), "l1": 1e-4, "rate": 1e-3, "batch_size": 10_000}
+_MOST_TREES, _MOST_EPOCHS = 400, 40
+_PATIENCE_IN_TREES, _PATIENCE_IN_EPOCHS = 25, 6
+_LEAST_SHARE_IN_A_LEAF = 0.005
+
+
+class ScreenedOptions(Section):
+    kept: Range[PositiveInt] = (4, 16)
+    """The fewest and the most characteristics that pass the screen."""
+    seeds: PositiveInt = 2
+    """How many networks are averaged."""
+
+
+class Screened(Sum[Any]):
+    @classmethod
+    def of(cls, columns: NDArray[np.int64], trees: Forecaster, networks: Networks, premia: Linear) -> Self:
+        return cls([OnColumns(columns, Average([trees, networks])), premia])
+
+    def to_bytes(self) -> bytes:
+        flexible, premia = self.members
+        parts = dict(zip(("trees", "networks", "premia"), (*flexible.inner.members, premia), strict=True))
+        arrays = {name: np.frombuffer(part.to_bytes(), np.uint8) for name, part in parts.items()}
+        return save({"columns": flexible.columns, **arrays})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        arrays = load(data)
+        trees, networks, premia = (arrays[name].tobytes() for name in ("trees", "networks", "premia"))
+        return cls.of(arrays["columns"], load_boosted(trees), Networks.from_bytes(networks), Linear.from_bytes(premia))
+
+
+class _Window:
+    """The stages of a fit, on one window of months."""
+
+    def __init__(self, design: Design, options: ScreenedOptions, seed: int) -> None:
+        from premia_models.trees.booster import Boosting
+
+        self._wide, self._seed = FactorNoise.of(design), seed
+        self.columns = screen(self._wide, *options.kept)
+        self.noise = FactorNoise.of(design.narrowed(self.columns))
+        self.boosting = Boosting(self.noise.design, seed, self.noise.filtered)
+        self.tree_settings = {"depth": 2, "eta": 0.15, "min_child_weight": _LEAST_SHARE_IN_A_LEAF * len(design)}
+
+    def epochs(self, trees: Forecaster, seeds: int) -> Iterator[Networks]:
+        """The networks learn the returns less the common moves, as those look once the trees have had their say."""
+        from premia_models.networks.training import train_epochs
+
+        design = self.noise.design
+        explained = trees.predict(design)
+        returns = explained + self.noise.filtered(design.target - explained)
+        quiet = replace(design, panel=replace(design.panel, returns=returns), demeaned=False)
+        randoms = (np.random.default_rng([self._seed, number]) for number in range(seeds))
+        runs: list[Iterator[Network]] = [
+            train_epochs(quiet, **_NETWORK, random=random, padded=False) for random in randoms
+        ]
+        return map(Networks, zip(*runs, strict=True))
+
+    def finish(self, trees: Forecaster, networks: Networks) -> Screened:
+        from premia_models.screened.shrinkage import shrunk_premia
+
+        errors = self.noise.design.target - Average([trees, networks]).predict(self.noise.design)
+        return Screened.of(self.columns, trees, networks, shrunk_premia(self._wide, errors))
+
+
+def _fit(training: Design, validation: Design, options: ScreenedOptions, seed: int) -> Tuned:
+    window = _Window(training, options, seed)
+    judge = window.noise.on(validation.narrowed(window.columns))
+    rounds = window.boosting.rounds(window.tree_settings, _MOST_TREES, judge.design, judge.loss)
+    trees = window.boosting.tuned(stop_early(rounds, _PATIENCE_IN_TREES))
+    epochs = enumerate(islice(window.epochs(trees.forecaster, options.seeds), _MOST_EPOCHS), start=1)
+    checkpoints = (Checkpoint(judge.loss(state.predict(judge.design)), state, {"epochs": n}) for n, state in epochs)
+    networks, names = stop_early(checkpoints, _PATIENCE_IN_EPOCHS), training.panel.names
+    settings = {"trees": trees.settings["trees"], "characteristics": [names[j] for j in window.columns if names]}
+    return Tuned(window.finish(trees.forecaster, networks.state), networks.settings | settings)
+
+
+def _refit(history: Design, settings: dict[str, Any], options: ScreenedOptions, seed: int) -> Screened:
+    window = _Window(history, options, seed)
+    trees = window.boosting.grown(window.tree_settings, settings["trees"])
+    return window.finish(trees, next(islice(window.epochs(trees, options.seeds), settings["epochs"] - 1, None)))
+
+
+SCREENED = Model(
+    name="screened",
+    description="Boosted trees and networks on a few screened characteristics, plus shrunk linear premia on all.",
+    options=ScreenedOptions,
+    fit=_fit,
+    refit=_refit,
+    load=Screened.from_bytes,
+    file_name="model.safetensors",
+    version=2,
+    effort=40,
+)

@@ -1,0 +1,48 @@
+"""Finds the few characteristics that are worth a flexible model, in one pass over all the rows."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from premia_features.threads import in_threads
+from premia_models.screened.factor_noise import FactorNoise, Values
+
+_TWINS = 0.95
+
+
+def screen(noise: FactorNoise, fewest: int, most: int) -> NDArray[np.int64]:
+    """The strongest first. A characteristic counts by the best of its tests, less what luck gives so many.
+
+    Its slope, bend and tails are each tested alone and times each macro variable, and so is its product with
+    each other characteristic. Months are the observations.
+    """
+    design, panel = noise.design, noise.design.panel
+    errors = noise.filtered(design.target - design.target.mean()).astype(np.float32)
+
+    def sums(month: int) -> NDArray[np.float32]:
+        rows = slice(panel.starts[month], panel.starts[month + 1])
+        c, e = panel.characteristics[rows], errors[rows]
+        weighted = c * e[:, None]
+        products, slope, cube = weighted.T @ c, e @ c, np.einsum("ij,ij,ij->j", weighted, c, c)
+        # Legendre's polynomials, which are uncorrelated on ranks.
+        return np.vstack([slope, products.diagonal() - e.sum() / 3, cube - 0.6 * slope, products])
+
+    by_month = np.stack(in_threads(sums, range(len(design.state))))
+    state = design.state - np.append(0, design.state[:, 1:].mean(axis=0))
+    shapes = _chi_squared(by_month[:, :3, None] * state[:, None, :, None]).reshape(-1, panel.width)
+    pairs = _chi_squared(by_month[:, 3:]) * (1 - np.eye(panel.width))
+    scores = np.max([tests.max(axis=0) - 2 * np.log(len(tests) * panel.width) for tests in (shapes, pairs)], axis=0)
+
+    gram = noise.grams.sum(axis=0)
+    gram = gram[:-1, :-1] - np.outer(gram[-1, :-1], gram[-1, :-1]) / gram[-1, -1]
+    twins = np.square(gram) > _TWINS**2 * np.outer(gram.diagonal(), gram.diagonal())
+    kept: list[int] = []
+    for column in np.argsort(-scores, kind="stable"):
+        if len(kept) < (most if scores[column] > 0 else fewest) and not twins[column, kept].any():
+            kept.append(column)
+    return np.array(kept, np.int64)
+
+
+def _chi_squared(by_month: NDArray[np.floating]) -> Values:
+    squares = np.square(by_month, dtype=float).sum(axis=0)
+    statistics: Values = by_month.sum(axis=0, dtype=float) ** 2 / squares.clip(min=1e-300)
+    return statistics
