@@ -11,9 +11,8 @@ import polars as pl
 from premia.progress import Observer
 from premia.settings_file import STAND_IN_SPLIT, resolve_settings
 from premia.workspace import Workspace, locked
-from premia_models.ensembles import combine
 from premia_models.fitting import Windows, fit_year
-from premia_models.registry import ENSEMBLES, MODELS
+from premia_models.registry import COMBINERS, MODELS
 from premia_schemas.errors import SettingsError
 from premia_schemas.presets import overlay
 from premia_schemas.settings import Settings
@@ -62,6 +61,8 @@ def _settings(chosen: Mapping[str, Any]) -> Settings:
     settings = resolve_settings(written)
     if unfit := [name for name in settings.models if name in MODELS and MODELS[name].characteristics]:
         raise SettingsError(f"{unfit[0]} needs real characteristics, which the simulation does not have. Leave it out.")
+    if others := [name for name in settings.models if name not in MODELS and name not in COMBINERS]:
+        raise SettingsError(f"{others[0]} runs only in a study. Leave it out.")
     return settings
 
 
@@ -87,17 +88,20 @@ def _score(store: Store, settings: Settings, case: Case, characteristics: int, r
     def test_forecasts(name: str) -> np.ndarray:
         if name in MODELS:
             return forecasts(name)[1]
-        if name not in ENSEMBLES:
+        if name not in COMBINERS:
             return drawn().oracle(WINDOW_MONTHS * (1 if name == "oracle" else 2))
         validation, test = ({member: forecasts(member)[part] for member in members} for part in (0, 1))
-        return combine(ENSEMBLES[name].weigh(validation, drawn().panel.returns.reshape(3, -1)[1]), test)
+        combiner = COMBINERS[name]
+        rows = [drawn().panel.window(n * WINDOW_MONTHS, (n + 1) * WINDOW_MONTHS) for n in (1, 2)]
+        rule = combiner.learn(members, validation, rows[0], combiner.options(**settings.model[name]))
+        return combiner.apply(rule, test, rows[1])
 
     scores = {}
     for name in (*settings.models, "oracle", "oracle_refitted"):
-        used = members if name in ENSEMBLES else [name] * (name in MODELS)
+        used = members if name in COMBINERS else [name] * (name in MODELS)
         basis = {
             "the draw": fingerprint([_VERSION, case, characteristics, settings.seed, repetition]),
-            "the algorithm": str(ENSEMBLES[name].version) if name in ENSEMBLES else "",
+            "the algorithm": fingerprint([COMBINERS[name].version, settings.model[name]]) if name in COMBINERS else "",
             **{m: fingerprint([MODELS[m].version, settings.model[m], settings.fitting.model_dump()]) for m in used},
         }
         if kept := store.find(Address(name, case, fingerprint(basis))):

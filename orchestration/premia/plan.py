@@ -9,6 +9,7 @@ from premia.steps.evaluation import EVALUATION
 from premia.steps.features import FEATURES
 from premia.steps.report import REPORT
 from premia.steps.step import Step, Year
+from premia.steps.yearly import Forecast
 from premia.workspace import Workspace
 
 _CHANGES_NAMED = 3
@@ -48,8 +49,9 @@ def plan(workspace: Workspace) -> list[Task]:
 
 
 def _examine(step: Step, workspace: Workspace, year: Year) -> Task:
-    if step.fresh(workspace, year):
-        return Task(step, year, "fresh")
+    if artefact := step.fresh(workspace, year):
+        absent = artefact.facts.get("absent") if isinstance(step, Forecast) else None
+        return Task(step, year, "fresh", f"left out: {absent}" if absent else "")
     for need in step.needs:
         if (cause := _examine(need, workspace, year)).state != "fresh":
             return cause if need.asset == step.asset else Task(step, year, "waiting", f"{need.asset} is not up to date")

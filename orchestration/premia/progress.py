@@ -24,6 +24,10 @@ class Observer:
     def tell(self, text: str) -> None:
         """Something to read, which should stay on the screen."""
 
+    def finished_elsewhere(self, label: str) -> None:
+        """A task that another computer did."""
+        self.note(f"{label}: done on the cluster")
+
     @contextmanager
     def task(self, label: str) -> Iterator[None]:
         yield
@@ -52,6 +56,10 @@ class _Display(Observer):
 
     def tell(self, text: str) -> None:
         self._bar.console.print(text)
+
+    def finished_elsewhere(self, label: str) -> None:
+        super().finished_elsewhere(label)
+        self._bar.update(self._line, advance=self._waiting.pop(label, 0))
 
     @contextmanager
     def task(self, label: str) -> Iterator[None]:

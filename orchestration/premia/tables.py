@@ -18,7 +18,7 @@ from premia_store.artefact import Artefact
 from premia_store.features import FeatureStore
 
 _BY_YEAR = ("panel", "macro")
-_OF_FEATURES = ("accounting", "features", "leak_check", "inputs")
+_OF_FEATURES = ("accounting", "features", "leak_check", "inputs", "industry_fill")
 _OF_MODELS = ("fits", "forecasts")
 _OF_EVALUATION = (
     "r2", "r2_by_year", "r2_by_decade", "r2_over_mean", "r2_without_largest", "rank_correlation", "dm", "split",

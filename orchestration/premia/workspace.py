@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import get_args
 
 from premia.progress import Observer
 from premia.settings_file import parse_toml, read_settings_text, resolve_settings
-from premia_schemas.errors import InputError
+from premia_schemas.compute_settings import ComputeSettings, Device
+from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.file_names import is_data_file
 from premia_schemas.input_settings import InputFile
 from premia_schemas.inputs import Inputs
@@ -33,6 +35,8 @@ class Workspace:
         self.private_folder = folder / ".premia"
         self.digests = Digests(self.private_folder / "digests.json")
         self._feature_store: FeatureStore | None = None
+        self.known_fresh: dict[tuple[str, str], Artefact] = {}
+        """By step and partition. It saves working the same fingerprints out again and again."""
 
     @cached_property
     def settings_text(self) -> str:
@@ -41,6 +45,17 @@ class Workspace:
     @cached_property
     def settings(self) -> Settings:
         return resolve_settings(parse_toml(self.settings_text))
+
+    @cached_property
+    def compute(self) -> ComputeSettings:
+        return self.settings.compute
+
+    def compute_on(self, cluster: str | None, device: str | None) -> None:
+        """For this run only. None leaves a setting as it is."""
+        if device not in (None, *get_args(Device)):
+            raise SettingsError(f"There is no device {device!r}. Choose cpu or gpu.")
+        chosen = {name: value for name, value in (("cluster", cluster), ("device", device)) if value is not None}
+        self.compute = self.compute.model_copy(update=chosen)
 
     @cached_property
     def store(self) -> Store:
@@ -115,6 +130,7 @@ def locked(workspace: Workspace) -> Iterator[Workspace]:
         workspace.observer.note("Waiting for another run of this study to finish")
         lock.acquire()
     try:
+        workspace.store.clear_staging()
         yield workspace
     finally:
         workspace.digests.save()

@@ -25,7 +25,7 @@ _STAGING = ".staging"
 
 
 class Store:
-    """Any number may read at once. Writers must hold the study's lock."""
+    """Any number may read at once. Writers must hold the study's lock, or work for the run that does."""
 
     def __init__(self, root: Path, digests: Digests) -> None:
         self.root, self._digests = root, digests
@@ -63,7 +63,7 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator["Transaction"]:
         """What is put in it appears when the block ends well. Otherwise the store is left as it was."""
-        staging = self.root / _STAGING
+        staging = self.root / f"{_STAGING}-{uuid.uuid4().hex}"
         try:
             transaction = Transaction(staging)
             yield transaction
@@ -77,11 +77,15 @@ class Store:
                 artefact.folder.rename(target)
                 self._whole.pop(artefact.address, None)
         finally:
-            # This also clears what a killed run left behind.
             shutil.rmtree(staging, ignore_errors=True)
             # Only if empty, so that a first run that fails leaves no store.
             with suppress(OSError):
                 self.root.rmdir()
+
+    def clear_staging(self) -> None:
+        """Removes what a killed writer left behind."""
+        for folder in self.root.glob(f"{_STAGING}*"):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def remove_all_but(self, needed: Iterable[Address]) -> tuple[int, int]:
         """Deletes the artefacts that those needed do not rest on. Returns their number and bytes."""
@@ -95,7 +99,6 @@ class Store:
         size = sum(file.stat().st_size for folder in superseded for file in files_under(folder))
         for folder in superseded:
             shutil.rmtree(folder)
-        shutil.rmtree(self.root / _STAGING, ignore_errors=True)
         self._whole.clear()
         return len(superseded), size
 

@@ -94,7 +94,7 @@ def test_a_full_disk_leaves_the_store_as_it_was(reopen, monkeypatch):
 def test_what_a_killed_run_staged_is_ignored_and_then_cleared(reopen):
     (leftover := reopen().root / ".staging" / "half").mkdir(parents=True)
     assert reopen().partitions() == []
-    put(reopen())
+    reopen().clear_staging()
     assert not leftover.parent.exists()
 
 

@@ -23,5 +23,5 @@ def test_the_python_example_runs(market, tmp_path, monkeypatch):
 
 def test_every_command_and_table_is_documented():
     text = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
-    names = [f"`premia {command.callback.__name__} " for command in app.registered_commands]
+    names = [f"`premia {command.callback.__name__.replace('_', '-')} " for command in app.registered_commands]
     assert [name for name in (*names, *(f"`{table}`" for table in TABLES)) if name not in text] == []

@@ -26,10 +26,23 @@ def model_asset(step: Forecast, partitions: dg.TimeWindowPartitionsDefinition) -
     )
     def forecasts(context: dg.AssetExecutionContext) -> None:
         with as_failure():
+            _send_to_cluster(context)
             for key in context.partition_keys:
                 context.add_asset_metadata(_forecast(step, context.resources.workspace, int(key)), partition_key=key)
 
     return forecasts
+
+
+def _send_to_cluster(context: dg.AssetExecutionContext) -> None:
+    """The run's first model sends every model's fits, so that no worker waits for an asset to end."""
+    workspace: Workspace = context.resources.workspace
+    if workspace.compute.cluster:
+        from premia.scale_out.client import fit_on_cluster
+
+        FEATURES.ensure(workspace)
+        selected = [key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys]
+        models = [model for model in workspace.settings.models if model in selected]
+        fit_on_cluster(workspace, models, [int(key) for key in context.partition_keys])
 
 
 def _forecast(step: Forecast, workspace: Workspace, year: int) -> dict[str, Any]:

@@ -7,12 +7,15 @@ from numpy.typing import NDArray
 
 from premia.steps.features import FEATURES
 from premia.steps.step import Year
-from premia.steps.yearly import FitStep, WeightedSum, data_basis, split_of, validation_rows
+from premia.steps.yearly import FitStep, WeightedSum, data_basis, split_of, validation_rows, windows_of
 from premia.workspace import Workspace
-from premia_models.fitting import Encoding, Fitted, Windows, fit_year
+from premia_models.device import fitting_on
+from premia_models.fitting import Encoding, Fitted, fit_year
 from premia_models.registry import MODELS
 from premia_store.artefact import Artefact, Basis
 from premia_store.fingerprints import fingerprint
+
+_BYTES_OF_LIBRARIES = 1e9
 
 
 class FitModel(FitStep):
@@ -33,15 +36,19 @@ class FitModel(FitStep):
             **data_basis(workspace, split.fitted_years, split.test_year),
         }
 
+    def memory(self, workspace: Workspace, year: Year) -> float:
+        """A generous estimate of the fit's peak, in bytes."""
+        features = FEATURES.store(workspace)
+        rows = sum(features.years[past].scored_rows for past in split_of(workspace, year).fitted_years)
+        predictors = len(features.features) * (1 + len(features.macro_variables))
+        return _BYTES_OF_LIBRARIES + rows * (100 + 4 * len(features.features) + self._model.bytes_a_value * predictors)
+
     def build(self, workspace: Workspace, year: Year) -> None:
-        settings, split, features = workspace.settings, split_of(workspace, year), FEATURES.store(workspace)
-        # Rows whose targets reach into the next window are left out.
-        training = features.scored(split.training_years, before=split.validation_years[0])
-        history = features.scored(split.fitted_years, before=split.test_year)
-        windows = Windows(training, validation_rows(workspace, year), history)
+        settings, split, windows = workspace.settings, split_of(workspace, year), windows_of(workspace, year)
         options = self._model.options(**settings.model[self.asset])
         started = time.perf_counter()
-        fit = fit_year(self._model, options, windows, settings.fitting, settings.seed, split.test_year)
+        with fitting_on(workspace.compute.device):
+            fit = fit_year(self._model, options, windows, settings.fitting, settings.seed, split.test_year)
         stages = {stage: fitted for stage, fitted in (("", fit.tuned), ("refitted_", fit.refitted)) if fitted}
         self.save_fit(
             workspace,
@@ -50,6 +57,7 @@ class FitModel(FitStep):
             seconds=time.perf_counter() - started,
             validation_mse=fit.validation_mse,
             settings=fit.settings,
+            device=workspace.compute.device,
             **{f"{stage}encoding": fitted.encoding.to_json() for stage, fitted in stages.items()},
         )
 

@@ -71,7 +71,8 @@ def report_content(workspace: Workspace, parts: Sequence[Artefact]) -> "ReportCo
 
 def accuracy_notes(results: Results, settings: Settings) -> list[str]:
     facts = results.features.index.facts
-    notes = [*(results.evaluation.facts["left_out"] if results.evaluation else ()), *facts["caveats"]]
+    scored = results.evaluation.facts if results.evaluation else {}
+    notes = [*scored.get("left_out", ()), *scored.get("caveats", ()), *facts["caveats"]]
     if results.evaluation and results.evaluation.table("r2").is_empty():
         notes.append("No test row has a return yet, so there is nothing to score.")
     from_thesis = set(results.features.features) & set(THESIS_CHARACTERISTICS)

@@ -45,6 +45,8 @@ class Step(ABC):
         return str(year) if self.by_year else "all"
 
     def address(self, workspace: Workspace, year: Year) -> Address:
+        if known := workspace.known_fresh.get((self.name, self.partition(year))):
+            return known.address
         return Address(self.name, self.partition(year), fingerprint(self.basis(workspace, year)))
 
     def save(
@@ -57,11 +59,17 @@ class Step(ABC):
     ) -> None:
         with workspace.store.transaction() as transaction:
             transaction.put(self.name, self.partition(year), self.basis(workspace, year), files, facts, parts)
+        # Steps that draw on whatever is fresh may have just gone stale: those of this year, and the pooled ones.
+        known, changed = workspace.known_fresh, (self.partition(year), "all")
+        workspace.known_fresh = {key: known[key] for key in known if key[1] not in changed}
 
     def fresh(self, workspace: Workspace, year: Year = None) -> Artefact | None:
-        if all(step.fresh(workspace, year) for step in self.needs):
-            return workspace.store.find(self.address(workspace, year))
-        return None
+        key = (self.name, self.partition(year))
+        if key in workspace.known_fresh or not all(step.fresh(workspace, year) for step in self.needs):
+            return workspace.known_fresh.get(key)
+        if artefact := workspace.store.find(self.address(workspace, year)):
+            workspace.known_fresh[key] = artefact
+        return artefact
 
     def ensure(self, workspace: Workspace, year: Year = None) -> Artefact:
         """The fresh result, building it and what it needs if need be."""

@@ -1,0 +1,7 @@
+"""Sends fits to a dask cluster, over a shared folder."""
+
+from premia_schemas.errors import PremiaError
+
+
+class ClusterError(PremiaError):
+    """The scheduler or a worker cannot be used."""

@@ -1,0 +1,124 @@
+"""Connects to the cluster, checks each worker, and has the stale fits made there."""
+
+import math
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from premia.scale_out import ClusterError
+from premia.scale_out import worker as remote
+from premia.scale_out.dispatch import Job, Worker, dispatch
+from premia.steps.features import FEATURES
+from premia.steps.models import FitModel
+from premia.workspace import Workspace
+from premia_models.registry import MODELS
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+CONNECT_SECONDS = 10
+_OWN_VERSION = version("premia")
+# Network file systems remember for up to a minute that a file was not there.
+_VISIBLE_WITHIN_SECONDS = 70
+
+
+def fit_on_cluster(workspace: Workspace, models: Sequence[str], years: Sequence[int]) -> None:
+    """Ensembles and forecasts are quick, and stay on this computer."""
+    steps = {model: FitModel(model) for model in models if model in MODELS}
+    jobs = [
+        Job(model, year, step.effort(workspace, year), step.memory(workspace, year))
+        for model, step in steps.items()
+        for year in years
+        if year in FEATURES.splits(workspace) and not step.fresh(workspace, year)
+    ]
+    if not jobs:
+        return
+    with _connected(workspace.compute.cluster) as client, _shared(workspace) as study:
+        checked: set[str] = set()
+
+        def submit(job: Job, worker: Worker) -> Any:
+            if worker.address not in checked:
+                _check(client, worker.address, study)
+                checked.add(worker.address)
+            fingerprint = steps[job.model].address(workspace, job.year).fingerprint
+            arguments = (study, job.model, job.year, fingerprint, worker.threads)
+            return client.submit(remote.fit, *arguments, workers=[worker.address], pure=False)
+
+        for job in dispatch(jobs, lambda: _workers(client), submit):
+            workspace.observer.finished_elsewhere(steps[job.model].label(job.year))
+    deadline = time.monotonic() + _VISIBLE_WITHIN_SECONDS
+    while unseen := [job for job in jobs if not steps[job.model].fresh(workspace, job.year)]:
+        if time.monotonic() > deadline:
+            raise ClusterError(f"A worker stored {unseen[0].model} for {unseen[0].year}, but it is not visible here.")
+        time.sleep(1)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator["Client"]:
+    if not find_spec("distributed"):
+        raise ClusterError("Using a cluster needs dask. Install premia with its `cluster` extra.")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(
+            f"No dask scheduler answers at {address}. Start one with `dask scheduler`, and give the address that it "
+            "prints, such as tcp://head:8786."
+        ) from error
+    with client:
+        try:
+            yield client
+        except OSError as error:
+            raise ClusterError(f"The connection to {address} was lost. Finished fits are kept. Run again.") from error
+        finally:
+            with suppress(Exception):
+                client.run(remote.forget, on_error="ignore")
+
+
+@contextmanager
+def _shared(workspace: Workspace) -> Iterator[remote.StudyState]:
+    token = workspace.private_folder / f"cluster-{uuid.uuid4().hex}"
+    inputs = tuple(
+        zip((entry.model_dump_json() for entry in workspace.input_files), workspace.input_hashes, strict=True)
+    )
+    token.touch()
+    try:
+        yield remote.StudyState(
+            str(workspace.folder), token.name, workspace.settings_text, workspace.compute.device, inputs
+        )
+    finally:
+        token.unlink()
+
+
+def _workers(client: "Client") -> list[Worker]:
+    if client.status != "running":
+        raise ConnectionError
+    # Not `scheduler_info`, which answers from a stale copy when the scheduler is gone.
+    described = client.sync(client.scheduler.identity, n_workers=-1)["workers"]
+    return [
+        Worker(address, about["nthreads"], about["memory_limit"] or math.inf) for address, about in described.items()
+    ]
+
+
+def _check(client: "Client", address: str, study: remote.StudyState) -> None:
+    def ask(*call: Any) -> Any:
+        return client.run(*call, workers=[address], on_error="return")[address]
+
+    theirs = ask(version, "premia")
+    if isinstance(theirs, OSError):
+        return  # It has just died, and `dispatch` will see that.
+    if theirs != _OWN_VERSION:
+        has = "no premia" if isinstance(theirs, Exception) else f"premia {theirs}"
+        raise ClusterError(
+            f"The worker {address} has {has}, and this is premia {_OWN_VERSION}. Install the same on both."
+        )
+    if ask(remote.sees_store, study.folder, study.token) is False:
+        raise ClusterError(
+            f"The worker {address} cannot see or write {study.folder}. Keep the study in a folder that every "
+            "worker has at that same path."
+        )

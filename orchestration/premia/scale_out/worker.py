@@ -1,0 +1,67 @@
+"""What runs on a worker. Nothing heavy is imported until the thread counts are set."""
+
+import os
+import sys
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from premia.scale_out import ClusterError
+
+if TYPE_CHECKING:
+    from premia.workspace import Workspace
+
+_THREAD_COUNTS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS")
+
+
+@dataclass(frozen=True)
+class StudyState:
+    """All that a worker is sent. It reads the rows from the store, and never opens the input files."""
+
+    folder: str
+    token: str
+    """The name of a file that this run has put in the study's private folder."""
+    settings_text: str
+    device: str
+    inputs: tuple[tuple[str, str], ...]
+    """Each input's entry, as JSON, and its hash."""
+
+
+def sees_store(folder: str, token: str) -> bool:
+    return Path(folder, ".premia", token).is_file() and os.access(Path(folder, "store"), os.W_OK)
+
+
+def fit(study: StudyState, model: str, year: int, fingerprint: str, threads: int) -> None:
+    # A dask worker starts with one thread for each library, expecting many tasks at once. It gets one fit at a time.
+    if "polars" not in sys.modules:
+        os.environ.update(dict.fromkeys(_THREAD_COUNTS, str(threads)))
+    from threadpoolctl import threadpool_limits
+
+    from premia.failures import explaining_os_errors
+    from premia.steps.features import FEATURES
+    from premia.steps.models import FitModel
+
+    with explaining_os_errors(), threadpool_limits(threads):
+        workspace, step = _workspace(study), FitModel(model)
+        if not FEATURES.fresh(workspace) or step.address(workspace, year).fingerprint != fingerprint:
+            raise ClusterError("A worker has another build of premia than this one. Install the same on all of them.")
+        step.ensure(workspace, year)
+
+
+def forget() -> None:
+    """Frees the rows that the run's fits shared."""
+    _workspace.cache_clear()
+
+
+@lru_cache(maxsize=1)
+def _workspace(study: StudyState) -> "Workspace":
+    from premia.workspace import Workspace
+    from premia_schemas.input_settings import InputFile
+
+    workspace = Workspace(Path(study.folder))
+    entries = [InputFile.model_validate_json(entry) for entry, _ in study.inputs]
+    workspace.settings_text, workspace.input_files = study.settings_text, entries
+    workspace.input_hashes = [digest for _, digest in study.inputs]
+    workspace.compute_on(cluster="", device=study.device)
+    return workspace
