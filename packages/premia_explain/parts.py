@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from premia_features.design import Design
-from premia_models.composite import Average, OnColumns
+from premia_models.composite import OnColumns, Sum
 from premia_models.contract import Predictor
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network
@@ -45,9 +45,9 @@ def parts(forecaster: Predictor) -> Iterator[Part]:
     match forecaster:
         case Linear() | Trees() | Network():
             yield Part(forecaster)
-        case Average(members):
+        case Sum(members):
             for member in members:
-                yield from (replace(part, weight=part.weight / len(members)) for part in parts(member))
+                yield from (replace(part, weight=part.weight * forecaster.weight) for part in parts(member))
         case OnColumns(columns, inner):
             for part in parts(inner):
                 yield replace(part, columns=columns if part.columns is None else columns[part.columns])
