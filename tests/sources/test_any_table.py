@@ -105,3 +105,15 @@ def test_the_matrix_is_scikit_learns_and_is_learnt_from_the_fitted_rows_alone():
 def test_a_table_with_nothing_to_learn_from_is_refused():
     with pytest.raises(InputError, match="no column of numbers that vary"):
         fit_encoding(read_any_table(FIRMS.select("Firm", "auditor", "unit")), text=False)
+
+
+def test_trimming_tames_one_wild_cell_and_spares_a_rare_flag():
+    table = read_any_table({"ratio": [0.5, 1e300, 1.5, 2.5, -9.0], "flag": [0, 0, 0, 0, 1]})
+    matrix = fit_encoding(table, trim=0.001).matrix(table, standardise=False)
+    assert matrix.T.tolist() == [[0.5, 2.5, 1.5, 2.5, 0.5], [0, 0, 0, 0, 1]]
+
+
+def test_a_column_of_lists_is_refused_unless_ignored():
+    with pytest.raises(InputError, match="column id: not numbers or text"):
+        read_any_table({"id": [[1], [2]], "x": [1, 2]})
+    assert read_any_table({"id": [[1], [2]], "x": [1, 2]}, ignore=["id"]).numbers.columns == ["x"]

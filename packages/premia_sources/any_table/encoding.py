@@ -16,6 +16,7 @@ Rows = NDArray[np.intp] | None
 MOST_CATEGORIES = 50
 # A constant column's deviation is not quite zero in floating point.
 _ROUNDING = 1e-12
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -97,12 +98,14 @@ def _at(column: pl.Series, rows: Rows) -> pl.Series:
 
 
 def _scale(column: pl.Series, trim: float) -> _Scale | None:
-    if not len(present := column.drop_nulls().to_numpy()):
+    if not len(present := column.drop_nulls().to_numpy().clip(-_LARGEST, _LARGEST)):
         return None
-    low, median, high = np.quantile(present, [trim, 0.5, 1 - trim])
+    # Rounded inwards, so that even in a small table the most extreme value is clipped.
+    low, high = np.quantile(present, trim, method="higher"), np.quantile(present, 1 - trim, method="lower")
+    median = np.median(present)
     # Clipping would erase a rare flag.
-    if not trim or low == high:
-        low, high = -np.finfo(np.float32).max, np.finfo(np.float32).max
+    if not trim or low >= high:
+        low, high = -_LARGEST, _LARGEST
     values = column.fill_null(median).to_numpy().clip(low, high)
     mean, deviation = values.mean(), values.std()
     return _Scale(*map(float, (low, high, median, mean, deviation))) if deviation > _ROUNDING * abs(mean) else None

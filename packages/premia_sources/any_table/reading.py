@@ -50,6 +50,10 @@ def read_any_table(
         spelled = [found[name] for name in named]
         if twice := [name for name in spelled if spelled.count(name) > 1]:
             raise SettingsError(f"The column {twice[0]} is named twice. Give each column one use.")
+        left_out = {found[name] for name in ignore}
+        for name, column in cells.columns.items():
+            if name not in left_out and (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary)):
+                raise InputError(f"{cells.table.name}, column {name}: not numbers or text. Leave it out with --ignore.")
         return _sorted(
             cells,
             None if label is None else found[label],
@@ -70,10 +74,6 @@ def _sorted(
     texts: list[pl.Series] = []
     for name in candidates:
         column = cells.columns[name]
-        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            raise InputError(
-                f"{cells.table.name}, column {name}: neither numbers nor text. Leave it out with --ignore."
-            )
         with _locating(cells, [name]):
             values = kinds.as_numbers(column, mark)
         if values is None:
