@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 
 import numpy as np
 import polars as pl
 
-from premia.explaining import month_contributions
+from premia.explaining import as_month, month_contributions
 from premia.forecast_sources import describe_sources
 from premia.running import build_features, choose_models
 from premia.steps.ensembles import forecast_steps
@@ -42,11 +42,11 @@ class MonthForecast:
     simulated: bool
 
 
-def forecast_month(workspace: Workspace, model: str | None, month: str | None, drivers: int) -> MonthForecast:
+def forecast_month(workspace: Workspace, model: str | None, month: str | date | None, drivers: int) -> MonthForecast:
     """Builds the features and the fits of that month's year, where they are stale, and nothing else."""
     settings = workspace.settings
     choose_models(workspace, model)
-    wanted = None if month is None else _parse_month(month)
+    wanted = None if month is None else as_month(month).replace(day=1)
     # The last test year ends the backtest. It is no reason to forecast a month that is long past.
     open_ended = settings.split.model_copy(update={"last_test_year": None})
     workspace.settings = settings.model_copy(update={"split": open_ended})
@@ -91,13 +91,6 @@ def main_drivers(contributions: pl.DataFrame, count: int) -> pl.DataFrame:
         sizes = pl.Series(f"contribution_{place}", values[np.arange(len(values)), chosen])
         columns += [names.gather(chosen).alias(f"driver_{place}").set(sizes == 0, None), sizes.set(sizes == 0, None)]
     return pl.DataFrame(columns)
-
-
-def _parse_month(text: str) -> date:
-    try:
-        return datetime.strptime(text.strip(), "%Y-%m").date()
-    except ValueError:
-        raise SettingsError(f"{text!r} is not a month. Write it as 2016-12.") from None
 
 
 def _choose_month(features: FeatureStore, test_years: list[int], wanted: date | None) -> date:

@@ -105,14 +105,20 @@ class Study:
         models: Sequence[str] | None = None,
         years: Iterable[int] | None = None,
         *,
+        cluster: str | None = None,
+        device: str | None = None,
         progress: bool = True,
     ) -> RunSummary:
-        """Brings everything up to date, or only some models and test years. It does only what is stale."""
+        """Brings everything up to date, or only some models and test years. It does only what is stale.
+
+        `cluster` and `device` replace those of [compute], for this run.
+        """
         with self._writing(progress) as workspace:
+            workspace.compute_on(cluster, device)
             return bring_up_to_date(workspace, models, years)
 
     def forecast(
-        self, model: str | None = None, month: str | None = None, *, drivers: int = 3, progress: bool = True
+        self, model: str | None = None, month: str | date | None = None, *, drivers: int = 3, progress: bool = True
     ) -> "MonthForecast":
         """Ranks the stocks for the newest month with characteristics, or for `month` (YYYY-MM).
 

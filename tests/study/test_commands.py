@@ -67,6 +67,11 @@ def test_run_prints_the_sharpe_ratios(finished, cli):
     assert printed in [line.split() for line in cli("run", finished.folder)[1].splitlines()]
 
 
+def test_run_refuses_an_unknown_device(finished, cli):
+    status, _, errors = cli("run", finished.folder, "--device", "tpu")
+    assert (status, "Choose cpu or gpu" in errors) == (1, True)
+
+
 def test_r2_and_the_constant_follow_from_the_exported_tables(finished):
     forecasts, panel = finished.table("forecasts").drop_nulls(), finished.table("panel")
     error = (pl.col("excess_return") - pl.col("forecast")) ** 2

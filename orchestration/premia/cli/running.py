@@ -16,6 +16,10 @@ def run(
     folder: Folder,
     models: Models = None,
     years: Annotated[str | None, typer.Option(metavar="1987-1990", help="Only these test years.")] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Send the fits to this dask scheduler.")
+    ] = None,
+    device: Annotated[str | None, typer.Option(metavar="cpu|gpu", help="Fit trees and networks there.")] = None,
 ) -> None:
     """Bring the study up to date, doing only what is stale."""
     from premia.cli.printing import print_notes, print_table
@@ -24,7 +28,8 @@ def run(
 
     study = Study(folder)
     try:
-        summary = study.run(comma_list(models), None if years is None else parse_years(years))
+        chosen_years = None if years is None else parse_years(years)
+        summary = study.run(comma_list(models), chosen_years, cluster=cluster, device=device)
     except KeyboardInterrupt:
         typer.echo("Stopped. Finished fits are kept; run again to go on.", err=True)
         raise
