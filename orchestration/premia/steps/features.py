@@ -1,6 +1,7 @@
 """Input files to the feature store, in one transaction: a bad input leaves the store as it was."""
 
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +10,8 @@ from premia.steps.step import Step, Year
 from premia.workspace import Workspace
 from premia_models.splits import Split, walk_forward
 from premia_schemas.errors import InputError
-from premia_schemas.inputs import Inputs
+from premia_schemas.inputs import Inputs, YearRows
+from premia_schemas.settings import SplitSettings
 from premia_store.artefact import Basis
 from premia_store.digests import stamps
 from premia_store.features import FeatureStore, StoredYear, feature_versions, put_year
@@ -85,7 +87,13 @@ class BuildFeatures(Step):
         return workspace.feature_store(self.ensure(workspace))
 
     def splits(self, workspace: Workspace) -> dict[int, Split]:
-        return walk_forward(self.store(workspace).rows_by_year, workspace.settings.split)
+        return dict(_splits(tuple(self.store(workspace).rows_by_year.items()), workspace.settings.split))
+
+
+@lru_cache(maxsize=8)
+def _splits(years: tuple[tuple[int, YearRows], ...], settings: SplitSettings) -> dict[int, Split]:
+    """`plan` asks for them once for every step and year."""
+    return walk_forward(dict(years), settings)
 
 
 def _raw_summary(inputs: Inputs) -> dict[str, dict[str, str | int]]:
