@@ -30,6 +30,8 @@ class ClusterView:
     """What the labels are."""
     k_setting: str
     max_k_setting: str
+    directions: tuple[str, str] = ("low", "high")
+    """The words for a variable that stands below and above the mean."""
 
 
 def verdict(view: ClusterView) -> str:
@@ -124,7 +126,7 @@ def _summary(view: ClusterView) -> Table:
     notable = view.tables["profiles"].filter(standing.abs() >= NOTABLE_STANDING).sort(-standing.abs(), "variable")
     traits = [
         ", ".join(
-            f"{'high' if value > 0 else 'low'} {name}"
+            f"{view.directions[value > 0]} {name}"
             for name, value in notable.filter(cluster=number).select("variable", standing).head(TRAITS).rows()
         )
         for number in summary["cluster"]

@@ -34,7 +34,7 @@ def map_of_values(points: pl.DataFrame, titles: tuple[str, str]) -> alt.Chart:
     """`points` has x, y, name and a numeric value: orange below the median, blue above."""
     stops = np.quantile(points["value"].to_numpy(), [0.02, 0.5, 0.98]).tolist()
     scale = alt.Scale(domain=stops, range=[ORANGE, RULE, BLUE], clamp=True, interpolate="lab")
-    legend = alt.Legend(title=None, gradientLength=180, gradientThickness=8, tickCount=3, format="~g")
+    legend = alt.Legend(title=None, gradientLength=180, gradientThickness=8, tickCount=3, format="~f")
     return _map(points.with_columns(pl.col("value").round(3)), alt.Color("value:Q", scale=scale, legend=legend), titles)
 
 

@@ -1,6 +1,7 @@
 """Which stocks are alike in one month, and how well missing industry codes were filled."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -37,11 +38,12 @@ def _space(
     parts["maps"] = parts["maps"].join(rows, "name", maintain_order="left")
     view = ClusterView(parts, own, "stock", "industry", "k under [clusters]", "max_k under [clusters]")
     if space == "shap":
+        view = replace(view, directions=("lowered by", "raised by"))
         yield Heading("By what moves their forecasts")
         drawn = f" They are a seeded sample of the month's {facts['stocks']:,}." * (own["rows"] < facts["stocks"])
         basis = (
             f"Stocks are compared on their SHAP values in {facts['model']}, so a cluster holds those that the model "
-            f"likes or dislikes for the same reasons.{drawn} A high value means a raised forecast."
+            f"likes or dislikes for the same reasons.{drawn}"
         )
     else:
         yield Heading("By their characteristics")
