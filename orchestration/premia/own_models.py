@@ -16,7 +16,7 @@ from premia.steps.yearly import windows_of
 from premia.workspace import Workspace
 from premia.years import describe_years
 from premia_models.fitting import fit_year, naming_failures
-from premia_schemas.errors import FitError, InputError, SettingsError
+from premia_schemas.errors import FitError, InputError, LeakError, SettingsError
 from premia_schemas.own_settings import OwnOptions
 from premia_schemas.section import Section
 
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from premia_sources.forecasts import ForecastTable
 
 __all__ = ["add_estimator", "add_table", "remove_model"]
+
+# Far above the features' threshold, since a good model of a simulated market passes that honestly.
+_SURELY_A_LEAK = 0.5
 
 
 def add_estimator(
@@ -70,6 +73,8 @@ def add_table(
     rows = matched(FEATURES.store(workspace).table("panel", None, MATCHED_COLUMNS), table.rows)
     tested = rows.filter(pl.col("month").dt.year().is_in(years))
     _check_forecasts(table.name, tested, describe_years(years), fill_missing)
+    if workspace.settings.features.leak_threshold < 1:
+        _check_for_leak(table.name, tested)
     keep_model(workspace, name, table.rows.sort("month", "stock"), {"own": "file"}, text)
     in_study, in_test = rows["forecast"].count(), tested["forecast"].count()
     outcomes = {
@@ -120,4 +125,14 @@ def _check_forecasts(file: str, tested: pl.DataFrame, years: str, fill_missing: 
             f"{file}'s forecasts are larger than the returns themselves (root mean square {forecasts:.3g} against "
             f"{returns:.3g}). Give excess returns as decimals, or use --percent. A score that only ranks stocks "
             "belongs among the inputs, as a signal."
+        )
+
+
+def _check_for_leak(file: str, tested: pl.DataFrame) -> None:
+    months = tested.drop_nulls().group_by("month").agg(pl.corr("forecast", "excess_return", method="spearman"))
+    correlation = months.select(pl.col("forecast").fill_nan(None).mean()).item() or 0
+    if abs(correlation) > _SURELY_A_LEAK:
+        raise LeakError(
+            f"{file}'s forecasts have a mean rank correlation of {correlation:.2f} with the returns of their own "
+            "month, so they must have seen them. Check the column, and whether the dates need --lag 1."
         )

@@ -105,8 +105,9 @@ def test_the_stack_equals_scikit_learns_ridge_around_equal_weights(features):
     rule = learn("stack", forecasts, features=features)
     views = np.column_stack([forecasts[name] - forecasts["mean"] for name in "abc"])
     relative = np.concatenate([month - month.mean() for month in np.split(ROWS.returns, ROWS.starts[1:-1])])
-    columns = np.hstack([views, ROWS.characteristics]) if features else views
-    columns = columns / np.linalg.norm(columns, axis=0)
+    characteristics = ROWS.characteristics.astype(float)
+    columns = [views * np.sqrt(3) / np.linalg.norm(views), characteristics / np.linalg.norm(characteristics, axis=0)]
+    columns = np.hstack(columns[: 1 + features])
     ridge = Ridge(rule["penalty"], fit_intercept=False).fit(columns, relative - views.mean(axis=1))
     expected = forecasts["mean"] + views.mean(axis=1) + ridge.predict(columns)
     np.testing.assert_allclose(COMBINERS["stack"].apply(rule, forecasts, ROWS), expected, atol=1e-9)
@@ -115,6 +116,12 @@ def test_the_stack_equals_scikit_learns_ridge_around_equal_weights(features):
 def test_the_stack_drops_a_member_that_is_noise():
     forecasts = noisy_members() | {"c": np.random.default_rng(1).normal(0, 0.2, len(ROWS.returns))}
     assert abs(learn("stack", forecasts)["weights"]["c"]) < 0.05
+
+
+def test_the_stack_does_not_magnify_a_member_that_is_nearly_flat():
+    forecasts = noisy_members()
+    forecasts["c"] = forecasts["mean"] + 1e-4 * forecasts["c"]
+    assert abs(learn("stack", forecasts)["weights"]["c"]) < 1
 
 
 def test_stacked_classifiers_equal_scikit_learns_pipeline():

@@ -13,7 +13,7 @@ from premia.own_forecasts import OwnForecasts
 from premia.own_names import check_own_name
 from premia.steps.ensembles import forecast_steps
 from premia.workspace import Workspace
-from premia_schemas.errors import FitError, InputError, PartialResultsWarning, SettingsError
+from premia_schemas.errors import FitError, InputError, LeakError, PartialResultsWarning, SettingsError
 from premia_sources.forecasts import read_forecasts
 from tests.markets import make_study, month_of, rewrite
 
@@ -150,6 +150,12 @@ def test_an_unusable_estimator_leaves_the_study_as_it_was(extended, estimator, o
 def test_forecasts_in_percent_or_for_other_stocks_are_refused(extended, change, message):
     with pytest.raises(InputError, match=message):
         extended.add_forecasts("other", forecasts_of(extended, "pls").with_columns(**change), progress=False)
+
+
+def test_returns_passed_off_as_forecasts_are_refused(extended):
+    rows = extended.table("panel").select(*KEYS, forecast=0.1 * pl.col("excess_return"))
+    with pytest.raises(LeakError, match=r"rank correlation of 1\.00"):
+        extended.add_forecasts("other", rows, fill_missing=True, progress=False)
 
 
 @pytest.mark.parametrize(

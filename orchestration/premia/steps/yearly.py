@@ -7,7 +7,6 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +17,8 @@ from premia.workspace import Workspace
 from premia_features.design import Panel
 from premia_models.fitting import Fitted, Windows
 from premia_models.splits import Split
-from premia_store.artefact import Address, Artefact, Basis
+from premia_store.artefact import Artefact, Basis
 from premia_store.features import feature_versions
-
-_FOUND: WeakKeyDictionary[Workspace, dict[tuple[str, Year], Artefact]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -33,23 +30,9 @@ class WeightedSum:
     """Each model's weight and fit, by name. A single model has one term."""
 
 
-class _Remembered(Step):
-    """Once found fresh, it stays so for that workspace. Every ensemble asks after every member, many times over."""
-
+class FitStep(Step):
     by_year = True
 
-    def fresh(self, workspace: Workspace, year: Year = None) -> Artefact | None:
-        found = _FOUND.setdefault(workspace, {})
-        if (self.name, year) not in found and (artefact := super().fresh(workspace, year)):
-            found[self.name, year] = artefact
-        return found.get((self.name, year))
-
-    def address(self, workspace: Workspace, year: Year) -> Address:
-        known = _FOUND.get(workspace, {}).get((self.name, year))
-        return known.address if known else super().address(workspace, year)
-
-
-class FitStep(_Remembered):
     def __init__(self, model: str, description: str, relative_effort: float, needs: tuple[Step, ...]) -> None:
         self.name, self.asset, self.description = f"fit_{model}", model, description
         self.relative_effort, self.needs = relative_effort, needs
@@ -79,7 +62,9 @@ class FitStep(_Remembered):
         self.save(workspace, year, files, facts | {"features": versions})
 
 
-class Forecast(_Remembered):
+class Forecast(Step):
+    by_year = True
+
     def __init__(self, fit: FitStep) -> None:
         self.fit, self.needs = fit, (fit, *fit.forecast_needs())
         self.name, self.asset = f"forecasts_{fit.asset}", fit.asset

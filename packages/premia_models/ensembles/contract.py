@@ -38,11 +38,6 @@ class Combiner(Ensemble[Options]):
     """(rule, forecasts, their rows). It never reads the rows' returns."""
     is_weighted_sum: bool = True
 
-    def weigh(self, forecasts: Scores, returns: Values) -> dict[str, float]:
-        rows = Panel.of(np.empty((len(returns), 0), np.float32), returns, np.array([len(returns)]), np.empty((1, 0)))
-        weights: dict[str, float] = self.learn(list(forecasts), forecasts, rows, self.options())["weights"]
-        return weights
-
 
 def without_constant(members: Sequence[str]) -> list[str]:
     """The constant tells no stock from another, so it takes part only if it is alone."""

@@ -13,7 +13,7 @@ from premia_schemas.result_tables import CONSTANT_MODEL
 from premia_schemas.section import Section
 
 _FOLDS = 5
-# Relative to each regressor's own sum of squares, from the plain average down to nearly least squares.
+# Relative to the regressors' sums of squares, from the plain average down to nearly least squares.
 _PENALTIES = np.geomspace(1e3, 1e-2, 21)
 
 
@@ -46,14 +46,16 @@ def stack_classifiers(scores: Scores, labels: Values, strength: float = 1) -> Cl
     return ClassifierStack(intercept, dict(zip(scores, weights.tolist(), strict=True)))
 
 
-def cross_validated_ridge(moments: Values) -> tuple[Values, float]:
+def _cross_validated_ridge(moments: Values, members: int) -> tuple[Values, float]:
     """Coefficients and penalty, from each month's A'A with A = [regressors, target]. Folds are runs of months."""
     folds = [fold.sum(axis=0) for fold in np.array_split(moments, min(_FOLDS, len(moments)))]
     total = moments.sum(axis=0)
 
     def solve(sums: Values, penalty: float) -> Values:
-        gram = sums[:-1, :-1]
-        return np.linalg.solve(gram + penalty * np.diag(np.where(gram.diagonal(), gram.diagonal(), 1)), sums[:-1, -1])
+        gram, scales = sums[:-1, :-1], sums.diagonal()[:-1].copy()
+        # Members share one scale. On its own, a nearly flat one could be magnified many times, and then come to life.
+        scales[:members] = scales[:members].sum() / max(1, members)
+        return np.linalg.solve(gram + penalty * np.diag(np.where(scales, scales, 1)), sums[:-1, -1])
 
     def held_out_error(penalty: float) -> float:
         residuals = (np.append(-solve(total - fold, penalty), 1) for fold in folds)
@@ -75,7 +77,7 @@ def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: Stac
         features = [rows.characteristics[start:end]] * options.features
         augmented = np.column_stack([views, *features, returns - views @ equal])
         moments.append(augmented.T @ augmented)
-    coefficients, penalty = cross_validated_ridge(np.array(moments))
+    coefficients, penalty = _cross_validated_ridge(np.array(moments), len(models))
     shares = equal + coefficients[: len(models)]
     weights = {CONSTANT_MODEL: float(1 - shares.sum()), **dict(zip(models, shares.tolist(), strict=True))}
     slopes = {"slopes": coefficients[len(models) :].tolist()} if options.features else {}
@@ -91,7 +93,7 @@ STACK = Combiner(
     "stack",
     "A ridge regression on the models' validation forecasts, shrunk towards their plain average.",
     StackOptions,
-    version=1,
+    version=2,
     learn=_learn,
     apply=_apply,
 )
