@@ -1,12 +1,14 @@
 """A user's own forecasts: one row for each stock and month."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
-from premia_schemas.errors import SettingsError
+from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.input_settings import InputFile
 from premia_sources.any_table import TableLike
 from premia_sources.any_table.cells import open_file, open_frame
@@ -37,7 +39,7 @@ def read_forecasts(
     """`lag` is the number of months from a row's date to the month that it forecasts."""
     if not 0 <= lag <= _LONGEST_LAG:
         raise SettingsError(f"The lag must be from 0 to {_LONGEST_LAG} months, not {lag}.")
-    with advising_without_a_study():
+    with _without_ignoring(), advising_without_a_study():
         if isinstance(table, str | PathLike):
             opened = open_file(Path(table).expanduser(), _FORECAST_NAMES, sheet)
         else:
@@ -48,6 +50,8 @@ def read_forecasts(
         keys = {"stock": source.stock(stock), "month": source.month(date)}
         read = pl.concat(source.read_some({**keys, "forecast": source.number(values)}), how="vertical_relaxed")
     filled = read.filter(pl.col("forecast").is_finite()).with_columns(pl.col("stock").str.to_lowercase())
+    if filled.is_empty():
+        raise InputError(f"{source.name} has no number in the column {values}. Name another with --column.")
     distinct = filled.unique([*_KEYS, "forecast"], keep="first", maintain_order=True)
     if len(twice := distinct.filter(~pl.struct(_KEYS).is_first_distinct())):
         line, name, month = twice.select(LINE, *_KEYS).row(0)
@@ -74,3 +78,12 @@ def _forecast_column(source: Source, named: str | None) -> str:
     if named or len(others) != 1:
         raise source.lacks(named or "forecast", "Name the one to use with --column.")
     return others[0]
+
+
+@contextmanager
+def _without_ignoring() -> Iterator[None]:
+    """Every column that is read here is needed, so the parsers' advice to leave one out does not apply."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace(", or leave the column out with --ignore", "")) from error.__cause__

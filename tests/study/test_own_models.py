@@ -189,7 +189,8 @@ def test_a_file_as_a_spreadsheet_saves_it_is_read_and_every_row_is_counted(tmp_p
         ("permno,date,a,b\n1,201501,0.1,0.2", "--column"),
         ("permno,date,ret\n1,201501,0.1", "no forecast column"),
         ("firm,date,forecast\n1,201501,0.1", "no stock column"),
-        ("permno,date,forecast\n1,201501,high", "line 2"),
+        ("permno,date,forecast\n1,201501,high", r"line 2: .* Correct or empty the cell\.$"),
+        ("permno,date,forecast\n1,201501,", "no number in the column forecast"),
     ],
 )
 def test_a_file_that_is_unclear_is_refused_with_the_cause(tmp_path, text, message):
