@@ -1,4 +1,4 @@
-"""premia's trees in the form that the shap package takes."""
+"""Explanations by the usual means: the shap package, and forecasting again on the dense design."""
 
 import numpy as np
 
@@ -25,3 +25,30 @@ def _tree(trees, number):
         "values": trees.value[number, places, None],
         "node_sample_weight": trees.cover[number, places],
     }
+
+
+def dense_networks(networks):
+    """One wide product for all the seeds' first layers, which is the fastest plain way."""
+    first = np.hstack([network.weights[0] for network in networks])
+
+    def predict(z):
+        total = 0
+        for network, layer in zip(networks, np.split(z @ first, len(networks), axis=1), strict=True):
+            for bias, weights in zip(network.biases, network.weights[1:], strict=False):
+                layer = np.maximum(layer + bias, 0) @ weights
+            total = total + layer[:, 0] + network.biases[-1]
+        return total / len(networks)
+
+    return predict
+
+
+def zero_out(predict, z, neutral_z_by_macro, width, interactions):
+    """Variables × rows of changes in the forecast. Each variable's columns are altered in place and put back."""
+    forecasts, shifts = predict(z), []
+    changes = [(slice(column, interactions, width), 0) for column in range(width)]
+    changes += [(slice(m * width, (m + 1) * width), values) for m, values in enumerate(neutral_z_by_macro, start=1)]
+    for columns, values in (*changes, (slice(interactions, None), 0)):
+        kept, z[:, columns] = z[:, columns].copy(), values
+        shifts.append(predict(z) - forecasts)
+        z[:, columns] = kept
+    return np.array(shifts)

@@ -74,7 +74,7 @@ def added_errors(
     kinds = ["characteristic"] * panel.width + ["macro"] * len(macro_variables) + ["industry"]
     variables = pl.DataFrame({"kind": kinds, "variable": [*panel.names, *macro_variables, INDUSTRY]})
     totals = pl.DataFrame({"group": groups.columns, "squared_returns": scored @ np.square(returns)})
-    keys = variables.join(totals, how="cross", maintain_order="left_right")
+    keys = totals.join(variables, how="cross", maintain_order="left_right")
 
     def shifts_of(other: Panel, fitted: Fitted) -> Floats:
         return forecast_shifts(fitted.forecaster, fitted.design(panel), fitted.design(other))
@@ -82,10 +82,10 @@ def added_errors(
     tables: dict[str, list[pl.DataFrame]] = {name: [] for name in models}
     for method, other in others.items():
         for name, shifts in weighted_sums(models, partial(shifts_of, other), (len(kinds), len(returns))):
-            added = np.concatenate([scored @ (shift * (shift - twice_errors[name])) for shift in shifts])
+            added = np.ravel([scored @ (shift * (shift - twice_errors[name])) for shift in shifts], "F")
             table = keys.with_columns(method=pl.lit(method), added_error=added)
             tables[name].append(table if industries_of(models[name]) else table.remove(kind="industry"))
-    return {name: pl.concat(own).sort("group", maintain_order=True) for name, own in tables.items()}
+    return {name: pl.concat(own) for name, own in tables.items()}
 
 
 def importance(yearly: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:

@@ -1,0 +1,139 @@
+"""Times the explanations of one test year beside the usual ways, and prints the tables in docs/explanations.md."""
+
+import argparse
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import shap
+import xgboost
+
+from benchmarks.sides import FILES, peak_gigabytes
+from benchmarks.thesis_year import markdown, ratio_row
+from benchmarks.usual.explaining import as_shap_model, dense_networks, zero_out
+from premia import Study
+from premia.steps.ensembles import forecast_steps
+from premia.steps.explained_years import explainable
+from premia.steps.explanations import EXPLANATIONS
+from premia.steps.features import FEATURES
+from premia.steps.yearly import windows_of
+from premia.workspace import Workspace
+from premia_explain.importance import forecast_shifts, neutralised
+from premia_explain.shap_values import shap_values
+from premia_models.trees.booster import Boosted, Boosting
+from premia_models.trees.forest import forest_grower
+from premia_simulate import simulate_market
+
+TREES, DEPTH = 100, 6
+MANY_ORDERINGS, ROWS_FOR_ERROR = 4000, 30
+
+
+def timed(work):
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result
+
+
+def side_by_side(name, usual, ours):
+    """premia's is run once beforehand, to load its compiled code. The two must agree."""
+    ours()
+    (their_seconds, theirs), (seconds, values) = timed(usual), timed(ours)
+    np.testing.assert_allclose(values, theirs, atol=1e-3 * np.abs(theirs).max())
+    return ratio_row(name, their_seconds, seconds, "s")
+
+
+def kernels(workspace, year, fits):
+    """On every row of the year. The usual side is given its dense design ready made."""
+    training, rows = (
+        fits["pls"].design(windows_of(workspace, year).training),
+        FEATURES.store(workspace).to_forecast(year),
+    )
+    design, every = fits["pls"].design(rows), np.arange(len(rows.returns))
+    other, z = replace(design, panel=neutralised(rows, training.panel.macro)), design.dense(every)
+    *_, booster = Boosting(training, 0).grow({"depth": DEPTH, "eta": 0.1}, TREES)
+    boosted, forest, linear = Boosted(booster), forest_grower(training, 0)(TREES, DEPTH, 20), fits["pls"].forecaster
+
+    def tree_shap(model):
+        return lambda: shap_values(model, design, every, 1, 0).values
+
+    def explainer(model):
+        return lambda: shap.TreeExplainer(model).shap_values(z, check_additivity=False)
+
+    def contributions():
+        return booster.predict(xgboost.DMatrix(z), pred_contribs=True)[:, :-1]
+
+    yield side_by_side("TreeSHAP, forest: shap", explainer(as_shap_model(forest)), tree_shap(forest))
+    yield side_by_side("TreeSHAP, XGBoost: shap", explainer(booster), tree_shap(boosted))
+    yield side_by_side("TreeSHAP, XGBoost: pred_contribs", contributions, tree_shap(boosted))
+    neutral = [rows.characteristics * element for element in other.state[0, 1:]]
+    slopes = linear.slopes.astype(np.float32)
+    dense = {"pls": (linear, lambda z: z @ slopes), "XGBoost": (boosted, booster.inplace_predict)}
+    dense |= {name: (fit.forecaster, dense_networks(fit.forecaster.members)) for name, fit in networks(fits, 1, 3)}
+    for name, (model, predict) in dense.items():
+        usual = partial(zero_out, predict, z, neutral, rows.width, design.interactions)
+        yield side_by_side(f"zero-out, {name}", usual, partial(forecast_shifts, model, design, other))
+
+
+def networks(fits, *layers):
+    return [(f"nn{count}", fits[f"nn{count}"]) for count in layers if f"nn{count}" in fits]
+
+
+def sampling_errors(workspace, year, fits):
+    """Root mean square error over root mean square value, at the default orderings, against many."""
+    rows = FEATURES.store(workspace).to_forecast(year)
+    some = np.random.default_rng(0).choice(len(rows.returns), ROWS_FOR_ERROR, replace=False)
+    for name, fit in networks(fits, 1, 2, 3, 5):
+        default, many = (
+            shap_values(fit.forecaster, fit.design(rows), some, orderings, seed)
+            for seed, orderings in enumerate((workspace.settings.explain.orderings, MANY_ORDERINGS))
+        )
+        summed = [np.array(list(own.by_characteristic().values())) for own in (default, many)]
+        pairs = ((default.values, many.values), summed)
+        yield [name, *(f"{np.linalg.norm(ours - exact) / np.linalg.norm(exact):.1%}" for ours, exact in pairs)]
+
+
+def command_times(workspace, year):
+    stock, month = FEATURES.store(workspace).table("panel", [year], ["stock", "month"]).row(0)
+    for model in ("pls", "rf", "xgb", "gbrt_h", "nn1", "nn3"):
+        if model in workspace.settings.models:
+            options = ["--model", model, "--stock", stock, "--month", f"{month:%Y-%m}"]
+            command = [sys.executable, "-m", "premia", "explain", workspace.folder, *options]
+            seconds, _ = timed(partial(subprocess.run, command, check=True, capture_output=True))
+            yield [f"`premia explain`, {model}", f"{seconds:.1f} s"]
+
+
+def measure(workspace):
+    year, steps = min(FEATURES.splits(workspace)), forecast_steps(workspace.settings.models)
+    work = {"fitting every model": [step.fit for step in steps.values()], "forecasting": steps.values()}
+    rows = []
+    for name, own in (work | {step.asset: [step] for step in EXPLANATIONS.yearly}).items():
+        peak_gigabytes()
+        seconds = sum(timed(partial(step.ensure, workspace, year))[0] for step in own)
+        rows.append([name, f"{seconds:.1f} s, {peak_gigabytes():.1f} GB"])
+    workspace.digests.save()
+    markdown([f"{year}", "time, and peak memory"], [*rows, *command_times(workspace, year)])
+    fits = {name: total.terms[name][1] for name, total in explainable(workspace, list(steps), year).items()}
+    markdown(["network", "error by predictor", "by characteristic"], sampling_errors(workspace, year, fits))
+    markdown(["part", "usual", "premia", "ratio"], kernels(workspace, year, fits))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--market", type=Path, default=Path("benchmarks/data"), help="simulated here if missing")
+    parser.add_argument("--preset", default="gkx", choices=("gkx", "thesis", "quick"))
+    given = parser.parse_args()
+    if not (given.market / FILES[0]).exists():
+        simulate_market(given.market, "full")
+    with TemporaryDirectory() as folder:
+        files = [given.market.resolve() / name for name in FILES]
+        Study.init(folder, files, preset=given.preset, progress=False).build_features(progress=False)
+        measure(Workspace(Path(folder)))
+
+
+if __name__ == "__main__":
+    main()
