@@ -25,7 +25,7 @@ from premia.steps.yearly import windows_of
 from premia.workspace import Workspace
 from premia_explain.importance import forecast_shifts, neutralised
 from premia_explain.shap_values import shap_values
-from premia_models.trees.booster import Boosted, Boosting
+from premia_models.trees.booster import Boosting
 from premia_models.trees.forest import forest_grower
 from premia_simulate import simulate_market
 
@@ -55,8 +55,8 @@ def kernels(workspace, year, fits):
     )
     design, every = fits["pls"].design(rows), np.arange(len(rows.returns))
     other, z = replace(design, panel=neutralised(rows, training.panel.macro)), design.dense(every)
-    *_, booster = Boosting(training, 0).grow({"depth": DEPTH, "eta": 0.1}, TREES)
-    boosted, forest, linear = Boosted(booster), forest_grower(training, 0)(TREES, DEPTH, 20), fits["pls"].forecaster
+    boosted = Boosting(training, 0).grown({"depth": DEPTH, "eta": 0.1}, TREES)
+    booster, forest, linear = boosted.booster, forest_grower(training, 0)(TREES, DEPTH, 20), fits["pls"].forecaster
 
     def tree_shap(model):
         return lambda: shap_values(model, design, every, 1, 0).values

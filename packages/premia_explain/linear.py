@@ -15,7 +15,7 @@ def linear_shap(model: Linear, design: Design, rows: Integers) -> Contributions:
     """φ = slope × (predictor − its mean over the month's stocks). A spline's terms count as one predictor."""
     fitted, terms = (with_splines(design), SPLINE_TERMS) if model.on_splines else (design, 1)
     averages, months = average_stocks(fitted), months_of(design, rows)
-    values = np.empty((len(rows), design.predictors))
+    values = np.empty((len(rows), design.predictors), order="F")
     for first in range(0, len(rows), _BLOCK_ROWS):
         block = slice(first, first + _BLOCK_ROWS)
         each = (fitted.dense(rows[block]) - averages[months[block]]) * model.slopes

@@ -44,7 +44,7 @@ def network_shap(
     averages, months = average_stocks(design).astype(np.float32), months_of(design, rows)
     starts = averages @ first + network.biases[0]
     orders = np.stack([random.permutation(design.predictors) for _ in range(pairs)])
-    values = np.empty((len(rows), design.predictors))
+    values = np.empty((len(rows), design.predictors), order="F")
     block_rows = max(1, _ACTIVATIONS_A_BLOCK // first.shape[1])
 
     def explain(start: int) -> None:

@@ -27,10 +27,10 @@ class Part:
     def seen(self, design: Design) -> Design:
         return design if self.columns is None else design.narrowed(self.columns)
 
-    def predictors(self, design: Design) -> NDArray[np.int64] | slice:
+    def predictors(self, design: Design) -> NDArray[np.int64]:
         """Where its predictors lie among the whole design's."""
         if self.columns is None:
-            return slice(None)
+            return np.arange(design.predictors)
         interactions = np.arange(0, design.interactions, design.panel.width)[:, None] + self.columns
         return np.append(interactions, np.arange(design.interactions, design.predictors))
 

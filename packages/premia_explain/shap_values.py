@@ -27,7 +27,7 @@ def shap_values(forecaster: Predictor, design: Design, rows: Integers, orderings
     """
     pieces = list(parts(forecaster))
     networks = sum(isinstance(part.model, Network) for part in pieces)
-    base, values = np.zeros(len(rows)), np.zeros((len(rows), design.predictors))
+    base, values = np.zeros(len(rows)), np.zeros((design.predictors, len(rows)))
     for number, part in enumerate(pieces):
         match part.model:
             case Linear():
@@ -38,8 +38,9 @@ def shap_values(forecaster: Predictor, design: Design, rows: Integers, orderings
                 pairs, random = math.ceil(orderings / 2 / networks), np.random.default_rng([seed, number])
                 own = network_shap(part.model, part.seen(design), rows, pairs, random)
         base += part.weight * (part.constant + own.base)
-        values[:, part.predictors(design)] += np.multiply(own.values, part.weight, out=own.values)
-    return Contributions(design, base, values)
+        for place, column in zip(part.predictors(design), own.values.T, strict=True):
+            values[place] += part.weight * column
+    return Contributions(design, base, values.T)
 
 
 def shap_of_sums(

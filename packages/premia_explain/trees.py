@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_explain.contributions import Contributions, Integers
+from premia_explain.contributions import Contributions, Integers, months_of
 from premia_features.design import Design, Floats
 from premia_features.threads import in_threads
 from premia_models.trees.ensemble import Trees
@@ -19,19 +19,28 @@ def tree_shap(trees: Trees, design: Design, rows: Integers) -> Contributions:
 
     points, weights = np.polynomial.legendre.leggauss((trees.depth + 1) // 2)
     rule = np.array([(points + 1) / 2, weights / 2])
-    values = np.empty((len(rows), design.predictors))
+    used, feature = np.unique(trees.feature, return_inverse=True)
+    values = np.zeros((design.predictors, len(rows)))
 
     def explain(first: int) -> None:
         block = slice(first, first + _BLOCK_ROWS)
-        predictors = design.dense(rows[block]).T.copy()
+        predictors = _predictors(design, rows[block], used)
         sums = np.zeros(predictors.shape)
-        add_tree_shap(predictors, trees.feature, trees.threshold, trees.value, trees.cover, trees.depth, rule, sums)
-        values[block] = sums.T
+        add_tree_shap(predictors, feature, trees.threshold, trees.value, trees.cover, trees.depth, rule, sums)
+        values[used, block] = sums
 
     in_threads(explain, range(0, len(rows), _BLOCK_ROWS))
     leaves = slice(trees.feature.shape[1], None)
     base = (trees.value[:, leaves] * trees.cover[:, leaves] / trees.cover[:, :1]).sum()
-    return Contributions(design, np.full(len(rows), base), values)
+    return Contributions(design, np.full(len(rows), base), values.T)
+
+
+def _predictors(design: Design, rows: Integers, used: Integers) -> Floats:
+    """Only these predictors, in rising order, as predictors × rows."""
+    products, dummies = np.split(used, [np.searchsorted(used, design.interactions)])
+    elements, columns = np.divmod(products, design.panel.width)
+    values = design.panel.characteristics[rows].T[columns] * design.state[months_of(design, rows)].T[elements]
+    return np.vstack([values, design.dummy[rows] == (dummies - design.interactions)[:, None]])
 
 
 def tree_shifts(trees: Trees, design: Design, other: Design, shifts: Floats) -> None:

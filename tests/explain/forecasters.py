@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from premia_models.composite import Average, OnColumns
+from premia_models.composite import Average, OnColumns, Sum
 from premia_models.linear.bases import with_splines
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network, Networks
-from premia_models.trees.booster import Boosted, Boosting
+from premia_models.trees.booster import Boosting
 from premia_models.trees.ensemble import Trees
 from premia_models.trees.forest import forest_grower
 from tests.models.designs import make_designs
@@ -38,8 +38,7 @@ def random_trees(seed, depth):
 
 
 def boosted(design, **settings):
-    *_, booster = Boosting(design, 0).grow({"depth": 4, "eta": 0.3} | settings, 12)
-    return Boosted(booster)
+    return Boosting(design, 0).grown({"depth": 4, "eta": 0.3} | settings, 12)
 
 
 def _linear(design, on_splines):
@@ -51,7 +50,7 @@ def _nested():
     outer, inner = np.array([3, 0, 2]), np.array([2, 1])
     narrow = TRAINING.narrowed(outer)
     twice = OnColumns(inner, random_network(narrow.narrowed(inner).predictors))
-    return Average([OnColumns(outer, Average([boosted(narrow), twice])), _linear(TRAINING, False)])
+    return Sum([OnColumns(outer, Average([boosted(narrow), twice])), _linear(TRAINING, False)])
 
 
 KINDS = {
