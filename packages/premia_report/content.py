@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from premia_schemas.result_tables import CONSTANT_MODEL
+from premia_schemas.result_tables import CONSTANT_MODEL, HORIZON_NAMES
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class ReportContent:
         return r2["model"][r2["r2"].arg_max() or 0] if len(r2) else None
 
     @property
-    def horizon_name(self) -> str | None:
-        return next(iter(self.honest_r2["horizon"]), None)
+    def horizon_name(self) -> str:
+        return HORIZON_NAMES[self.facts.get("features", {}).get("horizon", 1)]
 
     @property
     def data_caveats(self) -> Sequence[str]:

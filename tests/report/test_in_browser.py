@@ -1,5 +1,7 @@
 """Opens the page as a reader does, from a file and with no network."""
 
+from dataclasses import replace
+
 import pytest
 
 from premia_report import render_report
@@ -56,6 +58,16 @@ def test_portfolio_charts_are_drawn_and_their_tables_fit_on_paper(show):
     assert all(page.evaluate(MARKS_PER_CHART))
     page.emulate_media(media="print")
     assert page.evaluate(TABLES_FIT)
+
+
+def test_portfolios_are_drawn_before_any_annual_forecast_can_be_scored(show):
+    models = ["mean", "pls"]
+    traded = with_portfolios(models, 6)
+    unscored = study_of(models, scored=scored_market(models, 6).with_columns(excess_return=None))
+    facts = traded.facts | {"features": {"horizon": 12}}
+    page = show(replace(traded, tables=traded.tables | unscored.tables, facts=facts), PHONE)
+    assert "held for one" in page.inner_text("#portfolios")
+    assert page.evaluate("document.body.scrollHeight") < 20_000
 
 
 def test_a_study_with_no_returns_yet_says_so(show):

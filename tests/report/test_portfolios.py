@@ -119,7 +119,7 @@ def test_published_figures_stand_beside_ours_with_how_the_studies_differ():
         changed(STUDY, inputs=STUDY.tables["inputs"].with_columns(layout=pl.lit("prices"))),
         changed(STUDY, split=STUDY.tables["split"].with_columns(test_rows=7000)),
         changed(STUDY, split=STUDY.tables["split"].with_columns(pl.col("test_year") + 30)),
-        changed(STUDY, r2=STUDY.tables["r2"].with_columns(horizon=pl.lit("annual"))),
+        replace(STUDY, facts={"features": {"horizon": 12}}),
     ],
     ids=["simulated", "prices", "few stocks", "later years", "annual"],
 )

@@ -33,10 +33,10 @@ def running_totals(rows: pl.DataFrame, picked: Sequence[str], measure: str) -> a
     layers = [
         base.mark_line(color=GREY, strokeWidth=1, opacity=0.6).encode(detail="name:N"),
         alt.Chart(pl.DataFrame({"total": [0]})).mark_rule(color=INK, strokeWidth=0.75).encode(y="total:Q"),
-        base.mark_line(strokeWidth=2)
-        .transform_filter(is_picked)
-        .encode(color=alt.Color("name:N", title=None, scale=colours, legend=legend)),
     ]
+    if picked:  # Vega gives an empty legend an infinite height.
+        lead = base.mark_line(strokeWidth=2).transform_filter(is_picked)
+        layers.append(lead.encode(color=alt.Color("name:N", title=None, scale=colours, legend=legend)))
     return alt.LayerChart(layer=layers, height=220)
 
 

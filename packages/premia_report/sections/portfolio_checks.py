@@ -56,13 +56,17 @@ def robustness(study: ReportContent) -> Iterator[Block]:
         "A month late": ("all", "late", "sharpe"),
         "Delisting stress": ("all", "delisting", "sharpe"),
     }
+    stress = "The delisting stress changes nothing here: it hits only those that never have a return again."
+    if lost := counts["rows_never_back"]:
+        stress = (
+            f"In the delisting stress, those that never have a return again ({counted(lost, 'stock')}) lose {loss} "
+            "instead, which is a gain when they are held short."
+        )
     yield Heading("Under harder rules")
     yield Paragraph(
         f"{_microcap_rule(counts)} Trading a month late sorts on the month before's forecasts. A stock with no "
         f"return stays in its portfolio and earns no excess return: {counts['rows_without_return']:,} of "
-        f"{counted(counts['rows'], 'stock-month')} are like that. In the delisting stress, the stocks that never "
-        f"have a return again ({counts['rows_never_back']:,}) lose {loss} instead, which is a gain when they are "
-        "held short."
+        f"{counted(counts['rows'], 'stock-month')} are like that. {stress}"
     )
     for weighting, part in by_weighting(study, "portfolio_summary").items():
         models = part.select("model").unique(maintain_order=True)

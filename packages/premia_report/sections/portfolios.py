@@ -113,7 +113,7 @@ def _growth(study: ReportContent) -> Figure:
         ]
         panels.append(Panel(running_totals(pl.concat(lines), picked if best else [], "Sum (%)"), weighting))
     caption = f"Monthly returns added up, not compounded. Costs are {cost_text(study)} of every amount traded."
-    if len(study.models) > 2:
+    if best and len(study.models) > 2:
         caption += f" {best} has the highest R²; the other models are grey, before costs."
     return Figure("Cumulative long-short return (%)", panels, caption)
 
