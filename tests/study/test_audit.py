@@ -8,7 +8,7 @@ import pytest
 
 import premia.audit
 import premia.steps.combining
-import premia.steps.models
+import premia.steps.yearly
 import premia_features.lookup
 import premia_features.macro
 import premia_features.panel
@@ -132,7 +132,7 @@ def test_it_fails_on_tuning_on_the_test_year(finished, monkeypatch):
     def rows_of_the_test_year(workspace, year):
         return FEATURES.store(workspace).scored([year], year)
 
-    monkeypatch.setattr(premia.steps.models, "validation_rows", rows_of_the_test_year)
+    monkeypatch.setattr(premia.steps.yearly, "validation_rows", rows_of_the_test_year)
     assert moved_parts(finished, models=None, months=None) & {
         "pls forecasts",
         "rf forecasts",
