@@ -19,4 +19,4 @@ class ExplainSettings(Section):
     orderings: PositiveInt = Field(16, le=10_000)
     """Orders of the predictors that a network's SHAP values are averaged over. Four times as many halve the error."""
     pictured: tuple[str, ...] = Field((), max_length=4)
-    """Up to four models whose SHAP values the report draws. With none named, the three with the highest R²."""
+    """Up to four models whose SHAP values the report draws. By default the best three by R², ensembles aside."""

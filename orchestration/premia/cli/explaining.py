@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from premia.explaining import StockExplanation
 
-_BAR_WIDTH = 20
+_BAR_WIDTH = 14
 
 
 def explain(
@@ -46,7 +46,7 @@ def explain(
 def _readable(steps: "pl.DataFrame", explained: "StockExplanation") -> "pl.DataFrame":
     import polars as pl
 
-    edges = [*steps["start"], *steps["end"]]
+    edges: list[float] = [*steps["start"], *steps["end"]]
     low, span = min(edges), max(edges) - min(edges) or 1
 
     def bar(start: float, end: float) -> str:

@@ -13,6 +13,7 @@ from premia.steps.shap import SHAP
 from premia.workspace import Workspace
 from premia_explain.importance import importance
 from premia_explain.summaries import mean_absolute
+from premia_models.registry import ENSEMBLES
 from premia_store.artefact import Artefact, Basis
 from premia_store.fingerprints import fingerprint
 
@@ -101,7 +102,10 @@ def _pictured(results: Results, shap: pl.DataFrame, named: tuple[str, ...]) -> l
         return [model for model in dict.fromkeys(name.lower() for name in named) if model in varying]
     scores = results.evaluation.table("r2").filter(pl.col("horizon") != "compounded", pl.col("r2").is_not_null())
     r2 = dict(scores.filter(group="all").select("model", "r2").rows())
-    return sorted(varying, key=lambda model: -r2.get(model, 0))[:_PICTURED]
+    # The best ensembles would repeat the best model's pictures.
+    return sorted((model for model in varying if model not in ENSEMBLES), key=lambda model: -r2.get(model, 0))[
+        :_PICTURED
+    ]
 
 
 EXPLANATIONS = Explanations()

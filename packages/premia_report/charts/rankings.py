@@ -29,7 +29,7 @@ def ranking(
     colours = alt.Scale(domain=series, range=[PALE_BLUE if dots else BLUE, INK, ORANGE][: len(series)])
     base = (
         alt.Chart(rows.select("name", "meaning", pl.col(series).round(4)))
-        .transform_fold(series, ["series", "size"])
+        .transform_fold([*series], ["series", "size"])
         .encode(
             x=x,
             y=name_axis(rows["name"].to_list()),
