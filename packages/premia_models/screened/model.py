@@ -7,7 +7,7 @@ with the common moves filtered out. The linear part, which those moves do blur, 
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any, Self
 
 import numpy as np
@@ -26,10 +26,11 @@ from premia_models.stopping import Checkpoint, stop_early
 from premia_models.trees.boosting import load_boosted
 from premia_schemas.section import Section
 
-_NETWORK: dict[str, Any] = {"widths": (32, 16), "l1": 1e-4, "rate": 1e-3, "batch_size": 10_000}
+_NETWORK: dict[str, Any] = {"widths": (32, 16), "l1": 1e-5, "rate": 3e-3, "batch_size": 10_000}
 _MOST_TREES, _MOST_EPOCHS = 400, 40
-_PATIENCE_IN_TREES, _PATIENCE_IN_EPOCHS = 25, 6
+_PATIENCE_IN_TREES, _PATIENCE_IN_EPOCHS = 30, 8
 _LEAST_SHARE_IN_A_LEAF = 0.005
+_KEPT_OF_EARLIER_WEIGHTS = 0.7
 
 
 class ScreenedOptions(Section):
@@ -67,7 +68,7 @@ class _Window:
         self.columns = screen(self._wide, *options.kept)
         self.noise = FactorNoise.of(design.narrowed(self.columns))
         self.boosting = Boosting(self.noise.design, seed, self.noise.filtered)
-        self.tree_settings = {"depth": 2, "eta": 0.15, "min_child_weight": _LEAST_SHARE_IN_A_LEAF * len(design)}
+        self.tree_settings = {"depth": 3, "eta": 0.1, "min_child_weight": _LEAST_SHARE_IN_A_LEAF * len(design)}
 
     def epochs(self, trees: Forecaster, seeds: int) -> Iterator[Networks]:
         """The networks learn the returns less the common moves, as those look once the trees have had their say."""
@@ -78,16 +79,23 @@ class _Window:
         returns = explained + self.noise.filtered(design.target - explained)
         quiet = replace(design, panel=replace(design.panel, returns=returns), demeaned=False)
         randoms = (np.random.default_rng([self._seed, number]) for number in range(seeds))
-        runs: list[Iterator[Network]] = [
-            train_epochs(quiet, **_NETWORK, random=random, padded=False) for random in randoms
-        ]
-        return map(Networks, zip(*runs, strict=True))
+        runs = (train_epochs(quiet, **_NETWORK, random=random, padded=False) for random in randoms)
+        return map(Networks, zip(*(accumulate(run, _smoothed) for run in runs), strict=True))
 
     def finish(self, trees: Forecaster, networks: Networks) -> Screened:
         from premia_models.screened.shrinkage import shrunk_premia
 
         errors = self.noise.design.target - Average([trees, networks]).predict(self.noise.design)
         return Screened.of(self.columns, trees, networks, shrunk_premia(self._wide, errors))
+
+
+def _smoothed(earlier: Network, latest: Network) -> Network:
+    """A moving average of the weights, which takes out the jitter of the last few steps."""
+
+    def mix(old: list[NDArray[np.float32]], new: list[NDArray[np.float32]]) -> list[NDArray[np.float32]]:
+        return [b + _KEPT_OF_EARLIER_WEIGHTS * (a - b) for a, b in zip(old, new, strict=True)]
+
+    return Network(mix(earlier.weights, latest.weights), mix(earlier.biases, latest.biases))
 
 
 def _fit(training: Design, validation: Design, options: ScreenedOptions, seed: int) -> Tuned:
@@ -98,13 +106,15 @@ def _fit(training: Design, validation: Design, options: ScreenedOptions, seed: i
     epochs = enumerate(islice(window.epochs(trees.forecaster, options.seeds), _MOST_EPOCHS), start=1)
     checkpoints = (Checkpoint(judge.loss(state.predict(judge.design)), state, {"epochs": n}) for n, state in epochs)
     networks, names = stop_early(checkpoints, _PATIENCE_IN_EPOCHS), training.panel.names
-    settings = {"trees": trees.settings["trees"], "characteristics": [names[j] for j in window.columns if names]}
+    kept = [names[j] for j in window.columns if names]
+    settings = {"trees": trees.settings["trees"], "rows": len(training), "characteristics": kept}
     return Tuned(window.finish(trees.forecaster, networks.state), networks.settings | settings)
 
 
 def _refit(history: Design, settings: dict[str, Any], options: ScreenedOptions, seed: int) -> Screened:
     window = _Window(history, options, seed)
-    trees = window.boosting.grown(window.tree_settings, settings["trees"])
+    # More rows bear more trees. An epoch grows with the rows by itself.
+    trees = window.boosting.grown(window.tree_settings, round(settings["trees"] * len(history) / settings["rows"]))
     return window.finish(trees, next(islice(window.epochs(trees, options.seeds), settings["epochs"] - 1, None)))
 
 
