@@ -31,7 +31,11 @@ def pcr(training: Rows, validation: Rows, options):
 
 
 def _best_of_path(steps: np.ndarray, training: Rows, validation: Rows):
-    slopes = np.column_stack([np.zeros(len(steps)), steps]).cumsum(axis=1).astype(np.float32)
+    return best_slopes(np.column_stack([np.zeros(len(steps)), steps]).cumsum(axis=1), training, validation)
+
+
+def best_slopes(candidates: np.ndarray, training: Rows, validation: Rows):
+    slopes = candidates.astype(np.float32)
     intercepts = training.y.mean() - training.z.mean(axis=0, dtype=np.float64) @ slopes
     forecasts = slopes.T @ validation.z.T
     best = np.argmin([error(validation, row + shift) for row, shift in zip(forecasts, intercepts, strict=True)])
@@ -73,7 +77,7 @@ def boosted(training: Rows, validation: Rows, settings, trees: int, patience: in
     return min(model.evals_result()["validation_0"]["rmse"]) ** 2, model.predict
 
 
-def network(training: Rows, validation: Rows, settings, options, seed: int):
+def network(training: Rows, validation: Rows, settings, options, seed: int, xla: bool = False):
     import keras
 
     keras.utils.set_random_seed(seed)
@@ -87,7 +91,7 @@ def network(training: Rows, validation: Rows, settings, options, seed: int):
         model.add(keras.layers.BatchNormalization(momentum=0.9))
     output_penalty = keras.regularizers.L1(settings["l1"] / deviation)
     model.add(keras.layers.Dense(1, kernel_initializer="zeros", kernel_regularizer=output_penalty))
-    model.compile(keras.optimizers.Adam(settings["rate"]), "mse", metrics=["mse"])
+    model.compile(keras.optimizers.Adam(settings["rate"]), "mse", metrics=["mse"], jit_compile=xla)
     stop = keras.callbacks.EarlyStopping("val_mse", patience=options.patience, mode="min", restore_best_weights=True)
     history = model.fit(
         training.z,

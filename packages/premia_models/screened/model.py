@@ -18,9 +18,9 @@ from safetensors.numpy import load, save
 from premia_features.design import Design
 from premia_models.composite import Average, OnColumns, Sum
 from premia_models.contract import Forecaster, Model, Range, Tuned
+from premia_models.factor_noise import FactorNoise
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network, Networks
-from premia_models.screened.factor_noise import FactorNoise
 from premia_models.screened.screen import screen
 from premia_models.stopping import Checkpoint, stop_early
 from premia_models.trees.boosting import load_boosted

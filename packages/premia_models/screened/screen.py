@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from premia_features.threads import in_threads
-from premia_models.screened.factor_noise import FactorNoise, Values
+from premia_models.factor_noise import FactorNoise, Values
 
 _TWINS = 0.95
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
+from premia_models.factor_noise import FactorNoise, Values, exposures
 from premia_models.linear.forecaster import Linear
-from premia_models.screened.factor_noise import FactorNoise, Values, exposures
 
 # A premium's prior variance, as a share of its characteristic's monthly variance: its squared Sharpe ratio.
 _PRIOR_SCALES = np.array([0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1])

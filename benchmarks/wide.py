@@ -1,0 +1,108 @@
+"""Times the models at GKX's 920 predictors, on the window of 1987, beside the fastest dense peers.
+
+The peers get their dense design ready made, in float32. Both sides score the validation rows.
+"""
+
+import argparse
+import time
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.sides import TEST_YEAR
+from benchmarks.studies import full_study
+from benchmarks.thesis_year import markdown, ratio_row
+from benchmarks.usual import models, wide
+from benchmarks.usual.data import Rows
+from premia.steps.yearly import windows_of
+from premia.workspace import Workspace
+from premia_features.design import Design, Panel
+from premia_models.fitting import Encoding
+from premia_models.linear.moments import Moments
+from premia_models.networks.network import NetworkOptions
+from premia_models.networks.training import train_epochs
+from premia_models.registry import MODELS
+from premia_models.trees.forest import forest_grower
+
+TREES, DEPTH, DRAWN, EPOCHS, COMPONENTS = 50, 6, 20, 10, 30
+NETWORK = {"widths": (32, 16, 8), "l1": 1e-4, "rate": 1e-3}
+
+
+def timed(work):
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result
+
+
+def without_moments(design):
+    panel = design.panel
+    parts = (panel.characteristics, panel.returns, np.diff(panel.starts), panel.macro, panel.industry, panel.names)
+    return replace(design, panel=Panel.of(*parts))
+
+
+def compare(training, validation):
+    dense = [Rows(own.dense(np.arange(len(own))), own.target.astype(np.float32)) for own in (training, validation)]
+    zero = validation.mean_squared_error(0.0)
+
+    def row(name, usual, ours):
+        errors = [f"{100 * (1 - error / zero):.2f}" if error else "" for _, error in (usual, ours)]
+        return [*ratio_row(name, usual[0], ours[0], "s"), *errors]
+
+    def theirs(fit):
+        return timed(lambda: models.error(dense[1], fit()(dense[1].z)))
+
+    def ours(fit):
+        return timed(lambda: validation.mean_squared_error(fit().predict(validation)))
+
+    def tuned(name, windows):
+        return MODELS[name].fit(*windows, options[name], 0).forecaster
+
+    gram = timed(lambda: dense[0].z.T @ dense[0].z)[0], None
+    yield row("Gram matrix", gram, (timed(lambda: Moments.of(without_moments(training)))[0], None))
+
+    options = {name: MODELS[name].options() for name in ("ols", "ridge", "enet")}
+    options |= {name: MODELS[name].options(max_components=COMPONENTS) for name in ("pcr", "pls")}
+    peers = {"ols": wide.ols, "ridge": wide.ridge, "enet": wide.enet, "pcr": models.pcr, "pls": models.pls}
+    tuned("enet", (training, validation))  # Loads the compiled code.
+    windows, linear = [without_moments(own) for own in (training, validation)], []
+    for name, peer in peers.items():
+        linear.append((theirs(partial(peer, *dense, options[name])), ours(partial(tuned, name, windows))))
+        yield row(name, *linear[-1])
+    yield row("the five together", *((sum(pair[side][0] for pair in linear), None) for side in (0, 1)))
+
+    forest_grower(replace(training, panel=training.panel.window(0, 1)), 0)(1, DEPTH, DRAWN)
+    forest = ours(lambda: forest_grower(training, 0)(TREES, DEPTH, DRAWN))
+    for name, peer in (("XGBoost", wide.xgboost_forest), ("LightGBM", wide.lightgbm_forest)):
+        yield row(f"forest, against {name}", theirs(partial(peer, dense[0], TREES, DEPTH, DRAWN)), forest)
+
+    budget = NetworkOptions(epochs=EPOCHS, patience=EPOCHS)
+
+    def network():
+        epochs = train_epochs(training, **NETWORK, batch_size=10_000, random=np.random.default_rng(0), padded=False)
+        return min(validation.mean_squared_error(state.predict(validation)) for state in islice(epochs, EPOCHS))
+
+    import keras  # noqa: F401  Neither side pays for the import. Each pays for its own compiling.
+
+    factored = timed(network)
+    for name, xla in (("`keras.fit`", False), ("Keras with XLA", True)):
+        usual = timed(lambda xla=xla: models.network(*dense, NETWORK, budget, 0, xla)[0])
+        yield row(f"nn3, against {name}", usual, factored)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--market", type=Path, default=Path("benchmarks/data"), help="simulated here if missing")
+    with full_study(parser.parse_args().market, preset="gkx") as study:
+        workspace = Workspace(study.folder)
+        training, validation, _ = windows_of(workspace, TEST_YEAR)
+        encoding = Encoding.of(training, workspace.settings.fitting)
+        designs = [Design(panel, encoding.scaler, encoding.industries) for panel in (training, validation)]
+        print(f"{len(designs[0]):,} training rows, {designs[0].predictors} predictors\n")
+        markdown(["part", "usual", "premia", "ratio", "validation R², usual", "premia"], list(compare(*designs)))
+
+
+if __name__ == "__main__":
+    main()
