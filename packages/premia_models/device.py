@@ -1,13 +1,9 @@
 """Whether the fit under way is on the CPU or the GPU. What it stores is the same kind of file either way."""
 
-import json
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-
-import numpy as np
 
 from premia_schemas.compute_settings import Device
 from premia_schemas.errors import SettingsError
@@ -34,12 +30,6 @@ def fitting_on(device: Device) -> Iterator[None]:
 
 @cache
 def _cuda_works() -> bool:
-    """Without a GPU, XGBoost only warns and goes on with the CPU, so it is asked where it ended up."""
-    from premia_models.trees.booster import xgboost
+    from premia_models.trees.booster import finds_cuda
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            booster = xgboost.train({"device": "cuda"}, xgboost.DMatrix(np.eye(2), np.arange(2)), 1)
-    except xgboost.core.XGBoostError:
-        return False
-    return bool(json.loads(booster.save_config())["learner"]["generic_param"]["device"] != "cpu")
+    return finds_cuda()

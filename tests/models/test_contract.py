@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from premia_explain.parts import parts
 from premia_features.design import Design, Panel
 from premia_features.macro import MacroScaler
 from premia_models.fitting import Windows, fit_year
@@ -57,6 +58,11 @@ def test_a_refit_on_the_same_rows_is_as_good(model, tuned):
 def test_a_stored_model_forecasts_the_same(model, tuned):
     loaded = model.load(tuned.forecaster.to_bytes())
     np.testing.assert_array_equal(loaded.predict(TEST), tuned.forecaster.predict(TEST))
+
+
+def test_it_can_be_taken_apart_to_be_explained(tuned):
+    total = sum(part.weight * (part.constant + part.model.predict(part.seen(TEST))) for part in parts(tuned.forecaster))
+    np.testing.assert_allclose(total, tuned.forecaster.predict(TEST), atol=1e-7)
 
 
 def test_the_same_seed_gives_the_same_model(model, tuned):

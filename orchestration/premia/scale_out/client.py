@@ -96,7 +96,7 @@ def _shared(workspace: Workspace) -> Iterator[remote.StudyState]:
 
 
 def _workers(client: "Client") -> list[Worker]:
-    if client.status != "running":
+    if client.status != "running" or client.scheduler is None:
         raise ConnectionError
     # Not `scheduler_info`, which answers from a stale copy when the scheduler is gone.
     described = client.sync(client.scheduler.identity, n_workers=-1)["workers"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -135,6 +136,16 @@ class Boosting:
     def _gradients(self, forecasts: np.ndarray, _: xgboost.DMatrix) -> tuple[np.ndarray, np.ndarray]:
         assert self._influence is not None
         return self._influence(forecasts - self._target), np.ones_like(forecasts)
+
+
+def finds_cuda() -> bool:
+    """Without a GPU, XGBoost only warns and goes on with the CPU, so it is asked where it ended up."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            booster = xgboost.train({"device": "cuda"}, xgboost.DMatrix(np.eye(2), np.arange(2)), 1)
+    except xgboost.core.XGBoostError:
+        return False
+    return bool(json.loads(booster.save_config())["learner"]["generic_param"]["device"] != "cpu")
 
 
 def _as_trees(booster: xgboost.Booster) -> tuple[float, Trees]:
