@@ -14,10 +14,9 @@ from premia.workspace import Workspace, absolute
 from premia_features.stock_months import StockMonths, stock_months
 from premia_models.registry import lacking_characteristics
 from premia_models.splits import default_split, walk_forward
-from premia_schemas.errors import InputError, SettingsError
+from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.presets import overlay
 from premia_schemas.settings import Settings
-from premia_sources.wording import IN_ENTRY
 from premia_store.atomic import write_atomically
 
 InputLike = str | PathLike[str] | Mapping[str, Any]
@@ -47,9 +46,7 @@ def create_study(
     settings = workspace.settings = resolve_settings(overlay({"split": stand_in}, written))
     try:
         source, notes = _survey(workspace)
-    except InputError as error:
-        if IN_ENTRY not in str(error):
-            raise
+    except EntryError as error:
         # The user is asked to edit an entry, so there has to be one.
         others = {name: value for name, value in written.items() if name not in ("inputs", "split")}
         _write(path, f"{tomlkit.dumps(others)}\n{inputs_text(settings.inputs)}\n")

@@ -6,7 +6,7 @@ import polars as pl
 
 from premia_features.lookup import Lookup, row_keys
 from premia_features.months import delayed
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError, InputError
 from premia_schemas.inputs import DESCRIPTORS, CharacteristicsTable, Inputs
 
 KEYS = ["stock", "month"]
@@ -43,7 +43,7 @@ def choose_returns(inputs: Inputs, table: CharacteristicsTable, from_prices: Cha
                 "standardised or in percent. Use the file as published, or add a CRSP monthly file."
             )
         return Returns(delayed(rows, -1), "mom1m")
-    raise InputError(
+    raise EntryError(
         f"{input_names(table.rows)} holds no returns. Add a CRSP monthly file or a file of prices, or name its "
         "return column in its [[inputs]] entry."
     )

@@ -35,9 +35,8 @@ class Label:
 Field = Number | Label
 
 
-def cell_error(table: Table, place: int, line: int, problem: str) -> InputError:
-    column = table.header[place] or place + 1
-    return InputError(f"{table.name}, column {column}, {table.row_word} {line}: {problem}")
+def cell_address(table: Table, place: int, line: int) -> str:
+    return f"{table.name}, column {table.header[place] or place + 1}, {table.row_word} {line}"
 
 
 def read_fields(
@@ -114,7 +113,7 @@ def _locating(table: Table, places: Mapping[str, int], blocks: Callable[[], Iter
             for name, place in places.items()
             for line in block[LINE].filter(block[name].cast(pl.String) == bad.text)
         )
-        raise cell_error(table, place, line, f'"{bad.text[:60]}" {bad.problem}') from None
+        raise bad.at(cell_address(table, place, line)) from None
 
 
 def _in_long_runs(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

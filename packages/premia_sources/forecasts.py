@@ -1,7 +1,5 @@
 """A user's own forecasts: one row for each stock and month."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -39,7 +37,8 @@ def read_forecasts(
     """`lag` is the number of months from a row's date to the month that it forecasts."""
     if not 0 <= lag <= _LONGEST_LAG:
         raise SettingsError(f"The lag must be from 0 to {_LONGEST_LAG} months, not {lag}.")
-    with _without_ignoring(), advising_without_a_study():
+    # Every column that is read here is needed, so none can be left out.
+    with advising_without_a_study(ignore="Correct or empty the cell."):
         if isinstance(table, str | PathLike):
             opened = open_file(Path(table).expanduser(), _FORECAST_NAMES, sheet)
         else:
@@ -78,12 +77,3 @@ def _forecast_column(source: Source, named: str | None) -> str:
     if named or len(others) != 1:
         raise source.lacks(named or "forecast", "Name the one to use with --column.")
     return others[0]
-
-
-@contextmanager
-def _without_ignoring() -> Iterator[None]:
-    """Every column that is read here is needed, so the parsers' advice to leave one out does not apply."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error).replace(", or leave the column out with --ignore", "")) from error.__cause__

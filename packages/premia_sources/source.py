@@ -8,13 +8,13 @@ from typing import cast
 
 import polars as pl
 
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_settings import ColumnRole, InputFile
 from premia_sources.cells.codes import StockNames, parse_industries
 from premia_sources.cells.dates import month_end, parse_dates
 from premia_sources.column_names import SIMULATED, USUAL_NAMES, bare_name, is_unnamed, plain_name
 from premia_sources.containers.table import LINE, Table, blaming
-from premia_sources.fields import Field, Label, Number, cell_error, read_fields
+from premia_sources.fields import Field, Label, Number, cell_address, read_fields
 from premia_sources.ledger import Ledger
 from premia_sources.wording import IN_ENTRY, listing
 
@@ -30,7 +30,7 @@ class Source:
                 self._places[plain_name(written)].append(place)
         for named in (*entry.columns.values(), *entry.ignore):
             if plain_name(named) not in self._places:
-                raise self.lacks(named, f"Correct the name {IN_ENTRY}.")
+                raise self.lacks(named, f"Correct the name {IN_ENTRY}.", EntryError)
         self.is_simulated = SIMULATED in self._places
         unread = {SIMULATED, *map(plain_name, entry.ignore)}
         self.columns = tuple(column for column in self._places if column not in unread)
@@ -52,12 +52,12 @@ class Source:
     def required(self, role: str) -> str:
         column = self.column_for(role)
         if column is None:
-            raise self.lacks(role, f'Add one, or set a role and columns = {{ {role} = "..." }} {IN_ENTRY}.')
+            raise self.lacks(role, f'Add one, or set a role and columns = {{ {role} = "..." }} {IN_ENTRY}.', EntryError)
         return column
 
-    def lacks(self, column: str, advice: str) -> InputError:
+    def lacks(self, column: str, advice: str, kind: type[InputError] = InputError) -> InputError:
         written = listing(filter(None, self.table.header), 12)
-        return InputError(f"{self.table.name} has no {column} column, only: {written}. {advice}")
+        return kind(f"{self.table.name} has no {column} column, only: {written}. {advice}")
 
     def place(self, column: str) -> int:
         places = self._places[column] if column else [0]
@@ -65,8 +65,8 @@ class Source:
             raise InputError(f"{self.table.name} has {len(places)} columns named {column}. Rename or remove one.")
         return places[0]
 
-    def error_at(self, column: str, line: int, problem: str) -> InputError:
-        return cell_error(self.table, self.place(column), line, problem)
+    def error_at(self, column: str, line: int, problem: str, kind: type[InputError] = InputError) -> InputError:
+        return kind(f"{cell_address(self.table, self.place(column), line)}: {problem}")
 
     def number(self, column: str, dtype: type[pl.DataType] = pl.Float64) -> Number:
         return Number(self.place(column), dtype)
@@ -96,7 +96,9 @@ class Source:
             for key in fields.keys() & {"date", "month"}:
                 if block[key].has_nulls():
                     line = block[LINE].filter(block[key].is_null())[0]
-                    raise cell_error(self.table, fields[key].place, line, "no date. Fill it in, or remove the row.")
+                    raise InputError(
+                        f"{cell_address(self.table, fields[key].place, line)}: no date. Fill it in, or remove the row."
+                    )
             if "stock" in fields and (nameless := block["stock"].null_count()):
                 self.ledger.drop(self.name, "no stock", nameless)
                 block = block.drop_nulls("stock")

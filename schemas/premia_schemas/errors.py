@@ -9,6 +9,17 @@ class InputError(PremiaError):
     """An input file cannot be used as it stands."""
 
 
+class EntryError(InputError):
+    """An input file that a change to its [[inputs]] entry may mend.
+
+    A table that is read without a study has no entry. Its reader swaps `advice` for its own on that `setting`.
+    """
+
+    def __init__(self, problem: str, advice: str = "", setting: str | None = None) -> None:
+        super().__init__(f"{problem} {advice}" if advice else problem)
+        self.problem, self.setting = problem, setting
+
+
 class SettingsError(PremiaError):
     """A setting or argument is unknown or out of range."""
 

@@ -74,7 +74,7 @@ def test_dates_are_read_right_or_refused_as_ambiguous(days, spelling):
     try:
         assert parse_dates([day.strftime(spelling) for day in days], None) == days
     except BadCellError as error:
-        assert "date_order" in error.problem
+        assert error.at("here").setting == "date_order"
         assert max(day.day for day in days) <= 12
 
 

@@ -128,3 +128,10 @@ def test_a_failed_fit_fails_the_run_and_keeps_the_others(study, cli):
     assert "Error: nn1 could not be fitted for 2013: it diverged" in errors
     states = dict(study.status().group_by("asset").agg(pl.col("state").first()).rows())
     assert (states["pls"], states["nn1"], states["report"]) == ("fresh", "stale", "waiting")
+
+
+def test_whenever_init_asks_for_a_change_to_an_entry_it_writes_one(tmp_path, market, cli):
+    pl.read_csv(market / "datashare.csv").drop("mom1m").write_csv(tmp_path / "datashare.csv")
+    status, _, errors = cli("init", tmp_path / "s", tmp_path / "datashare.csv")
+    assert status == 1 and "holds no returns" in errors
+    assert "[[inputs]]" in (tmp_path / "s/study.toml").read_text()

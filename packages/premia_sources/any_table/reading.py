@@ -1,6 +1,5 @@
 """Reads any table, from a file or a frame, and sorts its columns."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -9,24 +8,23 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from premia_schemas.errors import InputError, SettingsError
+from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_sources.any_table import kinds
 from premia_sources.any_table.cells import Cells, open_file, open_frame, read_cells
-from premia_sources.any_table.table import AnyTable, error_at
+from premia_sources.any_table.table import AnyTable, row_address
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.numbers import find_decimal_mark
-from premia_sources.wording import IN_ENTRY, listing
+from premia_sources.wording import listing
 
 TableLike: TypeAlias = str | PathLike[str] | pl.DataFrame | Any
 """A path, a polars or pandas frame, or a mapping of columns."""
 
 # The parsers' advice is about study.toml, which a lone table lacks.
 _ADVICE_WITHOUT_A_STUDY = {
-    rf"Set date_order .*? {re.escape(IN_ENTRY)}": "Write dates as 1984-07-31",
-    rf"Set decimal_mark .*? {re.escape(IN_ENTRY)}": "Save the table as a workbook, or as CSV with decimal points",
-    rf"Set sheet {re.escape(IN_ENTRY)}": "Name one with --sheet",
-    rf"list the column under ignore {re.escape(IN_ENTRY)}": "leave the column out with --ignore",
-    rf", or set \w+ {re.escape(IN_ENTRY)}": "",
+    "date_order": "Write dates as 1984-07-31.",
+    "decimal_mark": "Save the table as a workbook, or as CSV with decimal points throughout.",
+    "sheet": "Name one with --sheet.",
+    "ignore": "Correct or empty the cell, or leave the column out with --ignore.",
 }
 
 
@@ -108,7 +106,8 @@ def _times(cells: Cells, name: str, decimal_mark: str) -> pl.Series:
         times = kinds.as_times(cells.columns[name], decimal_mark)
     if times.has_nulls():
         row = times.is_null().arg_true()[0]
-        raise error_at(cells.table.name, cells.lines, name, row, "no time. Fill it in, or remove the row.")
+        place = row_address(cells.table.name, cells.lines, name, row)
+        raise InputError(f"{place}: no time. Fill it in, or remove the row.")
     return times
 
 
@@ -122,15 +121,15 @@ def _locating(cells: Cells, names: list[str]) -> Iterator[None]:
             for name in names
             for row in (cells.columns[name].cast(pl.String).str.strip_chars() == bad.text.strip()).arg_true()
         )
-        raise error_at(cells.table.name, cells.lines, name, row, f'"{bad.text[:60]}" {bad.problem}') from None
+        raise bad.at(row_address(cells.table.name, cells.lines, name, row)) from None
 
 
 @contextmanager
-def advising_without_a_study() -> Iterator[None]:
+def advising_without_a_study(**by_setting: str) -> Iterator[None]:
     try:
         yield
-    except InputError as error:
-        message = str(error)
-        for advice, replacement in _ADVICE_WITHOUT_A_STUDY.items():
-            message = re.sub(advice, replacement, message)
-        raise InputError(message) from error.__cause__
+    except EntryError as error:
+        if error.setting is None:
+            raise
+        advice = (_ADVICE_WITHOUT_A_STUDY | by_setting)[error.setting]
+        raise InputError(f"{error.problem} {advice}") from error.__cause__

@@ -31,8 +31,8 @@ class AnyTable:
         return len(self.lines)
 
     def error_at(self, column: str, row: int, problem: str) -> InputError:
-        return error_at(self.name, self.lines, column, row, problem)
+        return InputError(f"{row_address(self.name, self.lines, column, row)}: {problem}")
 
 
-def error_at(name: str, lines: pl.Series, column: str, row: int, problem: str) -> InputError:
-    return InputError(f"{name}, column {column}, {lines.name} {lines[row]}: {problem}")
+def row_address(name: str, lines: pl.Series, column: str, row: int) -> str:
+    return f"{name}, column {column}, {lines.name} {lines[row]}"

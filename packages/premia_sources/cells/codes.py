@@ -62,7 +62,9 @@ def parse_industries(texts: Sequence[str], four_digit: bool) -> list[int | None]
         else:
             raise BadCellError(
                 text,
-                f"is not a SIC code of two or four digits. Use those, or list the column under ignore {IN_ENTRY}.",
+                "is not a SIC code of two or four digits.",
+                f"Use those, or list the column under ignore {IN_ENTRY}.",
+                "ignore",
             )
     divisor = 100 if four_digit or max(codes, default=0) > 99 else 1
     return [code // divisor or None for code in codes]

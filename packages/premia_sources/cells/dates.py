@@ -56,7 +56,14 @@ def parse_dates(texts: Sequence[str], order: str | None) -> list[date]:
             else:
                 dates.append(_parse(plain[text]))
         except ValueError:
-            raise BadCellError(text, _why_refused(plain[text], day_first)) from None
+            if not _YEAR_LAST.fullmatch(plain[text]):
+                raise BadCellError(text, _why_refused(plain[text])) from None
+            raise BadCellError(
+                text,
+                f"is not a date with the {'day' if day_first else 'month'} first, as the file is being read.",
+                f"Use one order throughout, or set date_order {IN_ENTRY}.",
+                "date_order",
+            ) from None
     return dates
 
 
@@ -67,8 +74,9 @@ def _is_day_first(dates: dict[str, tuple[int, int, int]]) -> bool:
     if doubtful and not day_first and not month_first:
         raise BadCellError(
             min(doubtful),
-            "may have the day or the month first, and no other date in the file tells. "
+            "may have the day or the month first, and no other date in the file tells.",
             f'Set date_order = "day_first" or "month_first" {IN_ENTRY}.',
+            "date_order",
         )
     # Where both orders occur, the rarer then fails as an impossible date.
     return day_first > month_first
@@ -87,12 +95,7 @@ def _month_number(text: str) -> int:
     return int(text) if text.isdigit() else [name.startswith(text) for name in _MONTH_NAMES].index(True) + 1
 
 
-def _why_refused(text: str, day_first: bool) -> str:
-    if _YEAR_LAST.fullmatch(text):
-        return (
-            f"is not a date with the {'day' if day_first else 'month'} first, as the file is being read. "
-            f"Use one order throughout, or set date_order {IN_ENTRY}."
-        )
+def _why_refused(text: str) -> str:
     if _SHORT_YEAR.fullmatch(text):
         return "has a two-digit year, which leaves the century open. Write dates as 1984-07-31."
     if re.fullmatch(r"\d{1,5}(\.\d+)?", text):

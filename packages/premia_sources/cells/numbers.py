@@ -50,8 +50,9 @@ def find_decimal_mark(columns: Iterable[pl.Series], default: str | None) -> str:
     if ambiguous and default is None:
         raise BadCellError(
             ambiguous,
-            "may have a decimal mark or a thousands separator, and no other number in the file tells. "
+            "may have a decimal mark or a thousands separator, and no other number in the file tells.",
             f'Set decimal_mark = "." or "," {IN_ENTRY}.',
+            "decimal_mark",
         )
     return default or "."
 
@@ -88,7 +89,7 @@ def _from_text(texts: pl.Series, decimal_mark: str, letters_are_missing: bool, i
     written = texts.gather(places)
     bare = _undecorated(written).str.replace(_POINT_BEFORE_EXPONENT, decimal_mark + "${1}")
     if len(refused := written.filter(~bare.str.contains(_pattern(decimal_mark)))):
-        raise BadCellError(refused[0], _why_refused(refused.head(1), decimal_mark))
+        raise _refusal(refused.head(1), decimal_mark)
     digits = bare.str.replace_all(rf"[^-+\deE{decimal_mark}]", "").str.replace(",", ".", literal=True)
     numbers = digits.cast(pl.Float64)
     if not in_percent:
@@ -96,11 +97,14 @@ def _from_text(texts: pl.Series, decimal_mark: str, letters_are_missing: bool, i
     return values.scatter(places, numbers)
 
 
-def _why_refused(cell: pl.Series, decimal_mark: str) -> str:
+def _refusal(cell: pl.Series, decimal_mark: str) -> BadCellError:
     other_mark = "," if decimal_mark == "." else "."
     if _undecorated(cell).str.contains(_pattern(other_mark)).all():
-        return (
-            f'has the decimal mark "{other_mark}", but the file is being read with "{decimal_mark}". '
-            f"Use one mark throughout, or set decimal_mark {IN_ENTRY}."
+        return BadCellError(
+            cell[0],
+            f'has the decimal mark "{other_mark}", but the file is being read with "{decimal_mark}".',
+            f"Use one mark throughout, or set decimal_mark {IN_ENTRY}.",
+            "decimal_mark",
         )
-    return f"is not a number. Correct or empty the cell, or list the column under ignore {IN_ENTRY}."
+    advice = f"Correct or empty the cell, or list the column under ignore {IN_ENTRY}."
+    return BadCellError(cell[0], "is not a number.", advice, "ignore")

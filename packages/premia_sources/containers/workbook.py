@@ -7,7 +7,7 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError, InputError
 from premia_sources.column_names import plain_name
 from premia_sources.containers.header import ROWS_SEARCHED, find_header, first_full_row
 from premia_sources.containers.table import ColumnTypes, Table, numbered
@@ -23,7 +23,9 @@ class SheetTable(Table):
             raise InputError(f"{name} is empty. Check that it is the file you meant.")
         with_table = [title for title, place in headers.items() if place is not None]
         if len(with_table) > 1:
-            raise InputError(f"{name} has tables on the sheets {listing(with_table)}. Set sheet {IN_ENTRY}.")
+            raise EntryError(
+                f"{name} has tables on the sheets {listing(with_table)}.", f"Set sheet {IN_ENTRY}.", "sheet"
+            )
         self._sheet = (with_table or list(headers))[0]
         place = headers[self._sheet]
         self._header_row = first_full_row(tops[self._sheet]) if place is None else place

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError
 from premia_schemas.inputs import DESCRIPTORS
 from premia_sources.column_names import IDENTIFIERS, bare_name
 from premia_sources.source import Source
@@ -21,7 +21,7 @@ def feature_columns(source: Source, taken: Collection[str | None]) -> dict[str, 
             continue
         # Polars takes * and ^...$ for patterns that select other columns.
         if column in _RESERVED or re.fullmatch(r"\*|\^.*\$", column):
-            raise InputError(
+            raise EntryError(
                 f"{source.name}: a feature cannot be called {column}, which has its own meaning in a study. "
                 f"Rename the column, or list it under ignore {IN_ENTRY}."
             )

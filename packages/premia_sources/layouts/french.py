@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_tables import FACTOR_COLUMNS
 from premia_sources.fields import Field, Number
 from premia_sources.ledger import Ledger
@@ -47,7 +47,7 @@ def _check_unit(source: Source, factors: pl.DataFrame, in_percent: bool) -> None
     too_small = peak < _SMALLEST_PEAK and factors.height >= _MONTHS_TO_JUDGE_UNIT
     if too_small if in_percent else peak > 1:
         unit = "fraction" if in_percent else "percent"
-        raise InputError(
+        raise EntryError(
             f"{source.name}: as read, the largest monthly factor return is {peak:.2%}, so the unit looks "
             f'wrong. Set return_unit = "{unit}" {IN_ENTRY}.'
         )

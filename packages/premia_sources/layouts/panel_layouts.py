@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError
 from premia_schemas.inputs import DESCRIPTORS
 from premia_sources.source import Source
 from premia_sources.wording import IN_ENTRY
@@ -78,7 +78,7 @@ def long_table(source: Source) -> PanelLayout:
     columns: dict[str, str | None] = {role: source.required(role) for role in ("stock", "date")}
     columns |= {role: source.column_for(role) for role in ("ret", *DESCRIPTORS)}
     if entry.known_at is None:
-        raise InputError(
+        raise EntryError(
             f"{source.name} is not in a vendor's layout, so its dating must be stated {IN_ENTRY}. For a "
             'table of characteristics, set role = "characteristics" and known_at = "month_start" (a row '
             'was known when its month began) or "month_end"; if it has returns, also return_month = "same" '
@@ -88,7 +88,7 @@ def long_table(source: Source) -> PanelLayout:
     if entry.return_month is not None:
         source.required("ret")
     elif columns["ret"]:
-        raise InputError(
+        raise EntryError(
             f"{source.name} has returns in the column {columns['ret']}. Say {IN_ENTRY} when they were earned "
             '(return_month = "same" or "next") and what they are (return_kind = "total" or "excess").'
         )

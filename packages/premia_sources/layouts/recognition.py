@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import StrEnum
 
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError, InputError
 from premia_schemas.registry import CHARACTERISTICS
 from premia_sources.column_names import USUAL_NAMES, bare_name
 from premia_sources.layouts.french import FACTOR_OF_COLUMN
@@ -122,7 +122,9 @@ def _by_date(source: Source) -> Layout:
             raise InputError(f"{source.name} holds Goyal's {frequency} predictors. Use his monthly file or sheet.")
         return Layout.GOYAL
     if source.column_for("date") is None:
-        raise source.lacks("stock or date", f"If it is a table of your own, set its role and columns {IN_ENTRY}.")
+        raise source.lacks(
+            "stock or date", f"If it is a table of your own, set its role and columns {IN_ENTRY}.", EntryError
+        )
     if source.find("mktrf") or (values and all(bare_name(column) in FACTOR_OF_COLUMN for column in values)):
         return Layout.FRENCH
     if any(map(_FRENCH_PORTFOLIO.fullmatch, values)):
@@ -136,4 +138,6 @@ def _by_date(source: Source) -> Layout:
         source.required("close")
     if _has_close(source) or (len(values) > 1 and all(map(_TICKER.fullmatch, values))):
         return _price_layout(source)
-    raise source.lacks("stock", f'Add one, or if each column is a stock\'s prices, set role = "prices" {IN_ENTRY}.')
+    raise source.lacks(
+        "stock", f'Add one, or if each column is a stock\'s prices, set role = "prices" {IN_ENTRY}.', EntryError
+    )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Number
 from premia_sources.source import Source
@@ -41,12 +41,12 @@ def check_unit(source: Source, column: str, blocks: Sequence[pl.DataFrame]) -> N
     ).row(0)
     where = f"{source.table.name}, column {source.table.header[source.place(column)]}"
     if large >= _FEWEST_LARGE_MOVES and large > _SHARE_OF_LARGE_MOVES * moves:
-        raise InputError(
+        raise EntryError(
             f"{where}: {large / moves:.0%} of the returns are beyond ±100%, so they look like percent. "
             f'If they are, set return_unit = "percent" {IN_ENTRY}; if they are gross returns, subtract 1.'
         )
     if source.entry.return_unit == "percent" and moves >= _FEWEST_SMALL_MOVES and noticeable < 0.02 * moves:
-        raise InputError(
+        raise EntryError(
             f"{where}: read as percent, hardly any return is beyond ±1%, so they look like fractions. "
             f"Remove return_unit {IN_ENTRY}."
         )
@@ -60,4 +60,5 @@ def check_losses(source: Source, column: str, blocks: Sequence[pl.DataFrame], lo
                 line,
                 "a loss of over 100%. Empty the cell if it is a code for missing; "
                 f'convert log returns to simple ones; for percent, set return_unit = "percent" {IN_ENTRY}.',
+                EntryError,
             )

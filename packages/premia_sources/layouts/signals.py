@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError
 from premia_schemas.inputs import SignalsTable
 from premia_sources.fields import Field
 from premia_sources.layouts.features import feature_columns
@@ -50,7 +50,7 @@ def merge_signals(
         alike = [file for file in files if file.series == series]
         for feature in series.features:
             if feature in owners:
-                raise InputError(
+                raise EntryError(
                     f"{alike[0].name} and {owners[feature]} both have a feature {feature}. Rename one, or "
                     f"list it under ignore {IN_ENTRY}. Signal files extend each other only with the same "
                     "columns, lag and maximum age."
