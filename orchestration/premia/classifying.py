@@ -13,9 +13,8 @@ from premia.failures import explaining_os_errors
 from premia.progress import Observer, watch
 from premia.workspace import absolute
 from premia_models.classifiers import tables
-from premia_models.classifiers.caveats import leak_caveats, split_caveats
-from premia_models.classifiers.contract import Rows
-from premia_models.classifiers.folds import Sample
+from premia_models.classifiers.caveats import leak_caveats, repeat_caveats, split_caveats
+from premia_models.classifiers.folds import Sample, group_codes, repeating_firm
 from premia_models.classifiers.labels import find_event
 from premia_models.classifiers.members import CLASSIFIERS
 from premia_models.classifiers.scoring import combine_scores, encode, fit_and_score
@@ -92,8 +91,11 @@ def classify(
             table, label=label, time=time, ids=ids, columns=scores or None, ignore=ignore, sheet=sheet
         )
         event = find_event(read, positive)
-        groups = _groups(read) if group else np.arange(read.height)
-        periods = None if read.time is None else _codes(read.time)
+        firm = _named_group(read) if group else repeating_firm(read)
+        # In time the periods part the rows, and a guess at the firm serves only to warn.
+        together = firm if group or not time else None
+        groups = np.arange(read.height) if together is None else group_codes(together)
+        periods = None if read.time is None else group_codes(read.time)
         sample = Sample(event.labels, groups, periods, gap, seed)
         notes = [*event.notes, *read.notes, *(() if scores else encode(read, sample.labelled).notes)]
         tests = sample.test_folds(count)
@@ -104,7 +106,11 @@ def classify(
             chosen = list(dict.fromkeys(models or CLASSIFIERS))
             scored = fit_and_score(read, sample, tests, chosen, partial(_show_progress, observer))
     auc = tables.auc_table(event.labels, scored)
-    notes += split_caveats(read, sample, scored, bool(group)) + leak_caveats(read, sample, max(auc["auc"]))
+    if together is not None and not group:
+        notes.append(f"Rows of the same {together.name} were held out together. --group chooses another column.")
+    notes += split_caveats(read, sample, scored, together is not None) + leak_caveats(read, sample, max(auc["auc"]))
+    if time and firm is not None:
+        notes += repeat_caveats(firm, sample, tests)
     known = event.labels[sample.labelled]
     facts = {
         "Event": f"{label} = {event.name}",
@@ -125,15 +131,11 @@ def _names(names: Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def _codes(column: pl.Series) -> Rows:
-    return column.rank("dense").to_numpy().astype(np.intp) - 1
-
-
-def _groups(table: AnyTable) -> Rows:
+def _named_group(table: AnyTable) -> pl.Series:
     column = table.ids.to_series(0)
     if column.has_nulls():
         raise table.error_at(column.name, column.index_of(None) or 0, "no group. Fill it in, or remove the row.")
-    return _codes(column)
+    return column
 
 
 def _check_options(

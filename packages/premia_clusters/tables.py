@@ -59,7 +59,7 @@ def prepare(table: AnyTable, scale: TableScale, *, use_text: bool, owner: str | 
         notes.append("To cluster on a text column too, name it with the others in --columns.")
     if blank := int((~described).sum()):
         notes.append(f"Rows with no value at all ({blank:,}) go to the cluster of the medians, and get no label.")
-    owner = _likeliest_owner(table.ids) if owner is None else _spelled(owner, table.ids)
+    owner = _likeliest_owner(table) if owner is None else _spelled(owner, table.ids)
     places = pl.select(pl.lit(f"{table.lines.name} ") + table.lines.cast(pl.String)).to_series()
     names = places if owner is None else table.ids[owner].cast(pl.String).fill_null(places)
     labels = pl.repeat(None, table.height, dtype=pl.String, eager=True) if table.label is None else table.label
@@ -70,8 +70,12 @@ def _spelled(name: str, ids: pl.DataFrame) -> str:
     return name if name in ids else next(found for found in ids.columns if bare_name(found) == bare_name(name))
 
 
-def _likeliest_owner(ids: pl.DataFrame) -> str | None:
-    """The identifier with the most values. Times name no firm, and a column that had no name is a row number."""
-    untimed = [column for column in ids if not column.dtype.is_temporal() and bare_name(column.name) not in _TIMES]
+def _likeliest_owner(table: AnyTable) -> str | None:
+    """The firm, or else the identifier with the most values. A column that had no name is a row number."""
+    if (firm := table.firm) is not None:
+        return firm.name
+    untimed = [
+        column for column in table.ids if not column.dtype.is_temporal() and bare_name(column.name) not in _TIMES
+    ]
     named = [column for column in untimed if not column.name.startswith("column ")]
     return max(named, key=lambda column: column.n_unique()).name if named else None

@@ -103,9 +103,16 @@ def test_grouping_stops_a_firms_other_rows_from_giving_its_label_away():
     random = np.random.default_rng(0)
     once = pl.DataFrame(random.normal(size=(80, 30))).with_columns(event=np.arange(80) % 2, gvkey=np.arange(80))
     repeated = pl.concat([once] * 5)
-    loose, grouped = (quietly(repeated, models="logit", group=group) for group in (None, "gvkey"))
+    unusual = repeated.rename({"gvkey": "borrower_id"})
+    loose, grouped = (quietly(unusual, models="logit", group=group) for group in (None, "borrower_id"))
     assert loose.auc["auc"].item() > 0.7 > grouped.auc["auc"].item()
     assert ("--group" in " ".join(loose.notes), "--group" in " ".join(grouped.notes)) == (True, False)
+    guessed = quietly(repeated.rename({"gvkey": "Company"}), models="logit")
+    assert guessed.auc.equals(grouped.auc) and "same Company were held out together" in " ".join(guessed.notes)
+    gapped = quietly(repeated.with_columns(pl.col("gvkey").replace(0, None)), models="logit")
+    assert gapped.scores["fold"][::80].n_unique() > 1 == gapped.scores["fold"][1::80].n_unique()
+    in_time = quietly(repeated.with_columns(year=2000 + np.arange(400) // 80), time="year", models="logit")
+    assert "100% have a gvkey that had an event" in " ".join(in_time.notes)
 
 
 def test_scores_of_ones_own_are_combined_and_ranks_ignore_their_scale():

@@ -78,7 +78,8 @@ def test_a_firms_other_years_do_not_flatter_the_accuracy():
     table = pl.DataFrame(random.normal(size=(40, 3))[firm]).with_columns(sic=random.integers(4, size=40)[firm])
     assert cluster(table, "sic", **QUICK).fill_accuracy > 0.9
     assert cluster(table.with_columns(permno=firm), "sic", **QUICK).fill_accuracy < 0.5
-    assert cluster(table.with_columns(Firm=firm), "sic", id="firm", **QUICK).fill_accuracy < 0.5
+    assert cluster(table.with_columns(cik=firm, filing_id=np.arange(320)), "sic", **QUICK).fill_accuracy < 0.5
+    assert cluster(table.with_columns(Filer=firm), "sic", id="filer", **QUICK).fill_accuracy < 0.5
 
 
 def test_ranks_ignore_an_outlier(wine):

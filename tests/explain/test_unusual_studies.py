@@ -7,6 +7,7 @@ from premia.explaining import stock_explanation
 from premia.steps.ensembles import forecast_steps
 from premia.steps.evaluation import EVALUATION
 from premia.steps.explanations import EXPLANATIONS
+from premia.steps.importance import IMPORTANCE
 from premia.steps.report import report_content
 from premia.workspace import Workspace
 from premia_report.blocks import Figure
@@ -85,3 +86,11 @@ def test_on_its_own_rows_least_squares_gains_from_every_characteristic(tmp_path,
     pooled, _, text = explain(study, [2014])
     assert pooled.table("importance").filter(model="ols", kind="characteristic")["delta_r2"].min() > 0
     assert "each fit's own years" in text
+
+
+def test_macro_months_that_an_annual_fit_never_saw_still_make_importance_stale(tmp_path, market):
+    study = make_study(tmp_path, market, explain={}, features={"horizon": 12, "characteristics": ["ep"]})
+    before = IMPORTANCE.basis(Workspace(study.folder), 2015)
+    revised = pl.when(pl.col("yyyymm") == "201406").then(pl.lit("0.5")).otherwise("svar")
+    rewrite(tmp_path / "inputs" / "goyal.csv", lambda rows: rows.with_columns(svar=revised))
+    assert IMPORTANCE.basis(Workspace(study.folder), 2015) != before

@@ -2,6 +2,7 @@
 
 from premia.results import Results
 from premia.steps.analysis import Analysed, Analysis
+from premia.steps.shap import SHAP
 from premia.workspace import Workspace
 from premia_schemas.cluster_tables import STUDY_TABLES
 from premia_store.artefact import Basis
@@ -18,7 +19,7 @@ class Clusters(Analysis):
     def own_basis(self, workspace: Workspace) -> Basis:
         settings = workspace.settings
         return {
-            "the algorithm": _VERSION,
+            "the algorithm": f"{_VERSION} {SHAP.version}",
             "[clusters]": fingerprint(settings.clusters.model_dump()),
             "explain.orderings": str(settings.explain.orderings),
             "the seed": str(settings.seed),

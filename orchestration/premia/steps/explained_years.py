@@ -70,12 +70,15 @@ class ExplainYear(Step):
         return {model: artefact for model, artefact in found if artefact}
 
     def _shared_basis(self, workspace: Workspace, year: int) -> Basis:
+        years, last_fitted = FEATURES.store(workspace).years, split_of(workspace, year).fitted_years[-1]
         return {
             "the algorithm": self.version,
             "[explain]": self.own_settings(workspace.settings.explain),
             "the seed": str(workspace.settings.seed),
             # The forecasts do not depend on market caps, and the groups do.
-            f"the panel of {year}": FEATURES.store(workspace).years[year].address.fingerprint,
+            f"the panel of {year}": years[year].address.fingerprint,
+            # At a 12-month horizon a fit sees only that year's January, and the usual macro state takes in all of it.
+            f"the data of {last_fitted}": years[last_fitted].whole.values,
         }
 
 

@@ -1,14 +1,16 @@
 """What a reader must know before trusting an AUC."""
 
 import numpy as np
+import polars as pl
 
-from premia_models.classifiers.folds import Sample
+from premia_models.classifiers.folds import Fold, Sample, group_codes
 from premia_models.classifiers.roc import auc
 from premia_models.classifiers.scoring import Scored
 from premia_sources.any_table import AnyTable
 from premia_sources.wording import listing
 
 _TOO_GOOD = 0.999
+_MANY_REPEATS = 0.25
 
 
 def split_caveats(table: AnyTable, sample: Sample, scored: Scored, is_grouped: bool) -> list[str]:
@@ -32,6 +34,20 @@ def split_caveats(table: AnyTable, sample: Sample, scored: Scored, is_grouped: b
             f"{early:,} unlabelled rows from those first periods are scored by the fit on all labels, later ones too."
         )
     return notes
+
+
+def repeat_caveats(firm: pl.Series, sample: Sample, folds: list[Fold]) -> list[str]:
+    """An event that spans years is on both sides of a walk forward, and trees can learn the firm by its figures."""
+    firms, repeats = group_codes(firm), []
+    for fold in folds:
+        earlier, later = (firms[rows[sample.labels[rows] == 1]] for rows in fold)
+        repeats += np.isin(later, earlier).tolist()
+    if (share := float(np.mean(repeats))) < _MANY_REPEATS:
+        return []
+    return [
+        f"Of the held-out events, {share:.0%} have a {firm.name} that had an event in the fit's own rows. A model may "
+        f"just recognise those. For the AUC on firms it has never seen, use --group {firm.name} without --time."
+    ]
 
 
 def leak_caveats(table: AnyTable, sample: Sample, best_auc: float) -> list[str]:

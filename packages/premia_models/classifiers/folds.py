@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from premia_models.classifiers.contract import Rows, Values
 from premia_schemas.errors import InputError
+from premia_sources.any_table import AnyTable
 
 FEWEST_EVENTS = 10
 """Of each class, in a table; and in the rows before the first period that is tested."""
@@ -14,6 +16,20 @@ _FIRST_TRAINING_SHARE = 1 / 3
 _TUNING_FOLDS = 4
 # Rows of the rarer class. Tuning holds out folds until it has the first; a holdout in time needs the second.
 _ENOUGH_TO_TUNE, _ENOUGH_IN_TIME = 300, 50
+_FEWEST_FIRMS = 20
+
+
+def repeating_firm(table: AnyTable) -> pl.Series | None:
+    """The column that seems to name firms, if some have several rows and there are enough to deal into folds."""
+    firm = table.firm
+    return firm if firm is not None and _FEWEST_FIRMS <= firm.drop_nulls().n_unique() < firm.count() else None
+
+
+def group_codes(column: pl.Series) -> Rows:
+    """0 for the least value, 1 for the next, and so on. Each empty cell is a group of its own."""
+    codes, empty = column.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1, column.is_null().to_numpy()
+    codes[empty] = codes.max() + 1 + np.arange(empty.sum())
+    return codes
 
 
 class Fold(NamedTuple):

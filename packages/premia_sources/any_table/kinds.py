@@ -9,10 +9,12 @@ from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.codes import plain_code
 from premia_sources.cells.dates import parse_dates
 from premia_sources.cells.numbers import MISSING_WORDS, finite, parse_numbers
-from premia_sources.column_names import IDENTIFIERS, bare_name
+from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 
 _MISSING = (*MISSING_WORDS, "?", "-", "--")
 _ENDS_IN_ID = re.compile(r"[\W_](id|ID|Id)$|[a-z](Id|ID)$")
+_FIRM_CODES = {*USUAL_NAMES["stock"], "permco", "cik", "ncusip", "comnam", "conm", "name"}
+_FIRM_WORDS = re.compile(r"(firm|company|issuer|stock)(name|id|code)?")
 _QUARTER = r"(?i)^(\d{4})[- ]?q([1-4])$"
 _MOSTLY = 0.9
 _MOST_DISTINCT_TEXTS = 500
@@ -67,8 +69,13 @@ def as_times(cells: pl.Series, decimal_mark: str) -> pl.Series:
     return numbers.cast(pl.Int64) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
 
 
+def is_named_as_firm(name: str) -> bool:
+    return bare_name(name) in _FIRM_CODES or _FIRM_WORDS.fullmatch(bare_name(name)) is not None
+
+
 def is_named_as_identifier(name: str) -> bool:
-    return bare_name(name) in {*IDENTIFIERS, "fyear", "row", "line"} or _ENDS_IN_ID.search(name) is not None
+    is_usual = bare_name(name) in {*IDENTIFIERS, "fyear", "row", "line"}
+    return is_usual or is_named_as_firm(name) or _ENDS_IN_ID.search(name) is not None
 
 
 def tells_rows_apart(values: pl.Series) -> bool:

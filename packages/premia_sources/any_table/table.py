@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from premia_schemas.errors import InputError
+from premia_sources.any_table.kinds import is_named_as_firm
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class AnyTable:
     @property
     def height(self) -> int:
         return len(self.lines)
+
+    @property
+    def firm(self) -> pl.Series | None:
+        """Of the identifiers that are named like a firm's, the one that joins most rows together."""
+        named = [column for column in self.ids if is_named_as_firm(column.name) and column.drop_nulls().n_unique() > 1]
+        return max(named, key=lambda column: column.count() - column.drop_nulls().n_unique(), default=None)
 
     def error_at(self, column: str, row: int, problem: str) -> InputError:
         return InputError(f"{row_address(self.name, self.lines, column, row)}: {problem}")
