@@ -118,9 +118,10 @@ def test_the_stack_drops_a_member_that_is_noise():
     assert abs(learn("stack", forecasts)["weights"]["c"]) < 0.05
 
 
-def test_the_stack_does_not_magnify_a_member_that_is_nearly_flat():
+@pytest.mark.parametrize("flat", ["c", "abc"])
+def test_the_stack_does_not_magnify_members_that_are_nearly_flat(flat):
     forecasts = noisy_members()
-    forecasts["c"] = forecasts["mean"] + 1e-4 * forecasts["c"]
+    forecasts |= {name: forecasts["mean"] + 1e-4 * forecasts[name] for name in flat}
     assert abs(learn("stack", forecasts)["weights"]["c"]) < 1
 
 

@@ -46,16 +46,18 @@ def stack_classifiers(scores: Scores, labels: Values, strength: float = 1) -> Cl
     return ClassifierStack(intercept, dict(zip(scores, weights.tolist(), strict=True)))
 
 
-def _cross_validated_ridge(moments: Values, members: int) -> tuple[Values, float]:
+def _cross_validated_ridge(moments: Values, members: int, rows: int) -> tuple[Values, float]:
     """Coefficients and penalty, from each month's A'A with A = [regressors, target]. Folds are runs of months."""
     folds = [fold.sum(axis=0) for fold in np.array_split(moments, min(_FOLDS, len(moments)))]
     total = moments.sum(axis=0)
+    # The least penalty: a prior that a weight lies within about 1 of its equal share. It binds if all are nearly flat.
+    least = total[-1, -1] / rows * (np.arange(len(total) - 1) < members)
 
     def solve(sums: Values, penalty: float) -> Values:
         gram, scales = sums[:-1, :-1], sums.diagonal()[:-1].copy()
         # Members share one scale. On its own, a nearly flat one could be magnified many times, and then come to life.
         scales[:members] = scales[:members].sum() / max(1, members)
-        return np.linalg.solve(gram + penalty * np.diag(np.where(scales, scales, 1)), sums[:-1, -1])
+        return np.linalg.solve(gram + np.diag(np.maximum(least, penalty * np.where(scales, scales, 1))), sums[:-1, -1])
 
     def held_out_error(penalty: float) -> float:
         residuals = (np.append(-solve(total - fold, penalty), 1) for fold in folds)
@@ -77,7 +79,7 @@ def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: Stac
         features = [rows.characteristics[start:end]] * options.features
         augmented = np.column_stack([views, *features, returns - views @ equal])
         moments.append(augmented.T @ augmented)
-    coefficients, penalty = _cross_validated_ridge(np.array(moments), len(models))
+    coefficients, penalty = _cross_validated_ridge(np.array(moments), len(models), len(rows.returns))
     shares = equal + coefficients[: len(models)]
     weights = {CONSTANT_MODEL: float(1 - shares.sum()), **dict(zip(models, shares.tolist(), strict=True))}
     slopes = {"slopes": coefficients[len(models) :].tolist()} if options.features else {}
@@ -93,7 +95,7 @@ STACK = Combiner(
     "stack",
     "A ridge regression on the models' validation forecasts, shrunk towards their plain average.",
     StackOptions,
-    version=2,
+    version=3,
     learn=_learn,
     apply=_apply,
 )
