@@ -16,6 +16,7 @@ from premia.steps.step import Step
 from premia.steps.yearly import Forecast
 from premia.workspace import Workspace
 from premia_evaluation import deciles
+from premia_evaluation.rank_correlation import is_flat
 from premia_explain.contributions import BASE
 from premia_models.registry import MODELS
 from premia_schemas.errors import SettingsError
@@ -63,11 +64,15 @@ def forecast_month(workspace: Workspace, model: str | None, month: str | date | 
     known = features.table("panel", [day.year], ["market_cap", "excess_return"])
     rows = stored.table("forecasts").hstack(known).filter(month=day)
     table = _ranked(rows, model)
-    if shared := table["decile"].null_count():
+    if (table["rank"] == 1).all():
+        notes.append(f"{model} gives every stock the same forecast for {day:%Y-%m}, so there is no ranking.")
+    elif shared := table["decile"].null_count():
         notes.append(f"{shared:,} stocks have no decile: they are tied across a breakpoint, or fewer than ten.")
+    if left_out := fit.facts["settings"].get("left_out"):
+        notes.append(f"{model} goes without {', '.join(left_out)} in {day.year}, lacking the forecasts that it needs.")
     if rows["excess_return"].count():
         notes.append(f"The data already holds returns for {day:%Y-%m}. The forecasts do not use them.")
-    if drivers:
+    if drivers > 0:
         with workspace.observer.task("Finding each stock's drivers"):
             contributions = month_contributions(workspace, model, day)
         if contributions is None:
@@ -133,8 +138,10 @@ def _with_needs(steps: Sequence[Step]) -> list[Step]:
 
 
 def _ranked(rows: pl.DataFrame, model: str) -> pl.DataFrame:
+    # As in the portfolios, differences that are only rounding order nothing.
+    order = pl.repeat(0, pl.len()) if is_flat(rows["forecast"].to_numpy()) else pl.col("forecast")
     return rows.select(
-        pl.col("forecast").rank("min", descending=True).alias("rank"),
+        order.rank("min", descending=True).alias("rank"),
         pl.lit(model).alias("model"),
         "stock",
         "month",

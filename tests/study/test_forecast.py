@@ -61,6 +61,19 @@ def test_every_models_live_forecast_equals_its_backtest(finished, study):
         assert_frame_equal(live.table.select(columns), backtest.select(columns), check_row_order=False, abs_tol=1e-8)
 
 
+def test_an_annual_forecast_without_macro_data_or_caps_equals_its_backtest(tmp_path, cli):
+    (tmp_path / "inputs").mkdir()
+    walks().filter(pl.col("date") < date(2015, 6, 1)).write_csv(tmp_path / "inputs/prices.csv")
+    settings = {"first_test_year": 2014, "validation_years": 2, "features": {"horizon": 12}, **UNEXPLAINED}
+    study = Study.init(tmp_path, models=["ols"], progress=False, **settings)
+    assert "the 12 months from June 2015" in cli("forecast", tmp_path, "--out", tmp_path / "live.parquet")[1]
+    walks().write_csv(tmp_path / "inputs/prices.csv")
+    assert study.run(years=[2015], progress=False).fitted == []
+    live, columns = pl.read_parquet(tmp_path / "live.parquet"), ["model", "stock", "month", "forecast"]
+    backtest = study.table("forecasts").filter(model="ols", month=date(2015, 6, 30))
+    assert_frame_equal(live.select(columns), backtest.select(columns), check_row_order=False, rel_tol=1e-9)
+
+
 def test_the_default_model_is_chosen_on_validation_and_its_drivers_are_its_shap_values(finished):
     made = finished.forecast(month="2014-03", drivers=99, progress=False)
     fits = finished.table("fits").filter(pl.col("model") != "mean", test_year=2014)
@@ -88,12 +101,13 @@ def test_a_last_test_year_does_not_hold_the_forecast_back_and_old_macro_data_is_
 
 
 def test_the_command_prints_both_ends_and_writes_every_stock(finished, cli, tmp_path):
-    status, output, _ = cli("forecast", finished.folder, "--model", "PLS", "--top", 3, "--out", tmp_path / "now.csv")
-    fingerprint = finished.table("fits").filter(model="pls", test_year=2016)["fingerprint"].item()
+    status, output, _ = cli("forecast", finished.folder, "--model", "RF", "--top", 3, "--out", tmp_path / "now.csv")
+    fingerprint = finished.table("fits").filter(model="rf", test_year=2016)["fingerprint"].item()
     assert status == 0
     assert all(part in output for part in ("December 2016", "3 highest", "3 lowest", "simulated", fingerprint[:12]))
     assert len(pl.read_csv(tmp_path / "now.csv")) == len(finished.table("panel").filter(month=date(2016, 12, 31)))
-    assert "have no decile" in cli("forecast", finished.folder, "--model", "mean")[1]
+    flat = cli("forecast", finished.folder, "--model", "mean")[1]
+    assert "there is no ranking" in flat and "highest" not in flat
 
 
 @pytest.mark.parametrize(

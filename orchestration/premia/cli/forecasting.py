@@ -32,7 +32,10 @@ def forecast(
     made = study.forecast(model and model.strip().lower(), month, drivers=drivers)
     span = f"{made.month:%B %Y}" if made.horizon == 1 else f"the {made.horizon} months from {made.month:%B %Y}"
     title, stocks = f"Forecast excess returns for {span}", len(made.table)
-    if stocks <= 2 * top:
+    if (made.table["rank"] == 1).all():
+        each = made.table.select("forecast").head(1) * 100
+        print_table(f"{title}, in percent: the same for all {stocks:,} stocks", each, made.simulated)
+    elif stocks <= 2 * top:
         print_table(f"{title}, in percent", _readable(made.table), made.simulated)
     else:
         for end, rows in (("highest", made.table.head(top)), ("lowest", made.table.tail(top))):
