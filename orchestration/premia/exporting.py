@@ -8,9 +8,10 @@ from typing import Literal
 
 import polars as pl
 
+from premia.own_forecasts import OWN_FOLDER
 from premia.steps.report import REPORT, report_content
 from premia.tables import last_good_parts, read_table, readable_features, readable_results
-from premia.workspace import Workspace
+from premia.workspace import Workspace, absolute
 from premia_schemas.errors import PremiaError, SettingsError
 from premia_store.artefact import Artefact
 from premia_store.atomic import write_atomically
@@ -25,7 +26,8 @@ _LIMITS = {".xlsx": (1_048_575, 16_384, 10_000_000), ".tex": (1_000, 40, 40_000)
 def delimited_text(table: pl.DataFrame, separator: str = ",") -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, and so stays text."""
     names = pl.Series(table.columns).str.replace(_FORMULA_START, "'$1")
-    safe = table.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$1"))
+    text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+    safe = table.with_columns(text.cast(pl.String).str.replace(_FORMULA_START, "'$1"))
     buffer = io.BytesIO()
     safe.rename(dict(zip(table.columns, names, strict=True))).write_csv(buffer, separator=separator)
     return buffer.getvalue()
@@ -51,6 +53,9 @@ def check_target(path: Path, rows: int = 0, columns: int = 0) -> None:
 def check_output(workspace: Workspace, path: Path) -> None:
     if workspace.is_input(path):
         raise SettingsError(f"{path} is, or would become, one of the study's inputs. Choose another place.")
+    for folder in (OWN_FOLDER, "store"):
+        if path.is_relative_to(absolute(folder, workspace.folder)):
+            raise SettingsError(f"The study keeps its own files in {folder}/. Choose another place.")
 
 
 def write_table(table: pl.DataFrame, path: Path, title: str = "", simulated: bool = False) -> None:

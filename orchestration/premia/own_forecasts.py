@@ -11,11 +11,12 @@ import polars as pl
 from premia.workspace import Workspace
 from premia_store.atomic import write_atomically
 
+OWN_FOLDER = "own_models"
 _FACTS = "premia"
 
 
 def own_path(workspace: Workspace, name: str) -> Path:
-    return workspace.folder / "own_models" / f"{name}.parquet"
+    return workspace.folder / OWN_FOLDER / f"{name}.parquet"
 
 
 def write_own(workspace: Workspace, name: str, rows: pl.DataFrame, facts: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -13,7 +14,7 @@ from premia.running import build_features
 from premia.steps.features import FEATURES
 from premia.steps.own import MATCHED_COLUMNS, estimator_basis
 from premia.steps.yearly import windows_of
-from premia.workspace import Workspace
+from premia.workspace import Workspace, absolute
 from premia.years import describe_years
 from premia_models.fitting import fit_year, naming_failures
 from premia_schemas.errors import FitError, InputError, LeakError, SettingsError
@@ -23,7 +24,7 @@ from premia_schemas.section import Section
 if TYPE_CHECKING:
     from premia_sources.forecasts import ForecastTable
 
-__all__ = ["add_estimator", "add_table", "remove_model"]
+__all__ = ["add_estimator", "add_table", "check_not_an_input", "remove_model"]
 
 # Far above the features' threshold, since a good model of a simulated market passes that honestly.
 _SURELY_A_LEAK = 0.5
@@ -85,6 +86,14 @@ def add_table(
     }
     counts = [(table.name, outcome, count) for outcome, count in outcomes.items() if count]
     return pl.DataFrame(counts, ["input", "outcome", "rows"], orient="row")
+
+
+def check_not_an_input(workspace: Workspace, table: object) -> None:
+    if isinstance(table, str | PathLike) and workspace.is_input(path := absolute(table)):
+        raise InputError(
+            f"{path.name} is among the study's inputs, which are all read as data for the models. "
+            "Move it elsewhere, and add it again."
+        )
 
 
 def _check_size(workspace: Workspace, max_gigabytes: float) -> None:

@@ -10,6 +10,7 @@ from premia_schemas.errors import SettingsError
 _COLUMNS = (
     "stock", "month", "year", "excess_return", "market_cap", "industry", "exchange", "model", "forecast", "rank",
     "decile", "weight", "group", "position", "index", "name", "value", "all", "top", "bottom", "oracle",
+    "test_year",
 )  # fmt: skip
 _DAGSTERS = (
     "context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict", "int", "str",

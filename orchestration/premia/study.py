@@ -166,10 +166,11 @@ class Study:
         progress: bool = True,
     ) -> pl.DataFrame:
         """Takes a file or frame of stock, month and forecast as a model. Returns what became of its rows."""
-        from premia.own_models import add_table
+        from premia.own_models import add_table, check_not_an_input
         from premia_sources.forecasts import read_forecasts
 
         with self._writing(progress) as workspace:
+            check_not_an_input(workspace, table)
             return add_table(
                 workspace, name, read_forecasts(table, column, sheet, lag, percent), ensembles, fill_missing
             )

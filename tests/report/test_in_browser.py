@@ -1,38 +1,28 @@
-"""Opens the page as a reader does, from a file and with no network."""
+"""The report of made-up results, in a browser."""
 
 from dataclasses import replace
 
 import pytest
 
 from premia_report import render_report
+from tests.report.browser import DESKTOP, OVERFLOW, PAPER, PHONE, draw, offline_page
 from tests.report.studies import HOSTILE, MANY_MODELS, scored_market, study_of, with_portfolios
 
-DESKTOP, PHONE, PAPER = 1200, 360, 688
 MARKS_PER_CHART = """[...document.querySelectorAll('.chart')].map(chart =>
     [...chart.querySelectorAll('.role-mark > path')].filter(mark => mark.getBBox().width > 0).length)"""
 TABLES_FIT = "[...document.querySelectorAll('.scroll')].every(s => s.scrollWidth <= s.clientWidth)"
-OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 
 
 @pytest.fixture
 def show(chromium, tmp_path):
-    """Whatever the test then does, the page must log no error or warning and ask for nothing but itself."""
-    file, complaints, requests = tmp_path / "report.html", [], []
-    page = chromium.new_page(offline=True)
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", complaints.append)
-    page.on("request", lambda request: requests.append(request.url))
+    file = tmp_path / "report.html"
 
     def open_report(study, width):
         file.write_text(render_report(study), encoding="utf-8")
-        page.set_viewport_size({"width": width, "height": 800})
-        page.goto(file.as_uri())
-        page.wait_for_selector("body[data-charts=drawn]")
-        return page
+        return draw(page, file, width)
 
-    yield open_report
-    page.close()
-    assert (complaints, requests) == ([], [file.as_uri()])
+    with offline_page(chromium, file) as page:
+        yield open_report
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,11 @@ def test_a_workbook_keeps_every_type_and_its_text_stays_text(tmp_path):
     assert tags.isdisjoint({"f", "hyperlink"})
 
 
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(["=1+1"])])
+def test_text_of_any_type_stays_text_in_a_csv_file(kind):
+    assert exporting.delimited_text(pl.DataFrame({"a": pl.Series(["=1+1"], dtype=kind)})) == b"a\n'=1+1\n"
+
+
 @needs_latex
 def test_latex_prints_text_as_it_was_written(tmp_path):
     table = pl.DataFrame({"<script>=1+1": [*HOSTILE, "中"], "n": -1234.5})

@@ -15,7 +15,8 @@ from premia.steps.ensembles import forecast_steps
 from premia.workspace import Workspace
 from premia_schemas.errors import FitError, InputError, LeakError, PartialResultsWarning, SettingsError
 from premia_sources.forecasts import read_forecasts
-from tests.markets import make_study, month_of, rewrite
+from tests.markets import make_study, month_of, rewrite, set_setting
+from tests.report.browser import OVERFLOW, PHONE, draw, offline_page
 
 KEYS = ["stock", "month"]
 YEARS = [2013, 2014, 2015, 2016]
@@ -71,6 +72,29 @@ def test_a_file_of_test_years_joins_the_blend_once_it_covers_the_validation_year
     years = weights.filter(member="theirs").group_by("model").agg(pl.col("test_year").sort())
     assert dict(years.rows()) == {"average": [2013, 2014, 2015, 2016], "blend": [2015, 2016]}
     assert "blend went without theirs in 2013-2014" in extended.report_path.read_text(encoding="utf-8")
+    assert "blend goes without theirs in 2014" in " ".join(extended.forecast(month="2014-01", progress=False).notes)
+
+
+def test_the_whole_report_is_drawn_with_no_network(copy, chromium):
+    settings = copy.folder / "study.toml"
+    settings.write_text(settings.read_text().replace("enabled = false", "enabled = true"))
+    set_setting(copy, 'maps = ["pca", "tsne"]', 'maps = ["pca"]')
+    copy.run(progress=False)
+    with offline_page(chromium, copy.report_path) as page:
+        draw(page, copy.report_path, PHONE)
+        for section in ("accuracy", "ensembles", "portfolios", "explanations", "clusters"):
+            assert page.locator(f"#{section} .chart").count()
+        assert page.locator(".chart").count() == page.locator(".chart:has(svg .role-mark > *)").count()
+        assert page.evaluate(OVERFLOW) == 0
+
+
+def test_no_export_replaces_a_models_only_copy_and_no_input_is_taken_as_a_model(copy):
+    before = own_files(copy)
+    with pytest.raises(SettingsError, match="its own files in own_models/"):
+        copy.export("forecasts", copy.folder / "own_models/twin.parquet")
+    with pytest.raises(InputError, match="Move it elsewhere"):
+        copy.add_forecasts("other", shutil.copy(copy.folder / "theirs.csv", copy.folder / "inputs"), progress=False)
+    assert own_files(copy) == before
 
 
 def test_a_stale_estimator_is_left_out_with_the_reason_and_the_study_goes_on(copy):
@@ -159,7 +183,7 @@ def test_returns_passed_off_as_forecasts_are_refused(extended):
 
 
 @pytest.mark.parametrize(
-    "name", ["pls", "blend", "report", "features", "month", "con", "../up", "A", "a b", "class", ""]
+    "name", ["pls", "blend", "report", "features", "test_year", "con", "../up", "A", "a b", "class", ""]
 )
 def test_names_that_collide_or_are_unsafe_are_refused(extended, name):
     with pytest.raises(SettingsError, match="name"):
