@@ -13,6 +13,8 @@ from premia_store.features import FeatureStore
 
 
 def describe_sources(workspace: Workspace, fit: Artefact, split: Split, month: date) -> dict[str, str]:
+    if fit.facts.get("own") == "file":
+        return {"Made from": "your file. premia cannot tell what data lies behind it"}
     settings, features = workspace.settings, FEATURES.store(workspace)
     raw, training, validation = features.index.facts["raw"], split.training_years, split.validation_years
     tuned = "Tuned, then refitted, on" if settings.fitting.refit else "Tuned on"

@@ -70,7 +70,7 @@ def forecast_month(workspace: Workspace, model: str | None, month: str | date | 
         notes.append(f"{shared:,} stocks have no decile: they are tied across a breakpoint, or fewer than ten.")
     if left_out := fit.facts["settings"].get("left_out"):
         notes.append(f"{model} goes without {', '.join(left_out)} in {day.year}, lacking the forecasts that it needs.")
-    if rows["excess_return"].count():
+    if rows["excess_return"].count() and fit.facts.get("own") != "file":
         notes.append(f"The data already holds returns for {day:%Y-%m}. The forecasts do not use them.")
     if drivers > 0:
         with workspace.observer.task("Finding each stock's drivers"):

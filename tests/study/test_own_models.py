@@ -64,6 +64,7 @@ def test_an_estimator_goes_through_the_same_walk_forward_as_its_built_in_twin(ex
 def test_a_file_is_scored_like_the_model_that_it_copies(extended):
     r2 = extended.table("r2")
     assert r2.filter(model="theirs")["r2"].to_list() == pytest.approx(r2.filter(model="pls")["r2"].to_list())
+    assert list(extended.forecast("theirs", progress=False).sources) == ["Model", "Made from"]
 
 
 def test_a_file_of_test_years_joins_the_blend_once_it_covers_the_validation_years(extended):
