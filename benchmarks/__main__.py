@@ -1,0 +1,23 @@
+"""Runs every CPU benchmark, one after another. It takes about two hours on two cores."""
+
+import subprocess
+import sys
+
+BENCHMARKS = (
+    "thesis_year",
+    "wide",
+    "explanations",
+    "portfolios",
+    "distil",
+    "classify",
+    "clusters",
+    "scale_out",
+    "long_study --preset thesis --models ols,pls,pcr,enet,rf",
+    "long_study --preset thesis --years 1987 2001 2016",
+    "long_study --preset default --years 1987 2016",
+    "long_study --preset gkx --years 1987 2016 --one-seed",
+)
+
+for benchmark in BENCHMARKS:
+    print(f"## {benchmark}\n", flush=True)
+    subprocess.run([sys.executable, "-m", *f"benchmarks.{benchmark}".split()], check=True)
