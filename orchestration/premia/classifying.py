@@ -92,11 +92,12 @@ def classify(
         )
         event = find_event(read, positive)
         firm = _named_group(read) if group else repeating_firm(read)
-        # In time the periods part the rows, and a guess at the firm serves only to warn.
+        # In time the periods part the rows, and a guess at the firm serves only the intervals and a warning.
         together = firm if group or not time else None
-        groups = np.arange(read.height) if together is None else group_codes(together)
+        alone = np.arange(read.height)
+        firms = alone if firm is None else group_codes(firm)
         periods = None if read.time is None else group_codes(read.time)
-        sample = Sample(event.labels, groups, periods, gap, seed)
+        sample = Sample(event.labels, alone if together is None else firms, periods, gap, seed)
         notes = [*event.notes, *read.notes, *(() if scores else encode(read, sample.labelled).notes)]
         tests = sample.test_folds(count)
         if scores:
@@ -105,7 +106,7 @@ def classify(
             observer.note("Fitting")
             chosen = list(dict.fromkeys(models or CLASSIFIERS))
             scored = fit_and_score(read, sample, tests, chosen, partial(_show_progress, observer))
-    auc = tables.auc_table(event.labels, scored)
+    auc = tables.auc_table(event.labels, scored, firms)
     if together is not None and not group:
         notes.append(f"Rows of the same {together.name} were held out together. --group chooses another column.")
     notes += split_caveats(read, sample, scored, together is not None) + leak_caveats(read, sample, max(auc["auc"]))

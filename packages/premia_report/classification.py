@@ -71,7 +71,7 @@ def _accuracy(auc: pl.DataFrame, roc: pl.DataFrame, members: list[str]) -> Itera
             Column("Events in top tenth", list(map(percent, auc["caught_in_top_tenth"])), "number"),
         ],
         f"Pooled over {auc['rows'][0]:,} rows, of which {auc['events'][0]:,} are events. The intervals are DeLong's, "
-        "and take the rows as independent.",
+        "clustered by firm if a column names one, and otherwise with the rows taken as independent.",
     )
 
 

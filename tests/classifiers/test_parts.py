@@ -56,6 +56,13 @@ def test_the_standard_error_is_delongs_over_all_pairs():
     assert auc(LABELS, scores)[1] == pytest.approx(variance**0.5)
 
 
+def test_copies_of_a_firms_row_do_not_narrow_the_interval():
+    once, firms = auc(LABELS, PREDICTORS[:, 0])[1], np.tile(np.arange(len(LABELS)), 9)
+    labels, scores = LABELS[firms], PREDICTORS[firms, 0]
+    assert auc(labels, scores, firms)[1] == pytest.approx(once, rel=0.02)
+    assert auc(labels, scores)[1] == pytest.approx(once / 3, rel=0.02)
+
+
 def test_events_caught_count_tied_rows_in_part():
     labels = np.array([1.0, 1, 0, 0])
     assert caught(labels, np.array([3.0, 2, 2, 1]), top=0.5) == 0.75

@@ -4,18 +4,26 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics import roc_curve
 
-from premia_models.classifiers.contract import Values
+from premia_models.classifiers.contract import Rows, Values
 
 
-def auc(labels: Values, scores: Values) -> tuple[float, float]:
-    """The chance that an event outranks another row, a tie counting half, and DeLong's standard error of it."""
+def auc(labels: Values, scores: Values, firms: Rows | None = None) -> tuple[float, float]:
+    """The chance that an event outranks another row, a tie counting half, and DeLong's standard error of it.
+
+    With `firms` the error is clustered by them, where that makes it larger.
+    """
     ranks, is_event = rankdata(scores), labels == 1
     events, others = int(is_event.sum()), int((~is_event).sum())
     # A row's rank among all, less its rank in its own class, counts the rows of the other class below it.
     outranked = (ranks[is_event] - rankdata(scores[is_event])) / others
     outranking = (ranks[~is_event] - rankdata(scores[~is_event])) / events
-    variance = outranked.var(ddof=1) / events + outranking.var(ddof=1) / others if min(events, others) > 1 else np.nan
-    return float(outranked.mean()), float(np.sqrt(variance))
+    if min(events, others) < 2:
+        return float(outranked.mean()), np.nan
+    influence = np.empty(len(labels))
+    influence[is_event] = (outranked - outranked.mean()) / np.sqrt(events * (events - 1))
+    influence[~is_event] = (outranking.mean() - outranking) / np.sqrt(others * (others - 1))
+    by_firm = influence if firms is None else np.bincount(firms, influence)
+    return float(outranked.mean()), float(max(np.linalg.norm(influence), np.linalg.norm(by_firm)))
 
 
 def caught(labels: Values, scores: Values, top: float) -> float:

@@ -13,11 +13,11 @@ _NORMAL_95 = 1.959964
 _TOP_SHARE = 0.1
 
 
-def auc_table(labels: Values, scored: Scored) -> pl.DataFrame:
+def auc_table(labels: Values, scored: Scored, firms: Rows) -> pl.DataFrame:
     """Pooled over every labelled row that was held out."""
     tested, lines = _tested(labels, scored), []
     for name, scores in scored.scores.items():
-        area, error = auc(labels[tested], scores[tested])
+        area, error = auc(labels[tested], scores[tested], firms[tested])
         low, high = np.clip([area - _NORMAL_95 * error, area + _NORMAL_95 * error], 0, 1)
         top = caught(labels[tested], scores[tested], _TOP_SHARE)
         lines.append({"model": name, "auc": area, "low": low, "high": high, "caught_in_top_tenth": top})

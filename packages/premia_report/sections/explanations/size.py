@@ -73,7 +73,7 @@ def large_against_small(explained: Explained) -> Iterator[Block]:
         "Zero-out importance says where a theme makes the forecasts better. SHAP values say where it moves them, "
         "rightly or not, and are larger in a group whose characteristics are more extreme. A theme is named above if "
         f"its shares differ by {_LEAST_GAP} points or more, on the same side in {_LEAST_YEARS:.0%} of the test years. "
-        "That is a description and no test: when one theme's share falls, the others' rise."
+        "That is a description and no test."
     )
     panels = []
     for measure, shares in comparisons.items():
