@@ -9,6 +9,8 @@ from playwright.sync_api import sync_playwright
 from premia.cli import main
 from tests.markets import make_market
 
+# Some tests load OpenMP before premia can ask for this, and its idle threads would then starve the other process.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

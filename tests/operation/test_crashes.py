@@ -86,7 +86,7 @@ def test_two_runs_at_once_take_turns(market, undisturbed, start, tmp_path):
         for run in runs:
             run.wait_for("Waiting for another run")
     assert [run.wait() for run in runs] == [0, 0]
-    verdicts = sorted(run.output.splitlines()[-2] for run in runs)
+    verdicts = sorted(run.output.partition("\nReport: ")[0].splitlines()[-1] for run in runs)
     assert verdicts == ["Everything was up to date.", "Made 8 fits."]
     assert_recovers(study, undisturbed.table("forecasts"))
 

@@ -107,7 +107,7 @@ def _fit(training: Design, validation: Design, options: ScreenedOptions, seed: i
     checkpoints = (Checkpoint(judge.loss(state.predict(judge.design)), state, {"epochs": n}) for n, state in epochs)
     networks, names = stop_early(checkpoints, _PATIENCE_IN_EPOCHS), training.panel.names
     kept = [names[j] for j in window.columns if names]
-    settings = {"trees": trees.settings["trees"], "rows": len(training), "characteristics": kept}
+    settings = {"trees": trees.settings["trees"], "rows": len(training), "kept_when_tuned": kept}
     return Tuned(window.finish(trees.forecaster, networks.state), networks.settings | settings)
 
 
