@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.thesis_year import markdown
 from premia import Study
-from premia.steps.ensembles import forecast_steps
 from premia.steps.features import FEATURES
+from premia.steps.forecasts import forecast_steps
 from premia.workspace import Workspace
 from premia_simulate import simulate_market
 

@@ -17,10 +17,10 @@ from benchmarks.sides import FILES, peak_gigabytes
 from benchmarks.thesis_year import markdown, ratio_row
 from benchmarks.usual.explaining import as_shap_model, dense_networks, zero_out
 from premia import Study
-from premia.steps.ensembles import forecast_steps
 from premia.steps.explained_years import explainable
 from premia.steps.explanations import EXPLANATIONS
 from premia.steps.features import FEATURES
+from premia.steps.forecasts import forecast_steps
 from premia.steps.yearly import windows_of
 from premia.workspace import Workspace
 from premia_explain.importance import forecast_shifts, neutralised

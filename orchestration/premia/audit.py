@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from premia.running import choose_models
-from premia.steps.ensembles import forecast_steps
 from premia.steps.features import FEATURES
+from premia.steps.forecasts import forecast_steps
 from premia.steps.portfolios import portfolio_rows
 from premia.workspace import Workspace
 from premia.years import describe_years

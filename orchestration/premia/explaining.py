@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from premia.steps.ensembles import forecast_steps
 from premia.steps.explained_years import explainable
 from premia.steps.features import FEATURES
+from premia.steps.forecasts import forecast_steps
 from premia.steps.yearly import WeightedSum
 from premia.workspace import Workspace
 from premia.years import describe_years

@@ -8,7 +8,7 @@ from typing import Literal
 
 import polars as pl
 
-from premia.own_forecasts import OWN_FOLDER
+from premia.own.forecasts import OWN_FOLDER
 from premia.steps.report import REPORT, report_content
 from premia.tables import last_good_parts, read_table, readable_features, readable_results
 from premia.workspace import Workspace, absolute

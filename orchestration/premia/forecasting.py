@@ -10,8 +10,8 @@ import polars as pl
 from premia.explaining import as_month, month_contributions
 from premia.forecast_sources import describe_sources
 from premia.running import build_features, choose_models
-from premia.steps.ensembles import forecast_steps
 from premia.steps.features import FEATURES
+from premia.steps.forecasts import forecast_steps
 from premia.steps.step import Step
 from premia.steps.yearly import Forecast
 from premia.workspace import Workspace

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from premia.steps.analyses import ANALYSES, YEARLY_ANALYSES
-from premia.steps.ensembles import forecast_steps
 from premia.steps.evaluation import EVALUATION
 from premia.steps.features import FEATURES
+from premia.steps.forecasts import forecast_steps
 from premia.steps.report import REPORT
 from premia.steps.step import Step, Year
 from premia.steps.yearly import Forecast

@@ -8,9 +8,9 @@ import polars as pl
 from premia.arrivals import wait_for_files
 from premia.plan import POOLED, Task, plan
 from premia.steps.analyses import YEARLY_ANALYSES
-from premia.steps.ensembles import forecast_steps
 from premia.steps.evaluation import EVALUATION, evaluated_results
 from premia.steps.features import FEATURES
+from premia.steps.forecasts import forecast_steps
 from premia.steps.report import REPORT, accuracy_notes
 from premia.steps.step import Step
 from premia.workspace import Workspace

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from premia.own_names import check_own_name
+from premia.own.names import check_own_name
 from premia_models.ensembles import average_weights
 from premia_models.ensembles.distil import DISTIL
 from premia_models.registry import ENSEMBLES, MODELS

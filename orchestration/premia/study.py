@@ -147,7 +147,7 @@ class Study:
         progress: bool = True,
     ) -> None:
         """Walks a scikit-learn regressor forward, tuning any `grid` on validation, and keeps its forecasts."""
-        from premia.own_models import add_estimator
+        from premia.own.models import add_estimator
 
         with self._writing(progress) as workspace:
             add_estimator(workspace, name, estimator, grid, ensembles, max_gigabytes)
@@ -166,7 +166,7 @@ class Study:
         progress: bool = True,
     ) -> pl.DataFrame:
         """Takes a file or frame of stock, month and forecast as a model. Returns what became of its rows."""
-        from premia.own_models import add_table, check_not_an_input
+        from premia.own.models import add_table, check_not_an_input
         from premia_sources.forecasts import read_forecasts
 
         with self._writing(progress) as workspace:
@@ -177,7 +177,7 @@ class Study:
 
     def remove_model(self, name: str) -> None:
         """Takes a model of your own out of the study, and deletes the study's copy of its forecasts."""
-        from premia.own_models import remove_model
+        from premia.own.models import remove_model
 
         with self._writing(progress=False) as workspace:
             remove_model(workspace, name)

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from premia.explaining import stock_explanation
-from premia.steps.ensembles import forecast_steps
 from premia.steps.evaluation import EVALUATION
 from premia.steps.explanations import EXPLANATIONS
+from premia.steps.forecasts import forecast_steps
 from premia.steps.importance import IMPORTANCE
 from premia.steps.report import report_content
 from premia.workspace import Workspace

@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import rankdata
 
 from premia import Study
-from premia.steps.ensembles import forecast_steps
 from premia.steps.features import FEATURES
+from premia.steps.forecasts import forecast_steps
 from premia.workspace import Workspace
 from premia_models.registry import ENSEMBLES
 from premia_schemas.errors import SettingsError

@@ -9,9 +9,9 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, Ridge
 
 from premia import Study
-from premia.own_forecasts import OwnForecasts
-from premia.own_names import check_own_name
-from premia.steps.ensembles import forecast_steps
+from premia.own.forecasts import OwnForecasts
+from premia.own.names import check_own_name
+from premia.steps.forecasts import forecast_steps
 from premia.workspace import Workspace
 from premia_schemas.errors import FitError, InputError, LeakError, PartialResultsWarning, SettingsError
 from premia_sources.forecasts import read_forecasts

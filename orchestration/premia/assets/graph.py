@@ -12,7 +12,7 @@ from premia.assets.resources import workspace_resource
 from premia.assets.results import evaluation_asset, report_asset
 from premia.assets.shape import GraphShape
 from premia.steps.analyses import ANALYSES, YEARLY_ANALYSES
-from premia.steps.ensembles import forecast_steps
+from premia.steps.forecasts import forecast_steps
 from premia.workspace import Workspace
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from premia.results import ModelYear, Results
-from premia.steps.ensembles import forecast_steps
 from premia.steps.features import FEATURES
+from premia.steps.forecasts import forecast_steps
 from premia.steps.step import Step, Year
 from premia.workspace import Workspace
 from premia.years import describe_years

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from premia.steps.ensembles import forecast_steps
 from premia.steps.features import FEATURES
+from premia.steps.forecasts import forecast_steps
 from premia.steps.step import Step, Year
 from premia.steps.yearly import WeightedSum, split_of
 from premia.workspace import Workspace

@@ -11,7 +11,7 @@ import polars as pl
 import xxhash
 from numpy.typing import NDArray
 
-from premia.own_forecasts import OwnForecasts, describe_gaps, matched, own_path
+from premia.own.forecasts import OwnForecasts, describe_gaps, matched, own_path
 from premia.steps.features import FEATURES
 from premia.steps.models import FitModel
 from premia.steps.step import Year

@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 import tomlkit
 
-from premia.own_forecasts import own_path, write_own
-from premia.own_names import check_own_name
+from premia.own.forecasts import own_path, write_own
+from premia.own.names import check_own_name
 from premia.plan import POOLED
 from premia.settings_file import SETTINGS_FILE, parse_toml, read_settings_text, resolve_settings
 from premia.settings_template import table_text

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from premia.own_entries import keep_model, remove_model, settings_with
-from premia.own_forecasts import describe_gaps, matched
+from premia.own.entries import keep_model, remove_model, settings_with
+from premia.own.forecasts import describe_gaps, matched
 from premia.running import build_features
 from premia.steps.features import FEATURES
 from premia.steps.own import MATCHED_COLUMNS, estimator_basis
