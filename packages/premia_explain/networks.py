@@ -11,11 +11,14 @@ from premia_features.threads import in_threads
 from premia_models.networks.forecaster import Network
 
 # Few enough to stay in cache, and enough to outweigh Python's cost for a step.
-_ACTIVATIONS_A_BLOCK = 65_536
+_ACTIVATIONS_A_BLOCK = 131_072
 
 
-def _after_first_layer(network: Network) -> Callable[[Floats], Floats]:
-    """From the first layer's sums, biases included, as (..., units, rows), to the forecasts."""
+def _after_first_layer(network: Network, rectified: bool = False) -> Callable[[Floats], Floats]:
+    """From the first layer's sums, biases included, as (..., units, rows), to the forecasts.
+
+    With `rectified`, those sums have been through their ReLU already.
+    """
     # relu(a + b) = max(a, -b) + b, and the next layer can add that b: one pass where there were two.
     carried = [np.zeros_like(network.biases[0])]
     for weights, bias in zip(network.weights[1:], network.biases[1:], strict=True):
@@ -23,8 +26,9 @@ def _after_first_layer(network: Network) -> Callable[[Floats], Floats]:
     layers = [(-shift[:, None], weights.T.copy()) for shift, weights in zip(carried, network.weights[1:], strict=False)]
 
     def forecasts(layer: Floats) -> Floats:
-        for floor, weights in layers:
-            layer = weights @ np.maximum(layer, floor)
+        layer = layers[0][1] @ (layer if rectified else np.maximum(layer, 0))
+        for floor, weights in layers[1:]:
+            layer = weights @ np.maximum(layer, floor, out=layer)
         outputs: Floats = layer[..., 0, :] + carried[-1]
         return outputs
 
@@ -71,7 +75,9 @@ def network_shap(
 
 
 def network_shifts(network: Network, design: Design, other: Design, shifts: Floats) -> None:
-    width, finish = design.panel.width, _after_first_layer(network)
+    from premia_explain.network_kernel import move_and_rectify
+
+    width, finish, finish_rectified = design.panel.width, _after_first_layer(network), _after_first_layer(network, True)
     interactions, dummies = np.split(network.weights[0], [design.interactions])
     by_state = interactions.reshape(design.state.shape[1], width, -1)
     by_industry = np.pad(dummies, ((0, 1), (0, 0))) + network.biases[0]
@@ -81,12 +87,12 @@ def network_shifts(network: Network, design: Design, other: Design, shifts: Floa
         for month, rows in blocks:
             own, folded = design.panel.characteristics[rows].T, np.tensordot(design.state[month], by_state, 1)
             products = folded.T @ own
-            layer = products + by_industry[design.dummy[rows]].T
+            layer = np.add(products, by_industry[design.dummy[rows]].T, order="C")
             gaps, together = (other.panel.characteristics[rows].T - own).copy(), block_rows // own.shape[1]
-            block = shifts[:, rows]
+            block, moved = shifts[:, rows], np.empty((min(together, width), *layer.shape), np.float32)
             for some in (slice(j, min(j + together, width)) for j in range(0, width, together)):
-                moved = np.einsum("cu,cr->cur", folded[some], gaps[some])
-                block[some] = finish(np.add(moved, layer, out=moved))
+                move_and_rectify(layer, folded[some], gaps[some], moved)
+                block[some] = finish_rectified(moved[: some.stop - some.start])
             for place, gap in enumerate((other.state[month] - design.state[month])[1:]):
                 block[width + place] = finish(layer + (gap * by_state[1 + place]).T @ own)
             block[-1] = finish(products + by_industry[other.dummy[rows]].T)
