@@ -1,7 +1,9 @@
 """Spreads independent array work over the cores, with results that do not depend on how many there are."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -11,17 +13,30 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_LIMIT: ContextVar[int | None] = ContextVar("threads", default=None)
+
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`work` must release the GIL to gain anything, and must not call this function itself."""
     with _blas().limit(limits=1, user_api="blas"):
-        return list(_pool().map(work, items))
+        # polars counts the cores this process may really use, container limits included.
+        return list(_pool(_LIMIT.get() or pl.thread_pool_size()).map(work, items))
+
+
+@contextmanager
+def limited_to(threads: int) -> Iterator[None]:
+    """It also holds the BLAS and OpenMP libraries that are loaded to that many threads."""
+    token = _LIMIT.set(threads)
+    try:
+        with ThreadpoolController().limit(limits=threads):
+            yield
+    finally:
+        _LIMIT.reset(token)
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    # polars counts the cores this process may really use, container limits included.
-    return ThreadPoolExecutor(pl.thread_pool_size())
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads)
 
 
 @cache

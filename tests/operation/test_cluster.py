@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from premia import PremiaError
 from premia.scale_out import client as scale_out
 from premia.scale_out.dispatch import Job, Worker, dispatch
+from premia_features.threads import in_threads, limited_to
 from tests.markets import make_study, set_setting
 
 MODELS = ("pls", "rf", "blend")
@@ -79,6 +80,13 @@ def test_an_absent_scheduler_is_a_message_and_the_setting_refits_nothing(market,
         study.run(progress=False)
         set_setting(study, 'cluster = ""', f'cluster = "{address}"')
         assert study.run(progress=False).fitted == []
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_fit_gets_its_workers_threads_and_no_more(threads):
+    with limited_to(threads):
+        used = in_threads(lambda _: time.sleep(0.02) or threading.get_ident(), range(12))
+    assert len(set(used)) == threads
 
 
 class Done(Future):

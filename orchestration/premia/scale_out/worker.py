@@ -1,7 +1,6 @@
 """What runs on a worker. Nothing heavy is imported until the thread counts are set."""
 
 import os
-import sys
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -33,16 +32,14 @@ def sees_store(folder: str, token: str) -> bool:
 
 
 def fit(study: StudyState, model: str, year: int, fingerprint: str, threads: int) -> None:
-    # A dask worker starts with one thread for each library, expecting many tasks at once. It gets one fit at a time.
-    if "polars" not in sys.modules:
-        os.environ.update(dict.fromkeys(_THREAD_COUNTS, str(threads)))
-    from threadpoolctl import threadpool_limits
-
+    # For the libraries still to be loaded. Dask starts each at one thread, expecting many tasks at once.
+    os.environ.update(dict.fromkeys(_THREAD_COUNTS, str(threads)))
     from premia.failures import explaining_os_errors
     from premia.steps.features import FEATURES
     from premia.steps.models import FitModel
+    from premia_features.threads import limited_to
 
-    with explaining_os_errors(), threadpool_limits(threads):
+    with explaining_os_errors(), limited_to(threads):
         workspace, step = _workspace(study), FitModel(model)
         if not FEATURES.fresh(workspace) or step.address(workspace, year).fingerprint != fingerprint:
             raise ClusterError("A worker has another build of premia than this one. Install the same on all of them.")
