@@ -14,14 +14,14 @@ from premia_schemas.settings import FittingSettings
 MONTHS, TRAINING_MONTHS, TEST_MONTHS = 372, 216, 12
 
 
-def simulated_panel(stocks, seed=0):
+def simulated_panel(stocks, months=MONTHS, seed=0):
     """94 characteristics, 8 macro variables and 74 industries, with a linear, a bent and a conditional premium."""
     random = np.random.default_rng(seed)
-    c = random.random((MONTHS * stocks, 94), np.float32) * 2 - 1
-    macro = random.uniform(-1, 1, (MONTHS, 8))
+    c = random.random((months * stocks, 94), np.float32) * 2 - 1
+    macro = random.uniform(-1, 1, (months, 8))
     expected = 0.01 * (c[:, 0] + c[:, 1] ** 2 + c[:, 2] * np.repeat(macro[:, 0], stocks))
     returns = expected + 0.1 * random.standard_t(5, len(c))
-    return Panel.of(c, returns, np.full(MONTHS, stocks), macro, random.integers(74, size=len(c), dtype=np.uint8))
+    return Panel.of(c, returns, np.full(months, stocks), macro, random.integers(74, size=len(c), dtype=np.uint8))
 
 
 def main():

@@ -18,9 +18,16 @@ _LIMIT: ContextVar[int | None] = ContextVar("threads", default=None)
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`work` must release the GIL to gain anything, and must not call this function itself."""
-    with _blas().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         # polars counts the cores this process may really use, container limits included.
         return list(_pool(_LIMIT.get() or pl.thread_pool_size()).map(work, items))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Threaded matrix products round differently with each number of threads."""
+    with _blas().limit(limits=1, user_api="blas"):
+        yield
 
 
 @contextmanager

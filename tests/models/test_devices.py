@@ -1,5 +1,6 @@
 """The GPU paths. Those that need a GPU run with `--device gpu`; the rest run anywhere."""
 
+import runpy
 import sys
 from types import SimpleNamespace
 
@@ -73,6 +74,12 @@ def test_a_library_without_the_gpu_fails_the_fit(no_gpu, monkeypatch, name, mess
     model, windows = MODELS[name], Windows.split(TRAINING.panel, 20)
     with pytest.raises(PremiaError, match=f"{name} could not .* {message}.* `gpu` extra"), device.fitting_on("gpu"):
         fit_year(model, model.options(), windows, FittingSettings(), 0, 1987)
+
+
+def test_the_gpus_design_is_right_with_numpy_standing_in_for_cupy(no_gpu, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", np)
+    dense_on_gpu = runpy.run_module("premia_models.trees.gpu_design")["dense_on_gpu"]
+    np.testing.assert_array_equal(dense_on_gpu(TRAINING, 70, 900), dense(TRAINING)[70:900])
 
 
 def test_the_design_is_the_same_on_the_gpu(gpu):

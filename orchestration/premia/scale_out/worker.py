@@ -11,7 +11,7 @@ from premia.scale_out import ClusterError
 if TYPE_CHECKING:
     from premia.workspace import Workspace
 
-_THREAD_COUNTS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS")
+_THREAD_COUNTS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from typing import Any
 # TensorFlow reads these as it loads. They silence its start-up notices, which are not about the study.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+# XLA splits its sums by the number of threads. A fixed number trains the same network on any computer or worker.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "2")
 # Or it would take all of a GPU's memory, and leave none for the trees.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 

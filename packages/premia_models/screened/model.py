@@ -16,6 +16,7 @@ from pydantic import PositiveInt
 from safetensors.numpy import load, save
 
 from premia_features.design import Design
+from premia_features.threads import one_blas_thread
 from premia_models.composite import Average, OnColumns, Sum
 from premia_models.contract import Forecaster, Model, Range, Tuned
 from premia_models.factor_noise import FactorNoise
@@ -98,6 +99,8 @@ def _smoothed(earlier: Network, latest: Network) -> Network:
     return Network(mix(earlier.weights, latest.weights), mix(earlier.biases, latest.biases))
 
 
+# The networks would turn a last-digit difference in their target into another seed's result.
+@one_blas_thread()
 def _fit(training: Design, validation: Design, options: ScreenedOptions, seed: int) -> Tuned:
     window = _Window(training, options, seed)
     judge = window.noise.on(validation.narrowed(window.columns))
@@ -111,6 +114,7 @@ def _fit(training: Design, validation: Design, options: ScreenedOptions, seed: i
     return Tuned(window.finish(trees.forecaster, networks.state), networks.settings | settings)
 
 
+@one_blas_thread()
 def _refit(history: Design, settings: dict[str, Any], options: ScreenedOptions, seed: int) -> Screened:
     window = _Window(history, options, seed)
     # More rows bear more trees. An epoch grows with the rows by itself.
