@@ -39,10 +39,15 @@ def extreme_forecasts(
     workspace: Workspace, results: Results, model: str, years: Collection[int]
 ) -> Iterator[pl.DataFrame]:
     """The steps to the model's best and worst forecasts by absolute error, in the best of these years by R²."""
+    from premia_evaluation.rank_correlation import is_flat
+
     own = (made for made in results.made if made.model == model and made.year in years)
     if not (scored := [made for made in own if made.forecasts.facts["r2"] is not None]):
         return
-    best, features = max(scored, key=lambda made: made.forecasts.facts["r2"]), results.features
+    scored.sort(key=lambda made: -made.forecasts.facts["r2"])
+    # A flat forecast can score best, and has nothing to show.
+    varied = (made for made in scored if not is_flat(made.forecasts.table("forecasts")["forecast"].to_numpy()))
+    best, features = next(varied, scored[0]), results.features
     rows = best.forecasts.table("forecasts").hstack(features.table("panel", [best.year], ["excess_return"]))
     error = (pl.col("excess_return") - pl.col("forecast")).abs()
     ranked = rows.with_row_index("row").drop_nulls("excess_return").sort(error, maintain_order=True)

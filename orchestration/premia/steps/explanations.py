@@ -17,7 +17,7 @@ from premia_models.registry import ENSEMBLES
 from premia_store.artefact import Artefact, Basis
 from premia_store.fingerprints import fingerprint
 
-_VERSION = "1"
+_VERSION = "2"
 _PICTURED = 3
 
 
