@@ -1,4 +1,4 @@
-"""Runs every CPU benchmark, one after another. It takes about two hours on two cores."""
+"""Runs every CPU benchmark, one after another."""
 
 import subprocess
 import sys
