@@ -67,7 +67,8 @@ def test_clean_removes_what_is_superseded_and_nothing_else(finished):
     removed, size = finished.clean()
     # Eight fits, their forecasts, the evaluation, four analyses and the report.
     assert (removed, size > 0) == (22, True)
-    kept = ("panel", "features", "format.json")
+    # Explanations are off here, so no seed changes their empty artefacts.
+    kept = ("panel", "features", "format.json", "importance", "shap")
     assert before.keys() - store_contents(finished).keys() == {path for path in old if path.parts[1] not in kept}
     assert is_fresh(finished)
 

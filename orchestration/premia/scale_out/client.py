@@ -37,7 +37,7 @@ def fit_on_cluster(workspace: Workspace, models: Sequence[str], years: Sequence[
     ]
     if not jobs:
         return
-    with _connected(workspace.compute.cluster) as client, _shared(workspace) as study:
+    with _shared(workspace) as study, _connected(workspace.compute.cluster) as client:
         checked: set[str] = set()
 
         def submit(job: Job, worker: Worker) -> Any:
