@@ -41,4 +41,4 @@ def _first_with_its_state(features: FeatureStore, month: date) -> date:
 
 
 def _months_before(month: date, count: int) -> str:
-    return str(np.datetime64(month, "M") - count)
+    return str(np.datetime64(month, "M") - np.timedelta64(count, "M"))

@@ -40,7 +40,9 @@ def stack_classifiers(scores: Scores, labels: Values, strength: float = 1) -> Cl
 
     columns = np.column_stack(list(scores.values()))
     scaler = StandardScaler().fit(columns)
-    logit = LogisticRegression(C=1 / strength, solver="newton-cholesky").fit(scaler.transform(columns), labels)
+    # Lighter rows are a stronger penalty. Its own parameter has another name from scikit-learn 1.10 on.
+    logit = LogisticRegression(solver="newton-cholesky")
+    logit.fit(scaler.transform(columns), labels, sample_weight=np.full(len(labels), 1 / strength))
     weights = logit.coef_[0] / scaler.scale_
     intercept = float(logit.intercept_[0] - weights @ scaler.mean_)
     return ClassifierStack(intercept, dict(zip(scores, weights.tolist(), strict=True)))
