@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.sides import FILES
 from benchmarks.thesis_year import markdown
 from premia import Study
 from premia.steps.features import FEATURES
@@ -13,7 +14,6 @@ from premia.steps.forecasts import forecast_steps
 from premia.workspace import Workspace
 from premia_simulate import simulate_market
 
-FILES = ("datashare.csv", "crsp.csv", "goyal.csv")
 MEMBERS = ("pls", "pcr", "rf", "xgb", "nn1", "nn2")
 
 

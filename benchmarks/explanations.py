@@ -3,20 +3,18 @@
 import argparse
 import subprocess
 import sys
-import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import shap
 import xgboost
 
-from benchmarks.sides import FILES, peak_gigabytes
+from benchmarks.sides import peak_gigabytes, seconds_and_result
+from benchmarks.studies import full_study
 from benchmarks.thesis_year import markdown, ratio_row
 from benchmarks.usual.explaining import as_shap_model, dense_networks, zero_out
-from premia import Study
 from premia.steps.explained_years import explainable
 from premia.steps.explanations import EXPLANATIONS
 from premia.steps.features import FEATURES
@@ -27,22 +25,15 @@ from premia_explain.importance import forecast_shifts, neutralised
 from premia_explain.shap_values import shap_values
 from premia_models.trees.booster import Boosting
 from premia_models.trees.forest import forest_grower
-from premia_simulate import simulate_market
 
 TREES, DEPTH = 100, 6
 MANY_ORDERINGS, ROWS_FOR_ERROR = 4000, 30
 
 
-def timed(work):
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
-
-
 def side_by_side(name, usual, ours):
     """premia's is run once beforehand, to load its compiled code. The two must agree."""
     ours()
-    (their_seconds, theirs), (seconds, values) = timed(usual), timed(ours)
+    (their_seconds, theirs), (seconds, values) = seconds_and_result(usual), seconds_and_result(ours)
     np.testing.assert_allclose(values, theirs, atol=1e-3 * np.abs(theirs).max())
     return ratio_row(name, their_seconds, seconds, "s")
 
@@ -103,7 +94,7 @@ def command_times(workspace, year):
         if model in workspace.settings.models:
             options = ["--model", model, "--stock", stock, "--month", f"{month:%Y-%m}"]
             command = [sys.executable, "-m", "premia", "explain", workspace.folder, *options]
-            seconds, _ = timed(partial(subprocess.run, command, check=True, capture_output=True))
+            seconds, _ = seconds_and_result(partial(subprocess.run, command, check=True, capture_output=True))
             yield [f"`premia explain`, {model}", f"{seconds:.1f} s"]
 
 
@@ -113,7 +104,7 @@ def measure(workspace):
     rows = []
     for name, own in (work | {step.asset: [step] for step in EXPLANATIONS.yearly}).items():
         peak_gigabytes()
-        seconds = sum(timed(partial(step.ensure, workspace, year))[0] for step in own)
+        seconds = sum(seconds_and_result(partial(step.ensure, workspace, year))[0] for step in own)
         rows.append([name, f"{seconds:.1f} s, {peak_gigabytes():.1f} GB"])
     workspace.digests.save()
     markdown([f"{year}", "time, and peak memory"], [*rows, *command_times(workspace, year)])
@@ -127,12 +118,8 @@ def main():
     parser.add_argument("--market", type=Path, default=Path("benchmarks/data"), help="simulated here if missing")
     parser.add_argument("--preset", default="gkx", choices=("gkx", "thesis", "quick"))
     given = parser.parse_args()
-    if not (given.market / FILES[0]).exists():
-        simulate_market(given.market, "full")
-    with TemporaryDirectory() as folder:
-        files = [given.market.resolve() / name for name in FILES]
-        Study.init(folder, files, preset=given.preset, progress=False).build_features(progress=False)
-        measure(Workspace(Path(folder)))
+    with full_study(given.market, preset=given.preset) as study:
+        measure(Workspace(study.folder))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,12 @@ def timed(seconds: dict, part: str):
     print(f"  {part}: {seconds[part]:.1f} s", file=sys.stderr, flush=True)
 
 
+def seconds_and_result(work):
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result
+
+
 def peak_gigabytes() -> float:
     """Resident memory at its highest since the last call. Linux only."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

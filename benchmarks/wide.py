@@ -4,7 +4,6 @@ The peers get their dense design ready made, in float32. Both sides score the va
 """
 
 import argparse
-import time
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.sides import TEST_YEAR
+from benchmarks.sides import TEST_YEAR, seconds_and_result
 from benchmarks.studies import full_study
 from benchmarks.thesis_year import markdown, ratio_row
 from benchmarks.usual import models, wide
@@ -31,12 +30,6 @@ TREES, DEPTH, DRAWN, EPOCHS, COMPONENTS = 50, 6, 20, 10, 30
 NETWORK = {"widths": (32, 16, 8), "l1": 1e-4, "rate": 1e-3}
 
 
-def timed(work):
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
-
-
 def without_moments(design):
     panel = design.panel
     parts = (panel.characteristics, panel.returns, np.diff(panel.starts), panel.macro, panel.industry, panel.names)
@@ -52,16 +45,16 @@ def compare(training, validation):
         return [*ratio_row(name, usual[0], ours[0], "s"), *errors]
 
     def theirs(fit):
-        return timed(lambda: models.error(dense[1], fit()(dense[1].z)))
+        return seconds_and_result(lambda: models.error(dense[1], fit()(dense[1].z)))
 
     def ours(fit):
-        return timed(lambda: validation.mean_squared_error(fit().predict(validation)))
+        return seconds_and_result(lambda: validation.mean_squared_error(fit().predict(validation)))
 
     def tuned(name, windows):
         return MODELS[name].fit(*windows, options[name], 0).forecaster
 
-    gram = timed(lambda: dense[0].z.T @ dense[0].z)[0], None
-    yield row("Gram matrix", gram, (timed(lambda: Moments.of(without_moments(training)))[0], None))
+    gram = seconds_and_result(lambda: dense[0].z.T @ dense[0].z)[0], None
+    yield row("Gram matrix", gram, (seconds_and_result(lambda: Moments.of(without_moments(training)))[0], None))
 
     options = {name: MODELS[name].options() for name in ("ols", "ridge", "enet")}
     options |= {name: MODELS[name].options(max_components=COMPONENTS) for name in ("pcr", "pls")}
@@ -86,9 +79,9 @@ def compare(training, validation):
 
     import keras  # noqa: F401  Neither side pays for the import. Each pays for its own compiling.
 
-    factored = timed(network)
+    factored = seconds_and_result(network)
     for name, xla in (("`keras.fit`", False), ("Keras with XLA", True)):
-        usual = timed(lambda xla=xla: models.network(*dense, NETWORK, budget, 0, xla)[0])
+        usual = seconds_and_result(lambda xla=xla: models.network(*dense, NETWORK, budget, 0, xla)[0])
         yield row(f"nn3, against {name}", usual, factored)
 
 

@@ -47,6 +47,3 @@ def classify(
     print_facts(result.facts)
     print_notes(result.notes)
     typer.echo(f"Scores: {page.with_name('scores.csv')}\nROC curves: {page}")
-
-
-COMMANDS = (classify,)

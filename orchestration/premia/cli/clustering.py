@@ -65,6 +65,3 @@ def cluster(
     typer.echo("\n".join(found.findings))
     print_notes(found.notes)
     typer.echo(f"Rows: {target}\nPage: {page}")
-
-
-COMMANDS = (cluster,)

@@ -87,6 +87,3 @@ def _draw(steps: "pl.DataFrame", title: str, simulated: bool, path: Path) -> Non
             write_atomically(path, vl_convert.svg_to_png(svg, scale=2))
         case _:
             write_atomically(path, svg.encode())
-
-
-COMMANDS = (explain,)

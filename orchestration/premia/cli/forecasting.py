@@ -56,6 +56,3 @@ def _readable(rows: "pl.DataFrame") -> "pl.DataFrame":
         named = [", ".join(f"{name} {100 * size:+.2f}" for name, size in row if name) for row in pairs]
         shown = shown.with_columns(pl.Series("main drivers", named)) if any(named) else shown
     return shown
-
-
-COMMANDS = (forecast,)

@@ -1,6 +1,5 @@
 """Commands for models of the user's own."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -42,6 +41,3 @@ def remove_model(folder: Folder, name: Name) -> None:
 
     Study(folder).remove_model(name)
     typer.echo(f"Removed {name}. Next: premia run {folder}")
-
-
-COMMANDS: tuple[Callable[..., None], ...] = (add_forecasts, remove_model)

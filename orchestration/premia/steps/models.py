@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from premia.steps.features import FEATURES
 from premia.steps.step import Year
-from premia.steps.yearly import FitStep, WeightedSum, data_basis, split_of, validation_rows, windows_of
+from premia.steps.yearly import FitStep, WeightedSum, data_basis, fitted_rows, split_of, validation_rows, windows_of
 from premia.workspace import Workspace
 from premia_models.device import fitting_on
 from premia_models.fitting import Encoding, Fitted, fit_year
@@ -38,8 +38,7 @@ class FitModel(FitStep):
 
     def memory(self, workspace: Workspace, year: Year) -> float:
         """A generous estimate of the fit's peak, in bytes."""
-        features = FEATURES.store(workspace)
-        rows = sum(features.years[past].scored_rows for past in split_of(workspace, year).fitted_years)
+        features, rows = FEATURES.store(workspace), fitted_rows(workspace, year)
         predictors = len(features.features) * (1 + len(features.macro_variables))
         return _BYTES_OF_LIBRARIES + rows * (100 + 4 * len(features.features) + self._model.bytes_a_value * predictors)
 

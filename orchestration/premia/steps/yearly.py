@@ -53,8 +53,7 @@ class FitStep(Step):
         return f"Fitting {self.asset} for {year}"
 
     def effort(self, workspace: Workspace, year: Year) -> float:
-        years = FEATURES.store(workspace).years
-        return self.relative_effort * sum(years[past].scored_rows for past in split_of(workspace, year).fitted_years)
+        return self.relative_effort * fitted_rows(workspace, year)
 
     def save_fit(self, workspace: Workspace, year: Year, files: Mapping[str, bytes], **facts: Any) -> None:
         split = split_of(workspace, year)
@@ -99,6 +98,11 @@ class Forecast(Step):
 def split_of(workspace: Workspace, year: Year) -> Split:
     assert year is not None
     return FEATURES.splits(workspace)[year]
+
+
+def fitted_rows(workspace: Workspace, year: Year) -> int:
+    years = FEATURES.store(workspace).years
+    return sum(years[past].scored_rows for past in split_of(workspace, year).fitted_years)
 
 
 def validation_rows(workspace: Workspace, year: Year) -> Panel:
