@@ -9,9 +9,9 @@ import numpy as np
 from benchmarks.sides import FILES
 from benchmarks.thesis_year import markdown
 from premia import Study
+from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps
-from premia.workspace import Workspace
 from premia_simulate import simulate_market
 
 MEMBERS = ("pls", "pcr", "rf", "xgb", "nn1", "nn2")

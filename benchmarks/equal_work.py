@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.sides import TEST_YEAR, timed
 from benchmarks.usual import data, models
+from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
-from premia.workspace import Workspace
 from premia_features.design import Design
 from premia_features.macro import MacroScaler
 from premia_models.networks.network import NetworkOptions

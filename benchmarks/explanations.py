@@ -15,12 +15,12 @@ from benchmarks.sides import peak_gigabytes, seconds_and_result
 from benchmarks.studies import full_study
 from benchmarks.thesis_year import markdown, ratio_row
 from benchmarks.usual.explaining import as_shap_model, dense_networks, zero_out
-from premia.steps.explained_years import explainable
-from premia.steps.explanations import EXPLANATIONS
+from premia.folder.workspace import Workspace
+from premia.steps.analyses.explanations import EXPLANATIONS
+from premia.steps.explaining.yearly import explainable
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps
-from premia.steps.yearly import windows_of
-from premia.workspace import Workspace
+from premia.steps.forecasts.yearly import windows_of
 from premia_explain.importance import forecast_shifts, neutralised
 from premia_explain.shap_values import shap_values
 from premia_models.trees.booster import Boosting

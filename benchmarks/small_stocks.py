@@ -10,10 +10,10 @@ import polars as pl
 from benchmarks.distil import FILES
 from benchmarks.thesis_year import markdown
 from premia import Study
-from premia.steps.explained_years import explainable
+from premia.folder.workspace import Workspace
+from premia.steps.explaining.yearly import explainable
 from premia.steps.features import FEATURES
-from premia.steps.yearly import WeightedSum, split_of
-from premia.workspace import Workspace
+from premia.steps.forecasts.yearly import WeightedSum, split_of
 from premia_evaluation.size_groups import size_groups
 from premia_explain.shap_values import shap_of_sums
 from premia_explain.sums import forecasts

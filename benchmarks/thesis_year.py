@@ -68,7 +68,7 @@ def print_accuracy(usual, runs):
 
 def start_study(folder, market, seed):
     from premia import Study
-    from premia.workspace import Workspace
+    from premia.folder.workspace import Workspace
 
     files = [market / name for name in FILES]
     Study.init(folder, files, preset="thesis", seed=seed, features={"scaling": "rank"}, progress=False)

@@ -16,8 +16,8 @@ from benchmarks.studies import full_study
 from benchmarks.thesis_year import markdown, ratio_row
 from benchmarks.usual import models, wide
 from benchmarks.usual.data import Rows
-from premia.steps.yearly import windows_of
-from premia.workspace import Workspace
+from premia.folder.workspace import Workspace
+from premia.steps.forecasts.yearly import windows_of
 from premia_features.design import Design, Panel
 from premia_models.fitting import Encoding
 from premia_models.linear.moments import Moments

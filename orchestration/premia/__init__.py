@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Any
 from premia_schemas.errors import OutOfDateWarning, PartialResultsWarning, PremiaError
 
 if TYPE_CHECKING:
-    from premia.classifying import classify
-    from premia.clustering import cluster
+    from premia.standalone.classifying import classify
+    from premia.standalone.clustering import cluster
     from premia.study import Study
 
 __all__ = ["OutOfDateWarning", "PartialResultsWarning", "PremiaError", "Study", "classify", "cluster"]
-_HOMES = {"Study": "premia.study", "classify": "premia.classifying", "cluster": "premia.clustering"}
+_HOMES = {
+    "Study": "premia.study",
+    "classify": "premia.standalone.classifying",
+    "cluster": "premia.standalone.clustering",
+}
 
 
 def __getattr__(name: str) -> Any:

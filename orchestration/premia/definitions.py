@@ -5,7 +5,7 @@ from pathlib import Path
 
 from premia.assets.graph import study_definitions
 from premia.demo import demo_study
-from premia.workspace import Workspace
+from premia.folder.workspace import Workspace
 
 _folder = Path(os.environ.get("PREMIA_STUDY") or demo_study(Path("premia-demo")).folder)
 

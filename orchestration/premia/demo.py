@@ -4,10 +4,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from premia.progress import watch
-from premia.settings_file import SETTINGS_FILE
+from premia.folder.settings_file import SETTINGS_FILE
+from premia.folder.workspace import Workspace
+from premia.process.progress import watch
 from premia.study import Study
-from premia.workspace import Workspace
 from premia_schemas.errors import SettingsError
 from premia_simulate import simulate_market
 

@@ -1,9 +1,7 @@
 """A study from Python. The command line is a thin layer over this class."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -11,34 +9,22 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import polars as pl
 
-from premia.failures import explaining_os_errors
-from premia.plan import plan
-from premia.progress import watch
-from premia.running import RunSummary, bring_up_to_date, build_features
-from premia.settings_file import read_settings_text
+from premia.actions.reading import is_simulated, read_table, readable_features, status_table
+from premia.actions.running import RunSummary, bring_up_to_date, build_features
+from premia.folder.settings_file import read_settings_text
+from premia.folder.workspace import Workspace, absolute, writing
+from premia.process.failures import explaining_os_errors
+from premia.process.progress import watch
 from premia.steps.features import FEATURES
-from premia.tables import read_table, readable_features
-from premia.workspace import Workspace, absolute, writing
-from premia_models.splits import split_table, walk_forward
-from premia_schemas.errors import OutOfDateWarning
 
 if TYPE_CHECKING:
     import shap
 
-    from premia.audit import Audit
-    from premia.creation import InputLike
-    from premia.forecasting import MonthForecast
+    from premia.actions.auditing import Audit
+    from premia.actions.checking import Check
+    from premia.actions.creating import InputLike
+    from premia.actions.forecasting import MonthForecast
     from premia_sources.any_table import TableLike
-
-
-@dataclass(frozen=True)
-class Check:
-    accounting: pl.DataFrame
-    split: pl.DataFrame
-    features: pl.DataFrame
-    leak_check: pl.DataFrame
-    notes: list[str]
-    simulated: bool
 
 
 class Study:
@@ -64,7 +50,7 @@ class Study:
     ) -> Self:
         """Writes study.toml. A file is a path, or a mapping like an [[inputs]] entry. Other keywords are
         settings, as in `preset="quick"` or `features={"scaling": "rank"}`."""
-        from premia.creation import create_study
+        from premia.actions.creating import create_study
 
         with explaining_os_errors(), watch(progress) as observer:
             path = absolute(folder)
@@ -79,26 +65,15 @@ class Study:
     @property
     def simulated(self) -> bool:
         """Whether the stored tables come from a simulated market."""
-        with (
-            self._reading() as workspace,
-            warnings.catch_warnings(action="ignore", category=OutOfDateWarning),
-        ):
-            return bool(readable_features(workspace).index.facts["simulated"])
+        with self._reading() as workspace:
+            return is_simulated(workspace)
 
-    def check(self, *, progress: bool = True) -> Check:
+    def check(self, *, progress: bool = True) -> "Check":
         """Reads and validates the inputs, and makes the leak check. It stores nothing."""
-        from premia_features.panel import build_panel
-        from premia_features.stock_months import stock_months
+        from premia.actions.checking import check_inputs
 
         with self._reading(progress) as workspace:
-            settings, inputs = workspace.settings, workspace.read_inputs()
-            workspace.observer.note("Checking features")
-            source = stock_months(inputs, settings)
-            years = source.rows_by_year
-            split = split_table(years, walk_forward(years, settings.split).values())
-            summary = build_panel(source, settings.features, on_year=lambda year: None)
-        notes = [*source.notes, *source.caveats]
-        return Check(source.accounting, split, summary.features, summary.leak_check, notes, inputs.simulated)
+            return check_inputs(workspace)
 
     def run(
         self,
@@ -124,14 +99,14 @@ class Study:
 
         It fits only that month's year. Unless named, the model is chosen on the validation years.
         """
-        from premia.forecasting import forecast_month
+        from premia.actions.forecasting import forecast_month
 
         with self._writing(progress) as workspace:
             return forecast_month(workspace, model, month, drivers)
 
     def explain(self, model: str, stock: str | int, month: str | date) -> "shap.Explanation":
         """One forecast as a base value plus each characteristic's contribution. The month is YYYY-MM."""
-        from premia.explaining import explain_stock
+        from premia.actions.explaining import explain_stock
 
         with self._reading() as workspace:
             return explain_stock(workspace, model, stock, month)
@@ -147,7 +122,7 @@ class Study:
         progress: bool = True,
     ) -> None:
         """Walks a scikit-learn regressor forward, tuning any `grid` on validation, and keeps its forecasts."""
-        from premia.own.models import add_estimator
+        from premia.actions.own_models import add_estimator
 
         with self._writing(progress) as workspace:
             add_estimator(workspace, name, estimator, grid, ensembles, max_gigabytes)
@@ -166,7 +141,7 @@ class Study:
         progress: bool = True,
     ) -> pl.DataFrame:
         """Takes a file or frame of stock, month and forecast as a model. Returns what became of its rows."""
-        from premia.own.models import add_table, check_not_an_input
+        from premia.actions.own_models import add_table, check_not_an_input
         from premia_sources.forecasts import read_forecasts
 
         with self._writing(progress) as workspace:
@@ -177,7 +152,7 @@ class Study:
 
     def remove_model(self, name: str) -> None:
         """Takes a model of your own out of the study, and deletes the study's copy of its forecasts."""
-        from premia.own.models import remove_model
+        from premia.actions.own_entries import remove_model
 
         with self._writing(progress=False) as workspace:
             remove_model(workspace, name)
@@ -193,9 +168,7 @@ class Study:
     def status(self) -> pl.DataFrame:
         """asset, test_year, state (fresh, stale, missing or waiting) and reason."""
         with self._reading() as workspace:
-            lines = [(task.step.asset, task.year, task.state, task.reason) for task in plan(workspace)]
-        schema = {"asset": pl.String, "test_year": pl.Int64, "state": pl.String, "reason": pl.String}
-        return pl.DataFrame(lines, schema, orient="row")
+            return status_table(workspace)
 
     def table(self, name: str) -> pl.DataFrame:
         """If the study has changed since its last good run, that run's table, with an `OutOfDateWarning`."""
@@ -210,7 +183,7 @@ class Study:
     def compare(self, other: "Study | str | PathLike[str]") -> pl.DataFrame:
         """Each shared model's R² here (a) and in `other` (b), on their common rows, with Diebold-Mariano,
         and its long-short Sharpe ratio in each."""
-        from premia.comparing import compare_studies
+        from premia.actions.comparing import compare_studies
 
         other = other if isinstance(other, Study) else Study(other)
         with self._reading() as here, other._reading() as there:
@@ -224,14 +197,14 @@ class Study:
         progress: bool = True,
     ) -> "Audit":
         """Scrambles all that was unknown when each month (YYYY-MM) began, rebuilds, and looks for any change."""
-        from premia.audit import audit
+        from premia.actions.auditing import audit
 
         with self._reading(progress) as workspace:
             return audit(workspace, months, models)
 
     def export(self, name: str, path: str | PathLike[str]) -> None:
         """Writes a table as .csv, .tsv, .parquet, .xlsx or .tex."""
-        from premia.exporting import export_table
+        from premia.actions.exporting import export_table
 
         with self._reading() as workspace:
             export_table(workspace, name, absolute(path))
@@ -240,14 +213,14 @@ class Study:
         self, folder: str | PathLike[str], figures: Literal["pdf", "svg"] = "pdf", *, progress: bool = True
     ) -> list[Path]:
         """Writes each of the report's tables as LaTeX, each figure as a file, and a document of them all."""
-        from premia.exporting import export_report
+        from premia.actions.exporting import export_report
 
         with self._reading(progress) as workspace:
             return export_report(workspace, absolute(folder), figures)
 
     def clean(self) -> tuple[int, int]:
         """Removes superseded artefacts. Returns how many, and their bytes."""
-        from premia.cleaning import clean
+        from premia.actions.cleaning import clean
 
         with self._writing(progress=True) as workspace:
             return clean(workspace)

@@ -12,7 +12,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import roc_auc_score
 
 from premia import PremiaError
-from premia.classifying import classify
+from premia.standalone.classifying import classify
 
 MODELS = ["logit", "lasso", "enet", "svc", "xgb", "average", "rank_average", "vote", "overrule", "blend", "stack"]
 

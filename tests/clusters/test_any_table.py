@@ -9,7 +9,7 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 from premia import PremiaError
-from premia.clustering import cluster
+from premia.standalone.clustering import cluster
 
 QUICK = {"maps": ["pca"], "max_k": 4, "progress": False}
 

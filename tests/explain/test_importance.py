@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from premia.steps.yearly import WeightedSum
+from premia.steps.forecasts.yearly import WeightedSum
 from premia_evaluation import pooled_r2
 from premia_explain.importance import added_errors, forecast_shifts, importance, neutralised, shuffled
 from premia_features.design import NO_INDUSTRY

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 import shap
 
-from premia.explaining import month_contributions
-from premia.workspace import Workspace
+from premia.folder.workspace import Workspace
+from premia.steps.explaining.rows import month_contributions
 from premia_simulate import MarketShape
 from premia_simulate.planted import PLANTED_PREMIA, UNPRICED_CHARACTERISTIC
 from tests.markets import make_market, make_study

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from premia.steps.yearly import WeightedSum
+from premia.steps.forecasts.yearly import WeightedSum
 from premia_explain.contributions import Contributions
 from premia_explain.effects import PERCENTILES, marginal_effects
 from premia_explain.shap_values import shap_of_sums

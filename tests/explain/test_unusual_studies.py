@@ -3,13 +3,13 @@
 import polars as pl
 import pytest
 
-from premia.explaining import stock_explanation
+from premia.actions.explaining import stock_explanation
+from premia.folder.workspace import Workspace
+from premia.steps.analyses.explanations import EXPLANATIONS
 from premia.steps.evaluation import EVALUATION
-from premia.steps.explanations import EXPLANATIONS
+from premia.steps.explaining.importance import IMPORTANCE
 from premia.steps.forecasts import forecast_steps
-from premia.steps.importance import IMPORTANCE
 from premia.steps.report import report_content
-from premia.workspace import Workspace
 from premia_report.blocks import Figure
 from premia_report.sections.explanations import explanations
 from premia_schemas.errors import StoreError

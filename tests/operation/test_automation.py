@@ -5,9 +5,9 @@ import time
 import dagster as dg
 import pytest
 
-from premia.arrivals import QUIET_SECONDS
 from premia.assets.graph import study_definitions
-from premia.workspace import Workspace
+from premia.folder.arrivals import QUIET_SECONDS
+from premia.folder.workspace import Workspace
 from tests.markets import make_study, set_setting
 from tests.operation.studies import add_disagreeing_returns, add_model
 
@@ -86,7 +86,7 @@ def test_a_file_that_is_away_for_a_moment_starts_nothing(finished, watch, tmp_pa
 
 def test_a_file_that_vanishes_while_it_is_looked_at_does_no_harm(finished, watch, monkeypatch):
     daemon = watch(finished)
-    monkeypatch.setattr("premia.arrivals.files_under", lambda path: [path, path.with_name("gone.csv")])
+    monkeypatch.setattr("premia.folder.arrivals.files_under", lambda path: [path, path.with_name("gone.csv")])
     assert daemon.settle() == "The study is up to date."
 
 

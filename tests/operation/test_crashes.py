@@ -11,7 +11,7 @@ import time
 import pytest
 
 from premia.assets.home import dagster_instance
-from premia.workspace import Workspace, writing
+from premia.folder.workspace import Workspace, writing
 from tests.markets import make_study
 from tests.operation.processes import eventually
 from tests.operation.studies import YEARS, copy_of, is_fresh, stored_fits

@@ -9,7 +9,7 @@ from premia.assets.graph import study_assets, study_definitions
 from premia.assets.home import dagster_instance
 from premia.assets.shape import GraphShape, range_tags
 from premia.demo import demo_study
-from premia.workspace import Workspace
+from premia.folder.workspace import Workspace
 from premia_schemas.errors import LeakError
 from tests.markets import make_market, make_study, set_setting
 from tests.operation.studies import stored_fits

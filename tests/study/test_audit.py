@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-import premia.audit
-import premia.steps.combining
-import premia.steps.yearly
+import premia.actions.auditing
+import premia.steps.forecasts.combining
+import premia.steps.forecasts.yearly
 import premia_features.lookup
 import premia_features.macro
 import premia_features.panel
 import premia_features.signals
 from premia import Study
 from premia.steps.features import FEATURES
-from premia.steps.yearly import Forecast
+from premia.steps.forecasts.yearly import Forecast
 from premia_store.features import FeatureStore
 from tests.markets import make_study, set_setting
 
@@ -123,8 +123,8 @@ def test_it_fails_on_weights_from_the_month_being_earned(finished, monkeypatch):
 
 
 def test_it_fails_on_portfolios_weighted_by_the_cap_at_the_months_end(finished, monkeypatch):
-    honest, grown = premia.audit.portfolio_rows, pl.col("market_cap") * (1 + pl.col("excess_return"))
-    monkeypatch.setattr(premia.audit, "portfolio_rows", lambda *given: honest(*given).with_columns(grown))
+    honest, grown = premia.actions.auditing.portfolio_rows, pl.col("market_cap") * (1 + pl.col("excess_return"))
+    monkeypatch.setattr(premia.actions.auditing, "portfolio_rows", lambda *given: honest(*given).with_columns(grown))
     assert moved_parts(finished) == {"mean portfolios", "pls portfolios"}
 
 
@@ -132,7 +132,7 @@ def test_it_fails_on_tuning_on_the_test_year(finished, monkeypatch):
     def rows_of_the_test_year(workspace, year):
         return FEATURES.store(workspace).scored([year], year)
 
-    monkeypatch.setattr(premia.steps.yearly, "validation_rows", rows_of_the_test_year)
+    monkeypatch.setattr(premia.steps.forecasts.yearly, "validation_rows", rows_of_the_test_year)
     assert moved_parts(finished, models=None, months=None) & {
         "pls forecasts",
         "rf forecasts",
@@ -151,6 +151,9 @@ def test_it_fails_on_ensemble_weights_from_the_test_year(market, tmp_path, monke
         total = sum(inverse_errors.values())
         return rule | {"weights": {member: value / total for member, value in inverse_errors.items()}}, forecasts
 
-    study, honest = make_study(tmp_path, market, models=["pls", "pcr", "blend"]), premia.steps.combining.learn_rule
-    monkeypatch.setattr(premia.steps.combining, "learn_rule", learnt_on_the_test_year)
+    study, honest = (
+        make_study(tmp_path, market, models=["pls", "pcr", "blend"]),
+        premia.steps.forecasts.combining.learn_rule,
+    )
+    monkeypatch.setattr(premia.steps.forecasts.combining, "learn_rule", learnt_on_the_test_year)
     assert moved_parts(study, ["blend"]) - {"blend portfolios"} == {"blend forecasts"}

@@ -6,9 +6,9 @@ import pytest
 from scipy.stats import rankdata
 
 from premia import Study
+from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps
-from premia.workspace import Workspace
 from premia_models.registry import ENSEMBLES
 from premia_schemas.errors import SettingsError
 from tests.markets import SMALL_BUDGETS, make_study, month_of, rewrite

@@ -11,10 +11,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from premia import Study
-from premia.exporting import delimited_text
-from premia.settings_file import resolve_settings
+from premia.actions.reading import TABLES
+from premia.folder.settings_file import resolve_settings
+from premia.outputs.tables import delimited_text
 from premia.steps.analyses import ANALYSES
-from premia.tables import TABLES
 from premia_schemas.presets import PRESETS
 from tests.markets import FILES, make_study
 

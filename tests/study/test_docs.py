@@ -13,8 +13,8 @@ import pytest
 from typer.main import get_command
 
 from premia import Study
+from premia.actions.reading import TABLES
 from premia.cli import app
-from premia.tables import TABLES
 from premia_schemas.presets import PRESETS
 from premia_schemas.section import Section
 from premia_schemas.settings import Settings, SplitSettings
@@ -41,7 +41,7 @@ def follow(market, tmp_path, monkeypatch, cli):
         shutil.copy(market / name, tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("premia.demo.simulate_market", lambda folder: shutil.copytree(market, folder))
-    monkeypatch.setattr("premia.creation.default_split", lambda *_: TWO_TEST_YEARS)
+    monkeypatch.setattr("premia.actions.creating.default_split", lambda *_: TWO_TEST_YEARS)
     for name, models in CHEAP_MODELS.items():
         monkeypatch.setitem(PRESETS, name, PRESETS[name] | UNEXPLAINED | {"models": models, "model": {}})
 

@@ -12,8 +12,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from premia import OutOfDateWarning, PremiaError, exporting
-from premia.exporting import write_table
+from premia import OutOfDateWarning, PremiaError
+from premia.actions import exporting
+from premia.outputs.tables import write_table
 from premia_report.paper.escaping import escape
 from tests.markets import set_setting
 

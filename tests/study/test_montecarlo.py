@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-import premia.montecarlo
-from premia.montecarlo import monte_carlo
-from premia.progress import Observer
+import premia.standalone.montecarlo
+from premia.process.progress import Observer
+from premia.standalone.montecarlo import monte_carlo
 from premia_simulate.montecarlo import draw
 
 
@@ -30,8 +30,10 @@ def test_linear_models_fall_short_of_the_oracle_as_published(tmp_path):
 
 
 def test_it_resumes_and_fits_only_what_is_new(tmp_path, monkeypatch):
-    fitted, honest = [], premia.montecarlo.fit_year
-    monkeypatch.setattr(premia.montecarlo, "fit_year", lambda *a: fitted.append((a[0].name, a[-1])) or honest(*a))
+    fitted, honest = [], premia.standalone.montecarlo.fit_year
+    monkeypatch.setattr(
+        premia.standalone.montecarlo, "fit_year", lambda *a: fitted.append((a[0].name, a[-1])) or honest(*a)
+    )
     run(tmp_path / "resumed", ["pls"], 2)
     fitted.clear()
     resumed = run(tmp_path / "resumed", ["pls", "ridge"], 3)

@@ -9,10 +9,10 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, Ridge
 
 from premia import Study
-from premia.own.forecasts import OwnForecasts
-from premia.own.names import check_own_name
+from premia.folder.own_forecasts import OwnForecasts
+from premia.folder.own_names import check_own_name
+from premia.folder.workspace import Workspace
 from premia.steps.forecasts import forecast_steps
-from premia.workspace import Workspace
 from premia_schemas.errors import FitError, InputError, LeakError, PartialResultsWarning, SettingsError
 from premia_sources.forecasts import read_forecasts
 from tests.markets import make_study, month_of, rewrite, set_setting

@@ -6,10 +6,10 @@ from typing import Any, cast
 import dagster as dg
 
 from premia.assets.resources import as_failure
-from premia.steps.analysis import Analysis
+from premia.folder.workspace import Workspace
+from premia.steps.analyses.analysis import Analysis
 from premia.steps.features import FEATURES
 from premia.steps.step import Step
-from premia.workspace import Workspace
 
 
 def _common(step: Step, models: Sequence[str]) -> dict[str, Any]:

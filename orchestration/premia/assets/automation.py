@@ -9,13 +9,13 @@ from pathlib import Path
 
 import dagster as dg
 
-from premia.arrivals import QUIET_SECONDS, arriving_file, study_files
 from premia.assets.features import has_failed_check
 from premia.assets.history import close_dead_runs
 from premia.assets.shape import GraphShape, range_tags
-from premia.plan import plan
+from premia.folder.arrivals import QUIET_SECONDS, arriving_file, study_files
+from premia.folder.workspace import Workspace
+from premia.steps.plan import plan
 from premia.steps.report import REPORT
-from premia.workspace import Workspace
 from premia_schemas.errors import PremiaError
 from premia_store.digests import stamps
 from premia_store.fingerprints import fingerprint

@@ -7,8 +7,8 @@ import dagster as dg
 import polars as pl
 
 from premia.assets.resources import as_failure
+from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
-from premia.workspace import Workspace
 from premia_schemas.errors import InputError, LeakError, SettingsError
 from premia_store.features import FeatureStore
 

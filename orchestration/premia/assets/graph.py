@@ -11,9 +11,9 @@ from premia.assets.models import model_asset
 from premia.assets.resources import workspace_resource
 from premia.assets.results import evaluation_asset, report_asset
 from premia.assets.shape import GraphShape
+from premia.folder.workspace import Workspace
 from premia.steps.analyses import ANALYSES, YEARLY_ANALYSES
 from premia.steps.forecasts import forecast_steps
-from premia.workspace import Workspace
 
 
 def study_assets(shape: GraphShape, reach: int = 0) -> list[dg.AssetsDefinition]:

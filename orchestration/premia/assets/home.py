@@ -13,7 +13,7 @@ from filelock import FileLock
 from sqlalchemy.exc import DatabaseError
 
 from premia.assets.history import close_dead_runs
-from premia.workspace import Workspace
+from premia.folder.workspace import Workspace
 from premia_schemas.errors import StoreError
 from premia_store.atomic import write_atomically
 

@@ -8,8 +8,8 @@ import dagster as dg
 from premia.assets.graph import study_assets
 from premia.assets.home import dagster_instance
 from premia.assets.shape import GraphShape, range_tags
+from premia.folder.workspace import Workspace
 from premia.steps.step import Step
-from premia.workspace import Workspace
 from premia_schemas.errors import PremiaError
 
 

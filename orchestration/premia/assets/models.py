@@ -5,10 +5,10 @@ from typing import Any
 import dagster as dg
 
 from premia.assets.resources import as_failure
+from premia.folder.workspace import Workspace
+from premia.periods import describe_years
 from premia.steps.features import FEATURES
-from premia.steps.yearly import Forecast
-from premia.workspace import Workspace
-from premia.years import describe_years
+from premia.steps.forecasts.yearly import Forecast
 
 
 def model_asset(step: Forecast, partitions: dg.TimeWindowPartitionsDefinition) -> dg.AssetsDefinition:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import dagster as dg
 
-from premia.arrivals import QUIET_SECONDS, wait_for_files
-from premia.failures import explaining_os_errors
-from premia.interrupts import insisting_on_interrupts
-from premia.progress import Observer
-from premia.workspace import Workspace, writing
+from premia.folder.arrivals import QUIET_SECONDS, wait_for_files
+from premia.folder.workspace import Workspace, writing
+from premia.process.failures import explaining_os_errors
+from premia.process.interrupts import insisting_on_interrupts
+from premia.process.progress import Observer
 from premia_schemas.errors import PremiaError
 
 

@@ -7,10 +7,10 @@ import dagster as dg
 
 from premia.assets.features import table_metadata
 from premia.assets.resources import as_failure
+from premia.folder.workspace import Workspace
 from premia.steps.evaluation import EVALUATION
 from premia.steps.features import FEATURES
 from premia.steps.report import REPORT
-from premia.workspace import Workspace
 from premia_schemas.result_tables import CONSTANT_MODEL, SUSPICIOUS_LEAD
 
 _PLAUSIBLE = dg.AssetCheckSpec(

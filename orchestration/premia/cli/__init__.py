@@ -18,7 +18,7 @@ from premia.cli import (
     running,
     starting,
 )
-from premia.failures import explaining_os_errors
+from premia.process.failures import explaining_os_errors
 from premia_schemas.errors import OutOfDateWarning, PartialResultsWarning, PremiaError
 
 app = typer.Typer(

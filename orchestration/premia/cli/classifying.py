@@ -24,8 +24,8 @@ def classify(
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the scores and the page.")] = Path("premia-classify"),
 ) -> None:
     """Score a table's rows for a yes/no event, with five classifiers and their ensembles."""
-    from premia import classifying
     from premia.cli.printing import print_facts, print_notes, print_table
+    from premia.standalone import classifying
 
     classifying.check_folder(out, table)
     result = classifying.classify(

@@ -32,11 +32,11 @@ def cluster(
     ] = None,
 ) -> None:
     """Find which rows of any table are alike, map them, and fill missing labels."""
-    from premia import clustering
     from premia.cli.options import comma_list
     from premia.cli.printing import print_notes, print_table
-    from premia.exporting import check_target, write_table
-    from premia.workspace import absolute
+    from premia.folder.workspace import absolute
+    from premia.outputs.tables import check_target, write_table
+    from premia.standalone import clustering
 
     target = absolute(out or f"{table.stem}-clusters.csv")
     page = target.with_suffix(".html")

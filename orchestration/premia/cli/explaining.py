@@ -10,7 +10,7 @@ from premia.cli.options import Folder
 if TYPE_CHECKING:
     import polars as pl
 
-    from premia.explaining import StockExplanation
+    from premia.actions.explaining import StockExplanation
 
 _BAR_WIDTH = 14
 
@@ -24,14 +24,16 @@ def explain(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="The waterfall, as .svg, .pdf or .png.")] = None,
 ) -> None:
     """Show what drove one stock's forecast in one month."""
+    from premia.actions.explaining import stock_explanation
     from premia.cli.printing import print_facts, print_table
-    from premia.explaining import stock_explanation
-    from premia.workspace import Workspace, absolute
+    from premia.folder.workspace import Workspace, absolute
+    from premia.outputs.pictures import PICTURE_EXTENSIONS, write_waterfall
+    from premia.outputs.places import check_file
     from premia_explain.waterfall import largest, steps_to_forecast
 
     workspace = Workspace(absolute(folder))
     if out:
-        _check_picture(absolute(out))
+        check_file(absolute(out), PICTURE_EXTENSIONS)
     explained = stock_explanation(workspace, model, stock, month)
     steps = steps_to_forecast(explained.drivers, largest(explained.drivers, top), explained.meanings)
     title = f"{explained.model}'s forecast for {explained.stock} in {explained.month:%B %Y}"
@@ -39,7 +41,7 @@ def explain(
     earned = explained.excess_return
     print_facts({"Excess return earned": "not known" if earned is None else f"{100 * earned:.3f}%"})
     if out:
-        _draw(steps, title, explained.simulated, absolute(out))
+        write_waterfall(steps, title, explained.simulated, absolute(out))
     typer.echo(f"Waterfall: {absolute(out)}" if out else "For the waterfall as a picture, add --out FILE.")
 
 
@@ -60,30 +62,3 @@ def _readable(steps: "pl.DataFrame", explained: "StockExplanation") -> "pl.DataF
     rows = pl.concat([first, steps, last], how="diagonal")
     bars = pl.Series(list(map(bar, rows["start"], rows["end"])))
     return rows.select("name", "value", adds="contribution", total="end", waterfall=bars, meaning="meaning")
-
-
-def _check_picture(path: Path) -> None:
-    from premia_schemas.errors import SettingsError
-
-    if path.suffix.lower() not in (".svg", ".pdf", ".png") or path.is_dir():
-        raise SettingsError(f"{path.name} must be a file that ends in .svg, .pdf or .png.")
-    if not path.parent.is_dir():
-        raise SettingsError(f"The folder {path.parent} does not exist. Make it, or choose another place.")
-
-
-def _draw(steps: "pl.DataFrame", title: str, simulated: bool, path: Path) -> None:
-    import vl_convert
-
-    from premia_report.blocks import Figure, Panel
-    from premia_report.charts.contributions import waterfall
-    from premia_report.paper import figure_svg
-    from premia_store.atomic import write_atomically
-
-    svg = figure_svg(Figure(title, [Panel(waterfall(steps), title)], half_width=True), simulated)
-    match path.suffix.lower():
-        case ".pdf":
-            write_atomically(path, vl_convert.svg_to_pdf(svg))
-        case ".png":
-            write_atomically(path, vl_convert.svg_to_png(svg, scale=2))
-        case _:
-            write_atomically(path, svg.encode())

@@ -20,10 +20,11 @@ def forecast(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Every stock, as .csv, .xlsx and so on.")] = None,
 ) -> None:
     """Rank the stocks for the newest month, fitting only what that needs."""
+    from premia.actions.exporting import check_output
     from premia.cli.printing import print_facts, print_notes, print_table
-    from premia.exporting import check_output, check_target, write_table
+    from premia.folder.workspace import Workspace, absolute
+    from premia.outputs.tables import check_target, write_table
     from premia.study import Study
-    from premia.workspace import Workspace, absolute
 
     study = Study(folder)
     if out:

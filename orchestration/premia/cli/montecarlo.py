@@ -21,8 +21,8 @@ def montecarlo(
 ) -> None:
     """Run Gu, Kelly and Xiu's simulation, beside their published figures."""
     from premia.cli.printing import print_notes, print_table
-    from premia.montecarlo import monte_carlo
-    from premia.progress import watch
+    from premia.process.progress import watch
+    from premia.standalone.montecarlo import monte_carlo
 
     chosen = {"preset": preset, "seed": seed} | ({"models": comma_list(models)} if models else {})
     with watch() as observer:

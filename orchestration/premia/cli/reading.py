@@ -21,7 +21,7 @@ def export(
     figures: Annotated[Literal["pdf", "svg"], typer.Option(help="The format of the report's figures.")] = "pdf",
 ) -> None:
     """Write a table to the screen or a file, or the report's tables and figures for a paper."""
-    from premia.exporting import delimited_text
+    from premia.outputs.tables import delimited_text
     from premia.study import Study
 
     study = Study(folder)

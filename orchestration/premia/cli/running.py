@@ -23,8 +23,8 @@ def run(
 ) -> None:
     """Bring the study up to date, doing only what is stale."""
     from premia.cli.printing import print_notes, print_table
+    from premia.periods import parse_years
     from premia.study import Study
-    from premia.years import parse_years
 
     study = Study(folder)
     try:
@@ -61,8 +61,8 @@ def status(folder: Folder) -> None:
     import polars as pl
 
     from premia.cli.printing import print_table
+    from premia.periods import describe_years
     from premia.study import Study
-    from premia.years import describe_years
 
     tasks = Study(folder).status().group_by("asset", "state", "reason", maintain_order=True).agg("test_year")
     years = pl.Series([describe_years(years.drop_nulls()) for years in tasks["test_year"]])
@@ -73,8 +73,8 @@ def ui(
     folder: Folder, port: Annotated[int, typer.Option(min=1, max=65535, help="On this computer only.")] = 3000
 ) -> None:
     """Serve the Dagster UI, with the daemon that updates the study."""
-    from premia.ui import serve
-    from premia.workspace import Workspace
+    from premia.folder.workspace import Workspace
+    from premia.ui.serving import serve
 
     serve(Workspace(folder.resolve()), port, announce=typer.echo)
 

@@ -22,7 +22,7 @@ def simulate(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another market.")] = 0,
 ) -> None:
     """Write a simulated market in the vendors' layouts."""
-    from premia.progress import watch
+    from premia.process.progress import watch
     from premia_simulate import simulate_market
 
     with watch() as observer:
@@ -44,8 +44,8 @@ def init(
     validation_years: Annotated[int | None, typer.Option(help="By default, a fifth of the years.")] = None,
 ) -> None:
     """Start a study: read the files and write DIR/study.toml."""
+    from premia.folder.workspace import Workspace
     from premia.study import Study
-    from premia.workspace import Workspace
 
     chosen = {"preset": preset, "models": comma_list(models)}
     study = Study.init(

@@ -9,12 +9,12 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from premia.folder.workspace import Workspace
 from premia.scale_out import ClusterError
 from premia.scale_out import worker as remote
 from premia.scale_out.dispatch import Job, Worker, dispatch
 from premia.steps.features import FEATURES
-from premia.steps.models import FitModel
-from premia.workspace import Workspace
+from premia.steps.forecasts.models import FitModel
 from premia_models.registry import MODELS
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from premia.scale_out import ClusterError
 
 if TYPE_CHECKING:
-    from premia.workspace import Workspace
+    from premia.folder.workspace import Workspace
 
 _THREAD_COUNTS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS")
 
@@ -34,9 +34,9 @@ def sees_store(folder: str, token: str) -> bool:
 def fit(study: StudyState, model: str, year: int, fingerprint: str, threads: int) -> None:
     # For the libraries still to be loaded. Dask starts each at one thread, expecting many tasks at once.
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, str(threads)))
-    from premia.failures import explaining_os_errors
+    from premia.process.failures import explaining_os_errors
     from premia.steps.features import FEATURES
-    from premia.steps.models import FitModel
+    from premia.steps.forecasts.models import FitModel
     from premia_features.threads import limited_to
 
     with explaining_os_errors(), limited_to(threads):
@@ -53,7 +53,7 @@ def forget() -> None:
 
 @lru_cache(maxsize=1)
 def _workspace(study: StudyState) -> "Workspace":
-    from premia.workspace import Workspace
+    from premia.folder.workspace import Workspace
     from premia_schemas.input_settings import InputFile
 
     workspace = Workspace(Path(study.folder))

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from premia.results import ModelYear, Results
+from premia.folder.workspace import Workspace
+from premia.periods import describe_years
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps
+from premia.steps.results import ModelYear, Results
 from premia.steps.step import Step, Year
-from premia.workspace import Workspace
-from premia.years import describe_years
 from premia_models.splits import split_table
 from premia_schemas.errors import StoreError
 from premia_schemas.result_tables import CONSTANT_MODEL

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
+from premia.folder.workspace import Workspace
 from premia.steps.step import Step, Year
-from premia.workspace import Workspace
 from premia_models.splits import Split, walk_forward
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import Inputs, YearRows

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from premia.results import Results
+from premia.folder.workspace import Workspace
 from premia.steps.analyses import ANALYSES
 from premia.steps.evaluation import EVALUATION, evaluated_results
+from premia.steps.results import Results
 from premia.steps.step import Step, Year
-from premia.workspace import Workspace
 from premia_schemas.registry import THESIS_CHARACTERISTICS
 from premia_schemas.settings import Settings
 from premia_store.artefact import Artefact, Basis

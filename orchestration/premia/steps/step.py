@@ -6,12 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from premia.workspace import Workspace
+from premia.folder.workspace import Workspace
 from premia_store.artefact import Address, Artefact, Basis
 from premia_store.fingerprints import fingerprint
 
 # The test year, or None for a step that is done once for the whole study.
 Year = int | None
+
+
+def changes(old: Basis, new: Basis) -> list[str]:
+    return [name for name in new | old if old.get(name) != new.get(name)]
 
 
 class Step(ABC):

@@ -1,0 +1,1 @@
+"""What can be done with a study, a module for each. `Study` is their public face."""

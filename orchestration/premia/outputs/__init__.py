@@ -1,0 +1,1 @@
+"""Tables and pictures as files for the user."""

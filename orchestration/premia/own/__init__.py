@@ -1,1 +1,0 @@
-"""Users' own models and forecasts."""

@@ -1,0 +1,1 @@
+"""Showing progress, and ending well on an interrupt or an error of the system."""

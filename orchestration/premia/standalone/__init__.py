@@ -1,0 +1,1 @@
+"""What needs no study: classifying or clustering any table, and the Monte Carlo."""

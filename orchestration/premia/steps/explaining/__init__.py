@@ -1,0 +1,1 @@
+"""The steps that explain a test year, and single rows on demand."""
