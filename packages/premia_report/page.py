@@ -1,4 +1,4 @@
-"""Lays the sections out as one HTML page, with its styles and scripts inside it."""
+"""Lays blocks out as one HTML page, with its styles and scripts inside it."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -9,9 +9,7 @@ import vl_convert
 
 from premia_report.blocks import Block
 from premia_report.charts.style import FONT, specification
-from premia_report.content import ReportContent
-from premia_report.sections import SECTIONS
-from premia_report.wording import counted, year_span
+from premia_report.wording import counted
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("premia_report"),
@@ -46,21 +44,6 @@ def render_page(
         vega=_vega_bundle(),
         font=FONT,
     )
-
-
-def render_report(study: ReportContent) -> str:
-    sections = {title: list(section(study)) for title, section in SECTIONS.items()}
-    subject = "stock return forecasts, out of sample"
-    return render_page(study.name, _facts(study), sections, subject=subject, simulated=study.simulated)
-
-
-def _facts(study: ReportContent) -> dict[str, str]:
-    facts = {"Preset": study.preset}
-    if years := study.tables["r2_by_year"]["test_year"].to_list():
-        facts["Test years"] = year_span(min(years), max(years))
-        facts["Models"] = str(len(study.models))
-        facts["Stock-months scored"] = f"{study.honest_r2.filter(group='all')['rows'][0]:,}"
-    return facts
 
 
 @cache

@@ -22,8 +22,8 @@ def p_value(p: float | None) -> str:
     return "< 0.001" if p is not None and p < 0.001 else decimal(p, 3)
 
 
-def span(low: float | None, high: float | None) -> str:
-    return UNDEFINED if low is None else f"{decimal(low)} to {decimal(high)}"
+def span(low: float | None, high: float | None, places: int = 2) -> str:
+    return UNDEFINED if low is None else f"{decimal(low, places)} to {decimal(high, places)}"
 
 
 def year_span(first: int, last: int) -> str:

@@ -11,7 +11,7 @@ from premia.steps.explaining.importance import IMPORTANCE
 from premia.steps.forecasts import forecast_steps
 from premia.steps.report import report_content
 from premia_report.blocks import Figure
-from premia_report.sections.explanations import explanations
+from premia_report.study.sections.explanations import explanations
 from premia_schemas.errors import StoreError
 from tests.markets import FILES, make_study, month_of, rewrite, set_setting
 

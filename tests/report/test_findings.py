@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from premia_report.blocks import Sentences
-from premia_report.sections.findings import findings
+from premia_report.study.sections.findings import findings
 from tests.evaluation.frames import by_hand
 from tests.report.studies import study_of
 

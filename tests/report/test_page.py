@@ -8,7 +8,7 @@ import pytest
 from premia_report import render_report
 from premia_report.blocks import Figure, Table
 from premia_report.charts.bars import axis_limits, cut_note
-from premia_report.sections import SECTIONS
+from premia_report.study.sections import SECTIONS
 from premia_report.wording import decimal, p_value
 from tests.evaluation.frames import cell
 from tests.report.studies import scored_market, study_of

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Literal
 
 from premia_report.blocks import Block, Figure, Sentences, Table
-from premia_report.content import ReportContent
 from premia_report.paper.escaping import escape
 from premia_report.paper.figures import figure_pdf, figure_svg
 from premia_report.paper.latex import latex_document, latex_figure, latex_table, slug
-from premia_report.sections import SECTIONS
+from premia_report.study.content import ReportContent
+from premia_report.study.sections import SECTIONS
 
 DOCUMENT = "tables-and-figures.tex"
 # LaTeX holds back only so many floats.

@@ -1,0 +1,1 @@
+"""The report of a study: what it is told, its sections and its page."""

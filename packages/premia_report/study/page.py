@@ -1,0 +1,21 @@
+"""The page that `premia run` writes."""
+
+from premia_report.page import render_page
+from premia_report.study.content import ReportContent
+from premia_report.study.sections import SECTIONS
+from premia_report.wording import year_span
+
+
+def render_report(study: ReportContent) -> str:
+    sections = {title: list(section(study)) for title, section in SECTIONS.items()}
+    subject = "stock return forecasts, out of sample"
+    return render_page(study.name, _facts(study), sections, subject=subject, simulated=study.simulated)
+
+
+def _facts(study: ReportContent) -> dict[str, str]:
+    facts = {"Preset": study.preset}
+    if years := study.tables["r2_by_year"]["test_year"].to_list():
+        facts["Test years"] = year_span(min(years), max(years))
+        facts["Models"] = str(len(study.models))
+        facts["Stock-months scored"] = f"{study.honest_r2.filter(group='all')['rows'][0]:,}"
+    return facts

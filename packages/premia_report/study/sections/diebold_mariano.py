@@ -1,0 +1,66 @@
+"""Which differences in accuracy are more than chance."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from premia_report.blocks import Block, Column, Figure, Panel, Paragraph, Table
+from premia_report.charts.heat_map import heat_map
+from premia_report.columns import names, numbers
+from premia_report.study.content import ReportContent
+from premia_report.study.sections.pairs import SIGNIFICANCE, both_ways
+from premia_report.wording import counted, decimal, p_value
+
+STRONGEST_COLOUR = 4
+TITLE = "Diebold-Mariano statistics"
+
+
+def diebold_mariano(study: ReportContent) -> Iterator[Block]:
+    dm = study.tables["dm"]
+    if not dm["statistic"].count():
+        yield Paragraph("This test needs two models and at least two scored months; the study has fewer.")
+        return
+    yield Paragraph(
+        f"Each pair of models is compared on its mean squared errors in {counted(dm['months'][0], 'month')}. "
+        "A positive value means that the model of the column is more accurate than the model of the row."
+    )
+    pairs = both_ways(dm)
+    labels = [decimal(value) + "*" * star for value, star in pairs.select("statistic", "significant").rows()]
+    pairs = pairs.with_columns(label=pl.Series(labels))
+    star = (
+        f"A star means significant at {SIGNIFICANCE:.0%}, two-sided, after Holm's adjustment for "
+        f"{counted(dm['p'].count(), 'comparison')}."
+    )
+    chart = heat_map(
+        pairs.select("label", row="model_a", column="model_b", value="statistic"),
+        study.models,
+        study.models,
+        titles=("Row", "Column", "Statistic"),
+        limit=STRONGEST_COLOUR,
+        every_column_named=True,
+    )
+    yield Figure(TITLE, [Panel(chart)], f"Blue favours the column, and orange the row. {star}")
+    yield Table(TITLE, _upper_triangle(pairs, study.models), f"Bold means significant before any adjustment. {star}")
+    p_columns = [
+        Column(title, list(map(p_value, dm[name])), "number") for title, name in (("p", "p"), ("Holm", "p_holm"))
+    ]
+    yield Table(
+        "p-values of every pair",
+        [
+            names("Row", dm["model_a"]),
+            names("Column", dm["model_b"]),
+            numbers("Statistic", dm["statistic"]),
+            *p_columns,
+        ],
+        for_reference=True,
+    )
+
+
+def _upper_triangle(pairs: pl.DataFrame, models: list[str]) -> list[Column]:
+    tests = {(test["model_a"], test["model_b"]): test for test in pairs.iter_rows(named=True)}
+    columns = [names("Model", models[:-1])]
+    for place, model in enumerate(models[1:], start=1):
+        above = [tests[rival, model] for rival in models[:place]]
+        cells = [test["label"] for test in above] + [""] * (len(models) - 1 - place)
+        columns.append(Column(model, cells, "number", [test["significant_alone"] for test in above]))
+    return columns

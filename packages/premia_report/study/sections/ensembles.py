@@ -1,0 +1,127 @@
+"""What there is to gain by combining the models, and what the ensembles did."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from premia_report.blocks import Block, Figure, Panel, Paragraph, Sentences, Table
+from premia_report.charts.heat_map import heat_map
+from premia_report.columns import names, numbers, scores
+from premia_report.study.content import ReportContent
+from premia_report.wording import counted, decimal, decimals, listed
+from premia_schemas.result_tables import CONSTANT_MODEL
+
+CORRELATIONS = {"forecasts": "Forecasts, within the month", "gains": "Monthly gains over the constant"}
+
+
+def ensembles(study: ReportContent) -> Iterator[Block]:
+    if (facts := study.facts.get("combinations")) is None:
+        return
+    if facts["ensembles"]:
+        yield from _against_members(study, facts["ensembles"])
+    else:
+        yield Paragraph("This study has no ensemble. To add one, list it under models: average, blend or stack, say.")
+    yield Sentences("caveats", facts["caveats"])
+    for name, blocks in (
+        ("model_correlations", _correlations),
+        ("ensemble_weights", _weights),
+        ("hit_rates", _hit_rates),
+        ("distillation", _distillation),
+    ):
+        if name in study.tables:
+            yield from blocks(study.tables[name])
+
+
+def _against_members(study: ReportContent, combined: list[str]) -> Iterator[Block]:
+    r2 = study.honest_r2.filter(group="all").drop_nulls("r2")
+    members = r2.filter(~pl.col("model").is_in([CONSTANT_MODEL, *combined])).sort("r2")
+    if members.is_empty():
+        return
+    best, median = members.row(-1, named=True), members.select(pl.col("r2").median()).item()
+    own = [f"{name} {decimal(value)}" for name, value in r2.select("model", "r2").rows() if name in combined]
+    yield Paragraph(
+        f"The median single model has an R² of {decimal(median)}%, and the best, {best['model']}, has "
+        f"{decimal(best['r2'])}%, though only hindsight could pick it. Combining them gives: {listed(own)}."
+    )
+
+
+def _correlations(pairs: pl.DataFrame) -> Iterator[Block]:
+    models = list(dict.fromkeys([*pairs["model_a"], *pairs["model_b"]]))
+    both_ways, panels = pl.concat([pairs, pairs.with_columns(model_a="model_b", model_b="model_a")]), []
+    for kind, title in CORRELATIONS.items():
+        cells = both_ways.select(
+            row="model_a", column="model_b", value=kind, label=pl.Series(decimals(both_ways[kind]))
+        )
+        titles = ("Model", "Model", "Correlation")
+        panels.append(Panel(heat_map(cells, models, models, titles=titles, limit=1, every_column_named=True), title))
+    low, high = pairs.select(low=pl.col("errors").min(), high=pl.col("errors").max()).row(0)
+    yield Figure(
+        "How alike the models are",
+        panels,
+        f"The models' errors correlate at {decimal(low, 4)} to {decimal(high, 4)}: nearly all of an error is the part "
+        "of the return that no model foresees. These two correlations show where they differ: whether they favour the "
+        "same stocks, and whether they do well in the same months. The lower they are, the more combining can gain.",
+    )
+    columns = [numbers("Errors", pairs["errors"], 4), *(numbers(kind.title(), pairs[kind]) for kind in CORRELATIONS)]
+    yield Table(
+        "Correlations of every pair",
+        [names("Model", pairs["model_a"]), names("Model", pairs["model_b"]), *columns],
+        for_reference=True,
+    )
+
+
+def _weights(weights: pl.DataFrame) -> Iterator[Block]:
+    years = [str(year) for year in sorted(set(weights["test_year"]))]
+    unchanging: dict[str, list[str]] = {}
+    for (model,), own in weights.group_by("model", maintain_order=True):
+        shares = own.group_by("member", "weight", maintain_order=True).len()
+        if (shares["len"] == len(years)).all():
+            each = [f"{member} {decimal(weight)}" for member, weight, _ in shares.rows()]
+            equally = f"equal for {listed(shares['member'].to_list())}"
+            unchanging.setdefault(equally if own["weight"].n_unique() == 1 else listed(each), []).append(model)
+            continue
+        label = pl.Series(decimals(own["weight"]))
+        cells = own.select(row="member", column=pl.col("test_year").cast(pl.String), value="weight", label=label)
+        members, titles = own["member"].unique(maintain_order=True).to_list(), ("Member", "Test year", "Weight")
+        yield Figure(
+            f"Weights of {model} by test year",
+            [Panel(heat_map(cells, members, years, titles=titles, limit=1, every_column_named=False))],
+            "Each year's weights are set before it begins. Weight on mean shrinks the forecast towards the constant.",
+        )
+    sentences = [f"In {listed(models)} the weights are always {shares}." for shares, models in unchanging.items()]
+    if len(best := weights.filter("best").unique("test_year")):
+        times = best["member"].value_counts().sort("count", "member", descending=[True, False])
+        leaders = [f"{member} in {counted(count, 'year')}" for member, count in times.rows()]
+        sentences.append(f"The best voter on validation, which decides unless outvoted, was {listed(leaders)}.")
+    if sentences:
+        yield Paragraph(" ".join(sentences))
+
+
+def _hit_rates(rates: pl.DataFrame) -> Iterator[Block]:
+    yield Table(
+        "Hit rates",
+        [
+            names("Model", rates["model"]),
+            scores("Hit rate, %", rates["hit_rate"]),
+            numbers("Standard error", rates["standard_error"]),
+        ],
+        "How often a model puts a stock on the right side of the month's median, averaged over months. A coin scores "
+        "50. Judge a vote by this: its forecast holds only its verdict, so its deciles are two halves.",
+    )
+
+
+def _distillation(years: pl.DataFrame) -> Iterator[Block]:
+    speed = years["teacher_seconds"] / years["student_seconds"]
+    yield Table(
+        f"distil against its teacher, {years['teacher'][0]}",
+        [
+            names("Test year", years["test_year"]),
+            numbers("Correlation", years["correlation"], 3),
+            numbers("Within the month", years["within_month"], 3),
+            numbers("Size, kB", years["student_bytes"] / 1000, 0),
+            numbers("Teacher's, kB", years["teacher_bytes"] / 1000, 0),
+            numbers("Times faster", speed, 1),
+        ],
+        "Correlations are between the two models' forecasts for the test year. The speed is a rough timing, taken "
+        "on the last validation year when distil was fitted.",
+    )

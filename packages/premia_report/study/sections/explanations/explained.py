@@ -1,0 +1,40 @@
+"""What the parts of the section share."""
+
+from functools import cached_property
+
+import polars as pl
+
+from premia_report.study.content import ReportContent
+
+
+class Explained:
+    def __init__(self, study: ReportContent) -> None:
+        self.study, self.facts = study, study.facts["explanations"]
+        self.settings, self.pictured = self.facts["settings"], list(self.facts["pictured"])
+        self.meanings: dict[str, str] = dict(study.tables["features"].select("feature", "meaning").rows())
+        self.theme_of: dict[str, str] = dict(study.tables["features"].select("feature", "theme").rows())
+        varying = study.tables["shap"].filter(pl.col("mean_abs") > 0)
+        self.models: list[str] = varying["model"].unique(maintain_order=True).to_list()
+        """Those that use any predictor."""
+        self.has_groups = {"top", "bottom"} <= set(varying["group"])
+
+    def table(self, name: str) -> pl.DataFrame:
+        return self.study.tables[name].filter(pl.col("model").is_in(self.models))
+
+    def mean_shares(self, kind: str) -> pl.DataFrame:
+        """variable and share: zero-out importance averaged over the models, largest first."""
+        shares = self.table("importance").filter(method="zero", kind=kind).drop_nulls("share")
+        means = shares.group_by("variable", maintain_order=True).agg(pl.col("share").mean())
+        return means.sort("share", descending=True, maintain_order=True)
+
+    def by_shap(self, model: str) -> list[str]:
+        """The characteristics, industry aside, by the model's mean absolute SHAP value."""
+        sizes = self.table("shap").filter(model=model, group="all", level="characteristic")
+        ranked = sizes.sort("mean_abs", descending=True, maintain_order=True)["name"]
+        return [name for name in ranked if name in self.meanings]
+
+    @cached_property
+    def themes(self) -> dict[str, str]:
+        """Each theme's characteristics, as text."""
+        members = self.study.tables["features"].group_by("theme").agg(pl.col("feature").str.join(", "))
+        return dict(members.rows()) | {"industry": "the industry dummies"}

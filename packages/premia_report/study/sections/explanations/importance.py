@@ -1,0 +1,90 @@
+"""Zero-out and permutation importance: by model, by theme and through time."""
+
+from collections.abc import Iterator
+
+import altair as alt
+import polars as pl
+
+from premia_report.blocks import Block, Figure, Heading, Panel, Paragraph, Table
+from premia_report.charts.rankings import ranking, share_map
+from premia_report.columns import names, numbers
+from premia_report.study.sections.explanations.explained import Explained
+from premia_report.study.sections.explanations.meanings import MACRO_MEANINGS, with_meanings
+
+_BARS, _MAPPED, _FOLLOWED = 10, 20, 10
+_METHODS = {"zero": "zero-out", "permute": "permutation"}
+
+
+def importance(explained: Explained) -> Iterator[Block]:
+    yield Heading("Importance")
+    table, ranked = explained.table("importance"), explained.mean_shares("characteristic")["variable"].to_list()
+    if not ranked:
+        yield Paragraph("Importance is a fall in R², and there is none to show: it needs test rows that have returns.")
+        return
+    rows = "test R²" if explained.settings["importance_on"] == "test" else "R² on 24 months of each fit's own years"
+    yield Paragraph(
+        f"Zero-out importance is the fall in {rows} when one variable is neutralised in all its interactions, with "
+        "the model held fixed. Permutation importance shuffles the variable instead. A share is of the sum of a "
+        "model's absolute falls, and a negative one means that the model does better without the variable."
+    )
+    characteristics = table.filter(kind="characteristic").drop_nulls("share")
+    yield Figure(
+        "The most important characteristics of each model",
+        [
+            Panel(_bars(own, explained), str(model))
+            for (model,), own in characteristics.group_by("model", maintain_order=True)
+        ],
+    )
+    cells = table.filter(method="zero").select("kind", "share", row="variable", column="model")
+    by_model = cells.filter(kind="characteristic")
+    yield Figure(
+        "Characteristics across models",
+        [Panel(share_map(by_model, ranked[:_MAPPED], ("Characteristic", "Model"), explained.meanings))],
+        "Zero-out share, in percent." + f" The {_MAPPED} that have most on average." * (len(ranked) > _MAPPED),
+    )
+    if macro := explained.mean_shares("macro")["variable"].to_list():
+        yield Figure(
+            "Macro variables across models",
+            [Panel(share_map(cells.filter(kind="macro"), macro, ("Variable", "Model"), MACRO_MEANINGS))],
+            "Zero-out share, in percent. They act only through their products with the characteristics.",
+        )
+    yield from _by_theme(by_model, explained)
+    yield from _through_time(ranked[:_FOLLOWED], explained)
+    if len(industry := table.filter(kind="industry")):
+        falls = [
+            numbers(title.capitalize(), industry.filter(method=key)["delta_r2"], 3) for key, title in _METHODS.items()
+        ]
+        models = names("Model", industry.filter(method="zero")["model"])
+        yield Table("Fall in R² without industry, in points", [models, *falls], for_reference=True)
+
+
+def _bars(own: pl.DataFrame, explained: Explained) -> alt.LayerChart:
+    shares = own.select(pl.col("method").replace(_METHODS), name="variable", share=100 * pl.col("share"))
+    wide = shares.pivot("method", on_columns=list(_METHODS.values()), index="name", values="share")
+    top = wide.sort("zero-out", descending=True, nulls_last=True, maintain_order=True).head(_BARS)
+    return ranking(with_meanings(top, explained.meanings), "Share, %", "zero-out", ["permutation"])
+
+
+def _by_theme(cells: pl.DataFrame, explained: Explained) -> Iterator[Block]:
+    cells = cells.drop_nulls("share").with_columns(pl.col("row").replace_strict(explained.theme_of))
+    sums = cells.group_by("row", "column", maintain_order=True).agg(pl.col("share").sum())
+    totals = sums.group_by("row", maintain_order=True).agg(pl.col("share").sum())
+    if len(totals) > 1:
+        order = totals.sort("share", descending=True, maintain_order=True)["row"].to_list()
+        yield Figure(
+            "Importance by theme",
+            [Panel(share_map(sums, order, ("Theme", "Model"), explained.themes))],
+            "The sum of its characteristics' zero-out shares, in percent. Themes are model-labelled.",
+        )
+
+
+def _through_time(followed: list[str], explained: Explained) -> Iterator[Block]:
+    yearly = explained.table("importance_by_year").filter(group="all", method="zero", kind="characteristic")
+    cells = yearly.group_by(row="variable", column="test_year", maintain_order=True).agg(pl.col("share").mean())
+    if cells["column"].n_unique() > 1:
+        cells = cells.sort("column", maintain_order=True)
+        yield Figure(
+            "Importance through time",
+            [Panel(share_map(cells, followed, ("Characteristic", "Test year"), explained.meanings))],
+            "Zero-out share within each test year, in percent, averaged over the models. One year is noisy.",
+        )

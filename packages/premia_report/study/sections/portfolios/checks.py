@@ -1,0 +1,113 @@
+"""Whether the long-short returns survive costs, harder rules and the known factors."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from premia_report.blocks import Block, Column, Heading, Paragraph, Sentences, Table
+from premia_report.columns import names, numbers, scores
+from premia_report.study.content import ReportContent
+from premia_report.study.sections.portfolios.tables import by_weighting, cost_text, microcaps_text
+from premia_report.wording import UNDEFINED, counted, decimal, listed
+
+FACTOR_TITLES = {
+    "capm": "Market",
+    "ff3": "3 factors",
+    "ff3_mom": "3 + momentum",
+    "ff5": "5 factors",
+    "ff5_mom": "5 + momentum",
+}
+
+
+def costs(study: ReportContent, summaries: dict[str, pl.DataFrame]) -> Iterator[Block]:
+    yield Heading("After costs")
+    yield Paragraph(
+        "Turnover is what is bought and sold in a month, for a dollar long and a dollar short: replacing both "
+        f"sides is 400%. Each trade is charged {cost_text(study)}. The break-even is the charge that would take "
+        "the whole mean return."
+    )
+    yield Sentences(
+        "caveats",
+        [
+            "One charge serves for all stocks and years. Small stocks and early years cost more to trade, and "
+            "nothing is charged for borrowing shares to sell short."
+        ],
+    )
+    for weighting, part in summaries.items():
+        columns = [
+            names("Model", part["model"]),
+            numbers("Turnover (%)", 100 * part["turnover"], 0),
+            scores("Mean (%)", 100 * part["net_mean"]),
+            numbers("t", part["net_t"]),
+            scores("Sharpe", part["net_sharpe"]),
+            scores("Break-even (bp)", part["break_even_bps"], 0),
+        ]
+        yield Table(f"{weighting}, after costs", columns)
+
+
+def robustness(study: ReportContent) -> Iterator[Block]:
+    facts, small = study.facts["portfolios"], microcaps_text(study)
+    counts, loss = facts["counts"], f"{-100 * facts['delisting_return']:g}%"
+    checks = {
+        "As above": ("all", "base", "sharpe"),
+        "After costs": ("all", "base", "net_sharpe"),
+        f"Without {small}": ("no_microcaps", "base", "sharpe"),
+        "Without them, after costs": ("no_microcaps", "base", "net_sharpe"),
+        "A month late": ("all", "late", "sharpe"),
+        "Delisting stress": ("all", "delisting", "sharpe"),
+    }
+    stress = "The delisting stress changes nothing here: it hits only those that never have a return again."
+    if lost := counts["rows_never_back"]:
+        stress = (
+            f"In the delisting stress, those that never have a return again ({counted(lost, 'stock')}) lose {loss} "
+            "instead, which is a gain when they are held short."
+        )
+    yield Heading("Under harder rules")
+    yield Paragraph(
+        f"{_microcap_rule(counts)} Trading a month late sorts on the month before's forecasts. A stock with no "
+        f"return stays in its portfolio and earns no excess return: {counts['rows_without_return']:,} of "
+        f"{counted(counts['rows'], 'stock-month')} are like that. {stress}"
+    )
+    for weighting, part in by_weighting(study, "portfolio_summary").items():
+        models = part.select("model").unique(maintain_order=True)
+        columns = [
+            scores(title, models.join(own, "model", "left", maintain_order="left")[figure])
+            for title, (universe, scenario, figure) in checks.items()
+            if len(own := part.filter(universe=universe, scenario=scenario))
+        ]
+        yield Table(f"{weighting} Sharpe ratios under harder rules", [names("Model", models["model"]), *columns])
+
+
+def _microcap_rule(counts: dict[str, int]) -> str:
+    by_nyse, by_median = counts["months_with_nyse_cut"], counts["months_with_median_cut"]
+    if not by_nyse:
+        if not by_median:
+            return "Without market caps, microcaps cannot be told apart."
+        return "No stock is known to be on the NYSE, so the smaller half of each month stands in for microcaps."
+    rule = "Microcaps are the stocks below the NYSE's 20th size percentile"
+    return (
+        f"{rule}, or the smaller half in {counted(by_median, 'month')} with no NYSE stock." if by_median else f"{rule}."
+    )
+
+
+def alphas(study: ReportContent) -> Iterator[Block]:
+    yield Heading("Factor alphas")
+    parts = by_weighting(study, "alphas", universe="all")
+    if not parts:
+        too_few = "The factor file must hold the market factor for at least 24 of the test months, and does not."
+        yield Paragraph(study.facts["portfolios"].get("absent", too_few))
+        return
+    yield Paragraph("An alpha is the mean long-short return, before costs, that French's factors do not explain.")
+    for weighting, part in parts.items():
+        models, columns, months = part["model"].unique(maintain_order=True), [], []
+        for name, title in FACTOR_TITLES.items():
+            if len(own := part.filter(factors=name)):
+                cells = {
+                    m: f"{decimal(100 * alpha)} ({decimal(t)})" for m, alpha, t in own["model", "alpha", "t"].rows()
+                }
+                columns.append(Column(title, [cells.get(model, UNDEFINED) for model in models], "number"))
+                months.append(max(own["months"]))
+        caption = f"Newey-West t in brackets. Months with the factors: {listed(sorted({str(n) for n in months}))}."
+        if len(columns) < len(FACTOR_TITLES):
+            caption += " French's five-factor and momentum files together give every column."
+        yield Table(f"{weighting} alphas (% a month)", [names("Model", models), *columns], caption)
