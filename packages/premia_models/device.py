@@ -1,9 +1,13 @@
 """Whether the fit under way is on the CPU or the GPU. What it stores is the same kind of file either way."""
 
+import json
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+
+import numpy as np
 
 from premia_schemas.compute_settings import Device
 from premia_schemas.errors import SettingsError
@@ -19,7 +23,7 @@ def on_gpu() -> bool:
 @contextmanager
 def fitting_on(device: Device) -> Iterator[None]:
     # Checked for every model, so that the first fit says so, and not one that comes an hour later.
-    if device == "gpu" and not _cuda_works():
+    if device == "gpu" and not finds_cuda():
         raise SettingsError(f"There is no usable GPU: XGBoost finds no CUDA device. {GPU_ADVICE}")
     token = _DEVICE.set(device)
     try:
@@ -29,7 +33,13 @@ def fitting_on(device: Device) -> Iterator[None]:
 
 
 @cache
-def _cuda_works() -> bool:
-    from premia_models.trees.booster import finds_cuda
+def finds_cuda() -> bool:
+    """Without a GPU, XGBoost only warns and goes on with the CPU, so it is asked where it ended up."""
+    import xgboost
 
-    return finds_cuda()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            booster = xgboost.train({"device": "cuda"}, xgboost.DMatrix(np.eye(2), np.arange(2)), 1)
+    except xgboost.core.XGBoostError:
+        return False
+    return bool(json.loads(booster.save_config())["learner"]["generic_param"]["device"] != "cpu")

@@ -25,7 +25,7 @@ def dense(design):
 
 @pytest.fixture
 def no_gpu():
-    if device._cuda_works():
+    if device.finds_cuda():
         pytest.skip("this computer has a GPU")
 
 
@@ -69,7 +69,7 @@ def test_no_gpu_is_a_message(no_gpu):
 
 @pytest.mark.parametrize(("name", "message"), [("rf", r"cuml\S* is missing"), ("nn1", "TensorFlow finds no usable")])
 def test_a_library_without_the_gpu_fails_the_fit(no_gpu, monkeypatch, name, message):
-    monkeypatch.setattr(device, "_cuda_works", lambda: True)
+    monkeypatch.setattr(device, "finds_cuda", lambda: True)
     monkeypatch.setitem(sys.modules, "cuml", None)
     model, windows = MODELS[name], Windows.split(TRAINING.panel, 20)
     with pytest.raises(PremiaError, match=f"{name} could not .* {message}.* `gpu` extra"), device.fitting_on("gpu"):

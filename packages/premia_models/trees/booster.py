@@ -1,16 +1,10 @@
 """Drives XGBoost: one binned matrix for all trials, and validation on the factored design."""
 
 import json
-import os
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
-
-# OpenMP reads this as it loads. By default its idle threads spin, and XGBoost then runs many times
-# slower as soon as another program wants the same cores.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 import numpy as np
 import xgboost
@@ -136,16 +130,6 @@ class Boosting:
     def _gradients(self, forecasts: np.ndarray, _: xgboost.DMatrix) -> tuple[np.ndarray, np.ndarray]:
         assert self._influence is not None
         return self._influence(forecasts - self._target), np.ones_like(forecasts)
-
-
-def finds_cuda() -> bool:
-    """Without a GPU, XGBoost only warns and goes on with the CPU, so it is asked where it ended up."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            booster = xgboost.train({"device": "cuda"}, xgboost.DMatrix(np.eye(2), np.arange(2)), 1)
-    except xgboost.core.XGBoostError:
-        return False
-    return bool(json.loads(booster.save_config())["learner"]["generic_param"]["device"] != "cpu")
 
 
 def _as_trees(booster: xgboost.Booster) -> tuple[float, Trees]:
