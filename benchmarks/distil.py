@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.sides import FILES
-from benchmarks.thesis_year import markdown
+from benchmarks.markets import FILES
+from benchmarks.printing import markdown
 from premia import Study
 from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
@@ -54,7 +54,8 @@ def compare(folder, year):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="a study with distil; if there is none, one is simulated there")
+    about = "a study with distil; if there is none, one is simulated there"
+    parser.add_argument("folder", type=Path, nargs="?", default=Path("benchmarks/data/distil"), help=about)
     parser.add_argument("--size", choices=("small", "full"), default="small")
     parser.add_argument("--preset", default="thesis")
     parser.add_argument("--year", type=int, default=2016)

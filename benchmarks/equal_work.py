@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.sides import TEST_YEAR, timed
+from benchmarks.markets import TEST_YEAR
+from benchmarks.measuring import timed
 from benchmarks.usual import data, models
 from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES

@@ -5,15 +5,14 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import shap
 import xgboost
 
-from benchmarks.sides import peak_gigabytes, seconds_and_result
-from benchmarks.studies import full_study
-from benchmarks.thesis_year import markdown, ratio_row
+from benchmarks.markets import full_study
+from benchmarks.measuring import peak_gigabytes, seconds_and_result
+from benchmarks.printing import markdown, ratio_row
 from benchmarks.usual.explaining import as_shap_model, dense_networks, zero_out
 from premia.folder.workspace import Workspace
 from premia.steps.analyses.explanations import EXPLANATIONS
@@ -115,10 +114,9 @@ def measure(workspace):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--market", type=Path, default=Path("benchmarks/data"), help="simulated here if missing")
     parser.add_argument("--preset", default="gkx", choices=("gkx", "thesis", "quick"))
     given = parser.parse_args()
-    with full_study(given.market, preset=given.preset) as study:
+    with full_study(preset=given.preset) as study:
         measure(Workspace(study.folder))
 
 

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from distributed import LocalCluster
 
-from benchmarks.sides import FILES
+from benchmarks.markets import FILES
 from premia import Study
 from premia_simulate import simulate_market
 

@@ -2,36 +2,12 @@
 
 import gc
 import json
-import resource
-import sys
-import time
-from contextlib import contextmanager
 from pathlib import Path
 
-TEST_YEAR = 1987
-FILES = ("datashare.csv", "crsp.csv", "goyal.csv")
+from benchmarks.markets import TEST_YEAR
+from benchmarks.measuring import peak_gigabytes, timed
+
 READING = "reading and ranking"
-
-
-@contextmanager
-def timed(seconds: dict, part: str):
-    started = time.perf_counter()
-    yield
-    seconds[part] = time.perf_counter() - started
-    print(f"  {part}: {seconds[part]:.1f} s", file=sys.stderr, flush=True)
-
-
-def seconds_and_result(work):
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
-
-
-def peak_gigabytes() -> float:
-    """Resident memory at its highest since the last call. Linux only."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    Path("/proc/self/clear_refs").write_text("5")
-    return peak
 
 
 def premia_side(folder: Path) -> dict:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.distil import FILES
-from benchmarks.thesis_year import markdown
+from benchmarks.markets import FILES
+from benchmarks.printing import markdown
 from premia import Study
 from premia.folder.workspace import Workspace
 from premia.steps.explaining.yearly import explainable

@@ -2,30 +2,13 @@
 
 import argparse
 import statistics
-import sys
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.sides import FILES, READING, premia_side, usual_side
-
-
-def alone(work, *arguments):
-    """In a new process, so that peak memory and import times are its own."""
-    print(work.__name__, file=sys.stderr, flush=True)
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
-
-
-def markdown(header, rows):
-    for cells in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(cells) + " |")
-    print(flush=True)
-
-
-def ratio_row(name, usual, ours, unit):
-    return [name, f"{usual:,.2f} {unit}", f"{ours:,.2f} {unit}", f"{usual / ours:.1f}x"]
+from benchmarks.markets import market, market_files
+from benchmarks.measuring import alone
+from benchmarks.printing import markdown, ratio_row
+from benchmarks.sides import READING, premia_side, usual_side
 
 
 def print_speed(usual, runs):
@@ -66,19 +49,12 @@ def print_accuracy(usual, runs):
     )
 
 
-def start_study(folder, market, seed):
+def start_study(folder, files, seed):
     from premia import Study
     from premia.folder.workspace import Workspace
 
-    files = [market / name for name in FILES]
     Study.init(folder, files, preset="thesis", seed=seed, features={"scaling": "rank"}, progress=False)
     return Workspace(folder).settings
-
-
-def simulate(market):
-    from premia_simulate import simulate_market
-
-    simulate_market(market, "full")
 
 
 def time_equal_work(folder, market):
@@ -89,21 +65,17 @@ def time_equal_work(folder, market):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--market", type=Path, default=Path("benchmarks/data"), help="simulated here if missing")
     parser.add_argument("--seeds", type=int, default=3, help="how many times premia is run")
     parser.add_argument("--forest-trees", type=int, default=6, help="of 100, on which scikit-learn's grid is timed")
     given = parser.parse_args()
-    market = given.market.resolve()
-    if not (market / FILES[0]).exists():
-        alone(simulate, market)
     with TemporaryDirectory() as scratch:
         folders = [Path(scratch, str(seed)) for seed in range(given.seeds)]
-        settings = [alone(start_study, folder, market, seed) for seed, folder in enumerate(folders)]
+        settings = [alone(start_study, folder, market_files(), seed) for seed, folder in enumerate(folders)]
         runs = [alone(premia_side, folder) for folder in folders]
-        usual = alone(usual_side, market, settings[0], given.forest_trees, runs[0]["forest"])
+        usual = alone(usual_side, market(), settings[0], given.forest_trees, runs[0]["forest"])
         print_speed(usual, runs)
         print_accuracy(usual, runs)
-        tasks = alone(time_equal_work, folders[0], market)
+        tasks = alone(time_equal_work, folders[0], market())
     rows = [ratio_row(task, seconds["usual"], seconds["premia"], "s") for task, seconds in tasks.items()]
     markdown(["equal work", "usual", "premia", "ratio"], rows)
 

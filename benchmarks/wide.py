@@ -3,23 +3,18 @@
 The peers get their dense design ready made, in float32. Both sides score the validation rows.
 """
 
-import argparse
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.sides import TEST_YEAR, seconds_and_result
-from benchmarks.studies import full_study
-from benchmarks.thesis_year import markdown, ratio_row
+from benchmarks.markets import first_designs, full_study
+from benchmarks.measuring import seconds_and_result
+from benchmarks.printing import markdown, ratio_row
 from benchmarks.usual import models, wide
 from benchmarks.usual.data import Rows
-from premia.folder.workspace import Workspace
-from premia.steps.forecasts.yearly import windows_of
-from premia_features.design import Design, Panel
-from premia_models.fitting import Encoding
+from premia_features.design import Panel
 from premia_models.linear.moments import Moments
 from premia_models.networks.network import NetworkOptions
 from premia_models.networks.training import train_epochs
@@ -86,13 +81,8 @@ def compare(training, validation):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--market", type=Path, default=Path("benchmarks/data"), help="simulated here if missing")
-    with full_study(parser.parse_args().market, preset="gkx") as study:
-        workspace = Workspace(study.folder)
-        training, validation, _ = windows_of(workspace, TEST_YEAR)
-        encoding = Encoding.of(training, workspace.settings.fitting)
-        designs = [Design(panel, encoding.scaler, encoding.industries) for panel in (training, validation)]
+    with full_study(preset="gkx") as study:
+        designs = first_designs(study)
         print(f"{len(designs[0]):,} training rows, {designs[0].predictors} predictors\n")
         markdown(["part", "usual", "premia", "ratio", "validation R², usual", "premia"], list(compare(*designs)))
 

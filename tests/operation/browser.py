@@ -8,6 +8,7 @@ from http.client import HTTPConnection
 
 import psutil
 
+from premia.assets.shape import range_tags
 from tests.operation.processes import PATIENCE, eventually
 
 HOST = "127.0.0.1"
@@ -22,6 +23,20 @@ def ask(port, query):
     with closing(HTTPConnection(HOST, port, timeout=PATIENCE)) as link:
         link.request("POST", "/graphql", json.dumps({"query": query}), {"Content-Type": "application/json"})
         return json.load(link.getresponse())["data"]
+
+
+def launch_update(port, first_year, last_year):
+    job = 'repositoryLocationName: "premia.definitions", repositoryName: "__repository__", jobName: "update"'
+    tags = ", ".join(f'{{key: "{key}", value: "{year}"}}' for key, year in range_tags(first_year, last_year).items())
+    run = f"selector: {{{job}}}, executionMetadata: {{tags: [{tags}]}}"
+    answer = ask(port, f"mutation {{ launchRun(executionParams: {{{run}}}) {{ __typename }} }}")
+    assert answer["launchRun"]["__typename"] == "LaunchRunSuccess"
+
+
+def run_states(port):
+    """Oldest first."""
+    runs = ask(port, "{ runsOrError { ... on Runs { results { status } } } }")["runsOrError"]
+    return [run["status"] for run in reversed(runs["results"])]
 
 
 class Ui:
@@ -47,16 +62,10 @@ class Ui:
         self.page.goto("about:blank")
 
     def launch_update(self, year):
-        job = 'repositoryLocationName: "premia.definitions", repositoryName: "__repository__", jobName: "update"'
-        tag = f'key: "dagster/partition", value: "{year}"'
-        run = f"selector: {{{job}}}, executionMetadata: {{tags: [{{{tag}}}]}}"
-        answer = ask(self.port, f"mutation {{ launchRun(executionParams: {{{run}}}) {{ __typename }} }}")
-        assert answer["launchRun"]["__typename"] == "LaunchRunSuccess"
+        launch_update(self.port, year, year)
 
     def run_states(self):
-        """Oldest first."""
-        runs = ask(self.port, "{ runsOrError { ... on Runs { results { status } } } }")["runsOrError"]
-        return [run["status"] for run in reversed(runs["results"])]
+        return run_states(self.port)
 
     def wait_for_runs(self, count):
         def ended():

@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 from premia import OutOfDateWarning, PremiaError
 from premia.actions import exporting
-from premia.outputs.tables import write_table
+from premia.outputs.tables import delimited_text, write_table
 from premia_report.paper.escaping import escape
 from tests.markets import set_setting
 
@@ -55,7 +55,7 @@ def test_a_workbook_keeps_every_type_and_its_text_stays_text(tmp_path):
 
 @pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(["=1+1"])])
 def test_text_of_any_type_stays_text_in_a_csv_file(kind):
-    assert exporting.delimited_text(pl.DataFrame({"a": pl.Series(["=1+1"], dtype=kind)})) == b"a\n'=1+1\n"
+    assert delimited_text(pl.DataFrame({"a": pl.Series(["=1+1"], dtype=kind)})) == b"a\n'=1+1\n"
 
 
 @needs_latex

@@ -1,0 +1,74 @@
+"""Times the whole tuned boosting fit beside LightGBM, under premia's own search, pruning and early stopping.
+
+LightGBM gets its dense design ready made, and whichever of its two histogram layouts is faster on a few trees.
+"""
+
+import argparse
+from itertools import product
+
+import numpy as np
+
+from benchmarks.markets import TEST_YEAR, first_designs, full_study
+from benchmarks.measuring import seconds_and_result
+from benchmarks.printing import markdown, ratio_row
+from benchmarks.usual.boosting import LightBoosting
+from benchmarks.usual.data import Rows
+from premia.folder.workspace import Workspace
+from premia_models.registry import MODELS
+from premia_models.search import search
+from premia_models.stopping import least_error, stop_early
+from premia_models.trees.boosting import suggest_boosting
+
+
+def searched(boosting, options, seed):
+    def train(trial):
+        return boosting.rounds(suggest_boosting(trial, options), options.trees)
+
+    return search(train, options.trials, options.patience, first_pruning=5, seed=seed)
+
+
+def on_the_grid(boosting, options, seed):
+    grid = product(range(options.depth[0], options.depth[1] + 1), options.eta)
+    runs = (boosting.rounds({"depth": depth, "eta": eta}, options.trees) for depth, eta in grid)
+    return least_error(stop_early(run, options.patience) for run in runs)
+
+
+def faster_layout(dense, depth):
+    def seconds(layout):
+        boosting = LightBoosting(*dense, 0, layout)
+        return seconds_and_result(lambda: list(boosting.rounds({"depth": depth, "eta": 0.1}, 20)))[0]
+
+    return min(("col", "row"), key=seconds)
+
+
+def compare(model, preset, tune, seeds, **settings):
+    with full_study(preset=preset, models=[model], **settings) as study:
+        options = MODELS[model].options(**Workspace(study.folder).settings.model[model])
+        training, validation = first_designs(study)
+    dense = [Rows(own.dense(np.arange(len(own))), own.target.astype(np.float32)) for own in (training, validation)]
+    layout, zero = faster_layout(dense, sum(options.depth) // 2), validation.mean_squared_error(0.0)
+
+    def theirs(seed):
+        return tune(LightBoosting(*dense, seed, layout), options, seed).error
+
+    def ours(seed):
+        return validation.mean_squared_error(
+            MODELS[model].fit(training, validation, options, seed).forecaster.predict(validation)
+        )
+
+    runs = [[seconds_and_result(lambda: side(seed)) for side in (theirs, ours)] for seed in range(seeds)]  # noqa: B023
+    seconds, errors = np.transpose(runs, (2, 1, 0))
+    r2 = (", ".join(f"{100 * (1 - error / zero):.2f}" for error in side) for side in errors)
+    return [*ratio_row(f"`{model}`, {training.predictors} predictors", *seconds.mean(axis=1), "s"), *r2]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=5, help="of xgb's search; the times are their mean")
+    rows = [compare("xgb", "thesis", searched, parser.parse_args().seeds, features={"scaling": "rank"})]
+    rows.append(compare("gbrt", "gkx", on_the_grid, 1))
+    markdown([f"tuned for {TEST_YEAR}", "LightGBM", "premia", "ratio", "validation R², LightGBM", "premia"], rows)
+
+
+if __name__ == "__main__":
+    main()
