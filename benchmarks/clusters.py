@@ -20,7 +20,7 @@ from sklearn.datasets import make_blobs
 
 from premia_clusters.gap import first_sufficient_k, gap_curve
 from premia_clusters.kmeans import one_thread
-from premia_features.industries import fill_industries
+from premia_features.industry_fill.filling import fill_industries
 from premia_schemas.settings import FeatureSettings
 
 

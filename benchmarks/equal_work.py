@@ -11,7 +11,7 @@ from benchmarks.usual import data, models
 from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
 from premia_features.design import Design
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_models.networks.network import NetworkOptions
 from premia_models.networks.training import train_epochs
 from premia_models.trees.booster import Boosting

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from premia_clusters.kmeans import Matrix
-from premia_features.neighbours import FOLDS, NeighbourVote, Trial
+from premia_features.industry_fill.neighbours import FOLDS, NeighbourVote, Trial
 
 MOST_HELD_OUT = 5000
 

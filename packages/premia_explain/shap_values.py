@@ -12,7 +12,7 @@ from premia_explain.parts import parts
 from premia_explain.sums import Sum, industries_of, weighted_sums
 from premia_explain.trees import tree_shap
 from premia_features.design import NO_INDUSTRY, Design, Panel
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_models.contract import Predictor
 from premia_models.fitting import Fitted
 from premia_models.linear.forecaster import Linear

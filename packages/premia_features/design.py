@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_features.threads import in_threads
 
 Floats = NDArray[np.float32]

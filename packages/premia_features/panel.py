@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from premia_features.industries import FILL_RECORD, features_to_compare, fill_industries
-from premia_features.leaks import check_alignment, check_leaks, month_correlations
+from premia_features.checks.leaks import check_alignment, check_leaks, month_correlations
+from premia_features.industry_fill.filling import FILL_RECORD, features_to_compare, fill_industries
+from premia_features.rows.stock_months import StockMonths
 from premia_features.scaling import scaled_range, scaled_ranks
-from premia_features.stock_months import StockMonths
 from premia_features.threads import in_threads
 from premia_schemas.panel_tables import MACRO, panel_schema
 from premia_schemas.registry import CHARACTERISTICS

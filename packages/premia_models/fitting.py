@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from premia_features.design import NO_INDUSTRY, Design, Panel
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_models.contract import Forecaster, Model
 from premia_models.device import GPU_ADVICE, on_gpu
 from premia_schemas.errors import FitError

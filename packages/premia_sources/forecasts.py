@@ -8,13 +8,13 @@ import polars as pl
 
 from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.input_settings import InputFile
+from premia_schemas.ledger import Ledger
 from premia_sources.any_table import TableLike
 from premia_sources.any_table.cells import open_file, open_frame
 from premia_sources.any_table.reading import advising_without_a_study
 from premia_sources.cells.codes import StockNames
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE
-from premia_sources.ledger import Ledger
 from premia_sources.source import Source
 
 _FORECAST_NAMES = ("forecast", "prediction", "predicted", "pred", "yhat", "expectedreturn")

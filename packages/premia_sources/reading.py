@@ -7,6 +7,7 @@ from typing import TypeVar
 from premia_schemas import input_tables
 from premia_schemas.input_settings import InputFile, ReadingSettings
 from premia_schemas.inputs import Inputs
+from premia_schemas.ledger import Ledger
 from premia_schemas.validation import validate
 from premia_sources.cells.codes import StockNames
 from premia_sources.column_names import plain_name
@@ -22,7 +23,6 @@ from premia_sources.layouts.industries import merge_industries, read_industries
 from premia_sources.layouts.panels import Panel, merge_panels, read_panel
 from premia_sources.layouts.recognition import Layout, recognise
 from premia_sources.layouts.signals import merge_signals, read_signals
-from premia_sources.ledger import Ledger
 from premia_sources.prices.merging import merge_prices
 from premia_sources.prices.price_file import PriceFile
 from premia_sources.prices.shapes import read_prices
@@ -108,6 +108,7 @@ def read_inputs(
         accounting=ledger.accounting,
         layouts={name: layout.value for name, layout in opened.layouts.items()},
         notes=ledger.notes,
+        caveats=ledger.caveats,
         simulated=opened.simulated,
     )
     _validate(inputs)

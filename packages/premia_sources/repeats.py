@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from premia_schemas.errors import InputError
+from premia_schemas.ledger import Ledger
 from premia_sources.containers.table import LINE
-from premia_sources.ledger import Ledger
 
 REPEATED = "repeats another row"
 # Copies may have passed through single precision, or through CRSP's six decimals.

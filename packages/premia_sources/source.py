@@ -10,12 +10,12 @@ import polars as pl
 
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_settings import ColumnRole, InputFile
+from premia_schemas.ledger import Ledger
 from premia_sources.cells.codes import StockNames, parse_industries
 from premia_sources.cells.dates import month_end, parse_dates
 from premia_sources.column_names import SIMULATED, USUAL_NAMES, bare_name, is_unnamed, plain_name
 from premia_sources.containers.table import LINE, Table, blaming
 from premia_sources.fields import Field, Label, Number, cell_address, read_fields
-from premia_sources.ledger import Ledger
 from premia_sources.wording import IN_ENTRY, listing
 
 

@@ -90,4 +90,6 @@ class Inputs:
     """For each input's name, what it was recognised as."""
     notes: tuple[str, ...] = ()
     """Assumptions and findings that the user should read."""
+    caveats: tuple[str, ...] = ()
+    """Faults of the files that bias the results."""
     simulated: bool = False

@@ -8,7 +8,7 @@ from premia_explain.effects import PERCENTILES, marginal_effects
 from premia_explain.shap_values import shap_of_sums
 from premia_explain.summaries import absolute_sums, mean_absolute
 from premia_explain.sums import weighted_sums
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_models.fitting import Encoding, Fitted
 from premia_models.linear.forecaster import Linear
 from tests.explain.forecasters import TEST, TRAINING, forecaster

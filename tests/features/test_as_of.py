@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from premia_features.ledger import Ledger
-from premia_features.lookup import Lookup
-from premia_features.signals import join_signals
+from premia_features.rows.lookup import Lookup
+from premia_features.rows.signals import join_signals
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import SignalsTable
+from premia_schemas.ledger import Ledger
 from tests.features.tables import month_ends
 
 MONTHS = month_ends(date(1969, 7, 1), 12)

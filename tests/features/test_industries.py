@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsClassifier
 
-from premia_features.neighbours import NeighbourVote
+from premia_features.industry_fill.neighbours import NeighbourVote
 from premia_schemas.errors import SettingsError
 from tests.features.tables import build, month_ends, write
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.stats import rankdata
 
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_features.scaling import scaled_range, scaled_ranks
 
 NAN = np.nan

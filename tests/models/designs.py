@@ -3,7 +3,7 @@
 import numpy as np
 
 from premia_features.design import NO_INDUSTRY, Design, Panel
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 
 
 def make_panel(seed, months=40, stocks=150, width=5, macro=2, noise=0.05, industries=0):

@@ -8,7 +8,7 @@ import pytest
 
 from premia_explain.parts import parts
 from premia_features.design import Design, Panel
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
 from premia_schemas.errors import FitError

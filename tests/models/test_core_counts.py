@@ -11,7 +11,7 @@ import hashlib, os, sys
 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[1])])
 from benchmarks.devices import simulated_panel
 from premia_features.design import Design
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_models.screened import SCREENED
 
 panel = simulated_panel(stocks=4000, months=20)

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from premia_features.design import Design
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_models.ensembles import combine
 from premia_models.ensembles.blend import blend_weights
 from premia_models.fitting import Windows, fit_year

@@ -9,10 +9,11 @@ import pytest
 import premia.actions.auditing
 import premia.steps.forecasts.combining
 import premia.steps.forecasts.yearly
-import premia_features.lookup
-import premia_features.macro
+import premia_features.macro_scaling
 import premia_features.panel
-import premia_features.signals
+import premia_features.rows.lookup
+import premia_features.rows.macro
+import premia_features.rows.signals
 from premia import Study
 from premia.steps.features import FEATURES
 from premia.steps.forecasts.yearly import Forecast
@@ -70,8 +71,8 @@ def with_signal(market, tmp_path):
 
 def test_it_fails_when_a_signals_lag_is_ignored(with_signal, monkeypatch):
     assert not moved_parts(with_signal)
-    honest = premia_features.signals.months_later
-    monkeypatch.setattr(premia_features.signals, "months_later", lambda date, months: honest(date, months - 1))
+    honest = premia_features.rows.signals.months_later
+    monkeypatch.setattr(premia_features.rows.signals, "months_later", lambda date, months: honest(date, months - 1))
     assert "features" in moved_parts(with_signal)
 
 
@@ -90,14 +91,16 @@ def test_it_fails_on_ranks_over_all_months(study, monkeypatch):
 
 
 def test_it_fails_on_macro_scaled_on_all_years(finished, monkeypatch, cli):
-    honest_rows, honest_scaler, everything = FeatureStore.scored, premia_features.macro.MacroScaler.of, {}
+    honest_rows, honest_scaler, everything = FeatureStore.scored, premia_features.macro_scaling.MacroScaler.of, {}
 
     def remembering(store, years, before):
         everything["macro"] = honest_rows(store, list(store.years), before).macro
         return honest_rows(store, years, before)
 
     monkeypatch.setattr(FeatureStore, "scored", remembering)
-    monkeypatch.setattr(premia_features.macro.MacroScaler, "of", lambda _, how: honest_scaler(everything["macro"], how))
+    monkeypatch.setattr(
+        premia_features.macro_scaling.MacroScaler, "of", lambda _, how: honest_scaler(everything["macro"], how)
+    )
     assert moved_parts(finished, ["rf"]) - {"rf portfolios"} == {"rf forecasts"}
     status, _, errors = cli("audit", finished.folder, "--models", "rf")
     assert status == 1
@@ -105,20 +108,20 @@ def test_it_fails_on_macro_scaled_on_all_years(finished, monkeypatch, cli):
 
 
 def test_it_fails_on_a_missing_macro_lag(finished, monkeypatch):
-    honest = premia_features.macro.delayed
+    honest = premia_features.rows.macro.delayed
     monkeypatch.setattr(
-        premia_features.macro, "delayed", lambda table, months: honest(table, 0 if months == 1 else months)
+        premia_features.rows.macro, "delayed", lambda table, months: honest(table, 0 if months == 1 else months)
     )
     assert "macro state" in moved_parts(finished)
 
 
 def test_it_fails_on_weights_from_the_month_being_earned(finished, monkeypatch):
-    honest = premia_features.lookup.Lookup.take
+    honest = premia_features.rows.lookup.Lookup.take
 
     def unlagged(lookup, columns, months_before=0):
         return honest(lookup, columns).with_columns(honest(lookup, ["ret"], months_before))
 
-    monkeypatch.setattr(premia_features.lookup.Lookup, "take", unlagged)
+    monkeypatch.setattr(premia_features.rows.lookup.Lookup, "take", unlagged)
     assert moved_parts(finished) == {"weights and industries", "mean portfolios", "pls portfolios"}
 
 

@@ -16,8 +16,8 @@ from premia.steps.analyses.portfolios import portfolio_rows
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps
 from premia_evaluation.portfolios import leg_weights
+from premia_features.checks.scrambling import scramble_future
 from premia_features.months import delayed
-from premia_features.scrambling import scramble_future
 from premia_schemas.errors import SettingsError
 from premia_schemas.inputs import Inputs
 from premia_schemas.presets import overlay

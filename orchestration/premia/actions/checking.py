@@ -6,7 +6,7 @@ import polars as pl
 
 from premia.folder.workspace import Workspace
 from premia_features.panel import build_panel
-from premia_features.stock_months import stock_months
+from premia_features.rows.stock_months import stock_months
 from premia_models.splits import split_table, walk_forward
 
 

@@ -11,7 +11,7 @@ from premia.folder.settings_file import SETTINGS_FILE, STAND_IN_SPLIT, parse_tom
 from premia.folder.settings_template import inputs_text, settings_text
 from premia.folder.workspace import Workspace, absolute
 from premia.process.progress import Observer
-from premia_features.stock_months import StockMonths, stock_months
+from premia_features.rows.stock_months import StockMonths, stock_months
 from premia_models.registry import lacking_characteristics
 from premia_models.splits import default_split, walk_forward
 from premia_schemas.errors import EntryError, InputError, SettingsError

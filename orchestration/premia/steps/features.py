@@ -37,7 +37,7 @@ class BuildFeatures(Step):
 
     def build(self, workspace: Workspace, year: Year) -> None:
         from premia_features.panel import PanelYear, build_panel
-        from premia_features.stock_months import stock_months
+        from premia_features.rows.stock_months import stock_months
         from premia_sources.input_names import name_inputs
 
         settings, paths = workspace.settings, [Path(entry.path) for entry in workspace.input_files]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from premia_features.design import Design, Panel
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_models.ensembles.contract import Combiner, Rule, Scores, Values
 from premia_models.ensembles.weights import apply_weights
 from premia_models.factor_noise import FactorNoise

@@ -6,10 +6,10 @@ from functools import partial
 import polars as pl
 
 from premia_schemas.input_settings import ReadingSettings
+from premia_schemas.ledger import Ledger
 from premia_sources.cells.codes import parse_exchanges, parse_membership
 from premia_sources.fields import Field, Label
 from premia_sources.layouts.returns import check_unit, positive, return_field, without_crsp_codes
-from premia_sources.ledger import Ledger
 from premia_sources.repeats import merge_blocks, stacked
 from premia_sources.source import Source
 

@@ -6,8 +6,8 @@ import polars as pl
 
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_tables import FACTOR_COLUMNS
+from premia_schemas.ledger import Ledger
 from premia_sources.fields import Field, Number
-from premia_sources.ledger import Ledger
 from premia_sources.repeats import merge_blocks
 from premia_sources.source import Source
 from premia_sources.wording import IN_ENTRY, listing

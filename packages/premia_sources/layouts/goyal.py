@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from premia_schemas.input_tables import MACRO_COLUMNS
+from premia_schemas.ledger import Ledger
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Field
-from premia_sources.ledger import Ledger
 from premia_sources.repeats import merge_blocks
 from premia_sources.source import Source
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from premia_sources.ledger import Ledger
+from premia_schemas.ledger import Ledger
 from premia_sources.repeats import merge_blocks
 from premia_sources.source import Source
 

@@ -8,6 +8,7 @@ import polars as pl
 from premia_schemas.errors import InputError
 from premia_schemas.input_tables import LOWEST_EXCESS_RETURN
 from premia_schemas.inputs import CharacteristicsTable
+from premia_schemas.ledger import Ledger
 from premia_sources.cells.codes import parse_exchanges, parse_flags
 from premia_sources.fields import Field, Label
 from premia_sources.layouts.features import feature_columns
@@ -19,7 +20,6 @@ from premia_sources.layouts.returns import (
     return_field,
     without_crsp_codes,
 )
-from premia_sources.ledger import Ledger
 from premia_sources.repeats import merge_blocks, stacked
 from premia_sources.source import Source
 from premia_sources.wording import listing

@@ -7,9 +7,9 @@ import polars as pl
 
 from premia_schemas.errors import EntryError
 from premia_schemas.inputs import SignalsTable
+from premia_schemas.ledger import Ledger
 from premia_sources.fields import Field
 from premia_sources.layouts.features import feature_columns
-from premia_sources.ledger import Ledger
 from premia_sources.repeats import merge_blocks, stacked
 from premia_sources.source import Source
 from premia_sources.wording import IN_ENTRY

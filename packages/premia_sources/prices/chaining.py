@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from premia_schemas.errors import InputError
-from premia_sources.ledger import Ledger
+from premia_schemas.ledger import Ledger
 from premia_sources.prices.price_file import PriceFile
 from premia_sources.repeats import REPEATED
 

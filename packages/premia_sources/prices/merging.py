@@ -6,7 +6,7 @@ import polars as pl
 
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import PricesTable
-from premia_sources.ledger import Ledger
+from premia_schemas.ledger import Ledger
 from premia_sources.prices.chaining import chain
 from premia_sources.prices.periods import drop_daily_part_month, drop_monthly_part_month, is_daily
 from premia_sources.prices.price_file import PriceFile

@@ -7,8 +7,8 @@ import polars as pl
 from dateutil.easter import easter
 
 from premia_schemas.errors import InputError
+from premia_schemas.ledger import Ledger
 from premia_sources.cells.dates import month_end
-from premia_sources.ledger import Ledger
 from premia_sources.prices.price_file import PriceFile
 from premia_sources.prices.shapes import LAST_TRADE
 

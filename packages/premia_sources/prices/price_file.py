@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from premia_schemas.ledger import Ledger
 from premia_sources.containers.table import LINE
-from premia_sources.ledger import Ledger
 
 
 class PriceFile:

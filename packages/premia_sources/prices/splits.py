@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from premia_sources.ledger import Ledger
+from premia_schemas.ledger import Ledger
 from premia_sources.wording import listing
 
 _SPLIT_RATIOS = (2, 3, 4, 5, 7, 8, 10, 20)

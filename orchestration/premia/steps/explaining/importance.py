@@ -13,7 +13,7 @@ from premia.steps.forecasts.yearly import WeightedSum, split_of, windows_of
 from premia_explain.effects import marginal_effects
 from premia_explain.importance import added_errors, neutralised, shuffled
 from premia_features.design import Design, Panel
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_schemas.explain_settings import ExplainSettings
 
 _TRAINING_MONTHS = 24

@@ -13,7 +13,7 @@ from premia.steps.forecasts.models import FitModel
 from premia.steps.forecasts.own import FitOwn
 from premia.steps.forecasts.yearly import FitStep, Forecast, WeightedSum, split_of, validation_rows
 from premia.steps.step import Step, Year
-from premia_features.macro import MacroScaler
+from premia_features.macro_scaling import MacroScaler
 from premia_models.ensembles.contract import Ensemble, Rule, Scores
 from premia_models.fitting import Encoding, Fitted, naming_failures
 from premia_models.linear.forecaster import Linear

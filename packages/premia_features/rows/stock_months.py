@@ -5,17 +5,19 @@ from datetime import date
 
 import polars as pl
 
-from premia_features.alignment import Returns, align, choose_returns, input_names, no_shared_months
-from premia_features.caveats import data_caveats
-from premia_features.horizon import compounded_target
-from premia_features.ledger import Ledger, count_outcomes
-from premia_features.lookup import Lookup
-from premia_features.macro import macro_state
 from premia_features.prices import characteristics_from_prices
-from premia_features.signals import join_signals
-from premia_features.universe import apply_universe
+from premia_features.rows.alignment import align
+from premia_features.rows.caveats import add_data_caveats
+from premia_features.rows.lookup import Lookup
+from premia_features.rows.macro import macro_state
+from premia_features.rows.mismatches import input_names
+from premia_features.rows.returns import account_for_returns, choose_returns
+from premia_features.rows.signals import join_signals
+from premia_features.rows.targets import with_excess_returns
+from premia_features.rows.universe import apply_universe
 from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.inputs import CharacteristicsTable, Inputs, YearRows
+from premia_schemas.ledger import Ledger
 from premia_schemas.settings import FeatureSettings, PanelSettings
 
 
@@ -41,7 +43,7 @@ class StockMonths:
 
 
 def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
-    ledger, notes = Ledger(inputs.accounting), list(inputs.notes)
+    ledger, notes = Ledger(inputs.accounting, inputs.caveats), list(inputs.notes)
     from_prices = None
     if inputs.prices is not None:
         computed = characteristics_from_prices(inputs.prices, inputs.industries, settings.reading.max_price_return)
@@ -60,26 +62,22 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
             f"No month of {input_names(table.rows)} has {settings.universe.min_stocks} stocks or more, after the "
             "universe's filters. A study needs a cross-section."
         )
-    caveats = data_caveats(inputs, table, returns, rows)
+    add_data_caveats(inputs, table, returns, rows, ledger)
     variables = settings.features.macro if inputs.macro is not None else ()
     macro = macro_state(inputs, rows["month"], settings.features)
-    rows, macro = _with_excess_returns(
-        rows, inputs, returns, macro, variables, settings.features.horizon, ledger, caveats
-    )
+    rows, macro = with_excess_returns(rows, inputs, returns, macro, variables, settings.features.horizon, ledger)
 
     last, last_scored = rows["month"][-1], rows["month"].filter(rows["excess_return"].is_not_null()).last()
     if isinstance(last_scored, date) and last.year > last_scored.year + 1:
-        caveats.append(
-            f"Nothing can be scored after {last_scored:%Y-%m}, so forecasts end with {last_scored.year + 1}."
-        )
+        ledger.caveat(f"Nothing can be scored after {last_scored:%Y-%m}, so forecasts end with {last_scored.year + 1}.")
     if from_prices is not None and from_prices is not table:
         joined = [name for name in from_prices.features if name in sources and name not in table.features]
         rows = rows.with_columns(Lookup(from_prices.rows, rows).take(joined).get_columns())
     for signals in inputs.signals:
         rows = join_signals(rows, signals, ledger)
     if returns.origin in ("crsp", "prices"):
-        _account_for_returns(returns.rows, rows["ReturnPosition"], ledger)
-    return StockMonths(rows, table, sources, macro, variables, ledger.table(), notes, caveats)
+        account_for_returns(returns.rows, rows["ReturnPosition"], ledger)
+    return StockMonths(rows, table, sources, macro, variables, ledger.table(), notes, list(ledger.caveats))
 
 
 def _feature_sources(
@@ -110,68 +108,3 @@ def _feature_sources(
         raise InputError(f"{input_names(table.rows)} has no characteristics to forecast with.")
     # By name, so that the order of a file's columns changes nothing.
     return dict(sorted((found | own).items()))
-
-
-def _with_excess_returns(
-    rows: pl.DataFrame,
-    inputs: Inputs,
-    returns: Returns,
-    macro: pl.DataFrame,
-    variables: tuple[str, ...],
-    horizon: int,
-    ledger: Ledger,
-    caveats: list[str],
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows with `excess_return`, and the macro state of their months, carried past its end."""
-    has_rate = inputs.macro is not None or (inputs.factors is not None and "rf" in inputs.factors.columns)
-    needs_rate = has_rate and not returns.is_excess
-    if not has_rate and not returns.is_excess:
-        caveats.append("No Goyal or French file gives a risk-free rate, so these are raw returns, not excess returns.")
-    complete = macro.drop_nulls([*variables, *["rf"] * needs_rate])["month"]
-    if complete.is_empty():
-        source = inputs.macro if inputs.macro is not None else inputs.factors
-        assert source is not None
-        if empty := [name for name in variables if not macro[name].count() and macro["rf"].count()]:
-            raise InputError(
-                f"{input_names(source)} gives no {', '.join(empty)} for any of the study's months. "
-                "Fill its columns in, or shorten features.macro."
-            )
-        raise no_shared_months(rows, source if "input" in source else source.with_columns(input=pl.lit("French")))
-    past_the_end = pl.col("month") > complete[-1]
-    usable = pl.col("month").is_in(complete.implode()) | past_the_end
-    rows = ledger.keep(rows, usable, "no macro state or risk-free rate for the month")
-    macro = macro.filter(usable).with_columns(pl.col(variables).forward_fill())
-    if late := macro.filter(past_the_end).height:
-        caveats.append(
-            f"The macro data or risk-free rate ends {late} month{'s' * (late > 1)} before the stocks do. Months after "
-            f"{complete[-1]:%Y-%m} are neither fitted nor scored, and their forecasts use the last known macro state."
-        )
-    rate = pl.col("month").replace_strict(macro["month"], macro["rf"]) if needs_rate else pl.lit(0.0)
-    rows = rows.with_columns(excess_return=pl.when(~past_the_end).then(pl.col("ret") - rate))
-    rows = rows.with_columns(MonthReturn="excess_return")
-    if horizon > 1:
-        rates = rows.drop_nulls("excess_return").select(pl.col("month").unique()).with_columns(rf=rate)
-        rows = rows.with_columns(compounded_target(rows, returns.rows, rates, horizon))
-    ledger.counts += count_outcomes(
-        rows,
-        pl.when(pl.col("ret").is_null())
-        .then(pl.lit("kept, not fitted or scored: no return"))
-        .when(past_the_end)
-        .then(pl.lit("kept, not fitted or scored: after the macro data ends"))
-        .when(pl.col("excess_return").is_null())
-        .then(pl.lit(f"kept, not fitted or scored: its {horizon} months are not all in the data"))
-        .otherwise(pl.lit("kept")),
-    )
-    return rows, macro
-
-
-def _account_for_returns(given: pl.DataFrame, positions: pl.Series, ledger: Ledger) -> None:
-    matched = pl.repeat(False, len(given), eager=True).scatter(positions.drop_nulls(), True)
-    outcome = (
-        pl.when(~pl.col("matched"))
-        .then(pl.lit("dropped: no stock-month of the study to match"))
-        .when(pl.col("ret").is_null())
-        .then(pl.lit("dropped: no return"))
-        .otherwise(pl.lit("kept"))
-    )
-    ledger.counts += count_outcomes(given.with_columns(matched=matched).drop_nulls("input"), outcome)

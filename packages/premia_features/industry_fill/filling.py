@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from premia_features.neighbours import NeighbourVote, Trial
+from premia_features.industry_fill.neighbours import NeighbourVote, Trial
 from premia_features.scaling import scaled_ranks
 from premia_schemas.errors import SettingsError
 from premia_schemas.panel_tables import INDUSTRY_FILLED

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from premia_features.ledger import Ledger
 from premia_schemas.errors import SettingsError
+from premia_schemas.ledger import Ledger
 from premia_schemas.settings import UniverseSettings
 
 
@@ -21,7 +21,7 @@ def apply_universe(rows: pl.DataFrame, settings: UniverseSettings, ledger: Ledge
                 f"universe.{setting} needs each stock's {column.replace('_', ' ')} as it stood at the time, "
                 "which no input gives. Add that column, or remove the filter."
             )
-        rows = ledger.keep(rows, pl.col(column).is_not_null(), f"{column.replace('_', ' ')} unknown, for a filter")
-        rows = ledger.keep(rows, wanted, reason)
+        rows = ledger.filter(rows, pl.col(column).is_not_null(), f"{column.replace('_', ' ')} unknown, for a filter")
+        rows = ledger.filter(rows, wanted, reason)
     enough = pl.len().over("month") >= settings.min_stocks
-    return ledger.keep(rows, enough, f"month with fewer than {settings.min_stocks} stocks")
+    return ledger.filter(rows, enough, f"month with fewer than {settings.min_stocks} stocks")

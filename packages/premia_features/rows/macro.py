@@ -1,16 +1,11 @@
 """The macro state and risk-free rate, as known at the start of each month."""
 
-from dataclasses import dataclass
-from typing import Self
-
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from premia_features.months import delayed
 from premia_schemas.inputs import Inputs
 from premia_schemas.registry import MACRO_VARIABLES
-from premia_schemas.settings import FeatureSettings, MacroScaling
+from premia_schemas.settings import FeatureSettings
 
 
 def macro_state(inputs: Inputs, months: pl.Series, settings: FeatureSettings) -> pl.DataFrame:
@@ -38,25 +33,3 @@ def _variables(goyal: pl.DataFrame, settings: FeatureSettings) -> pl.DataFrame:
         dfy=pl.col("baa") - pl.col("aaa"),
     )
     return variables.select("month", *(pl.when(pl.col(v).is_finite()).then(v) for v in MACRO_VARIABLES))
-
-
-@dataclass(frozen=True)
-class MacroScaler:
-    """Maps each variable's range in a fitted window to [-1, 1]. With no bounds it changes nothing."""
-
-    low: list[float] | None = None
-    high: list[float] | None = None
-
-    @classmethod
-    def of(cls, macro: NDArray[np.float64], scaling: MacroScaling) -> Self:
-        if scaling == "none":
-            return cls()
-        return cls(macro.min(axis=0).tolist(), macro.max(axis=0).tolist())
-
-    def __call__(self, macro: NDArray[np.float64]) -> NDArray[np.float64]:
-        if self.low is None or self.high is None:
-            return macro
-        low, high = np.array(self.low), np.array(self.high)
-        # Clipped, so that a month wilder than any seen cannot blow a forecast up.
-        centred: NDArray[np.float64] = 2 * np.clip(macro, low, high) - low - high
-        return centred / np.where(high > low, high - low, 1.0)

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from premia_features.ledger import Ledger, count_outcomes
 from premia_features.months import months_later
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import SignalsTable
+from premia_schemas.ledger import Ledger
 
 
 def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> pl.DataFrame:
@@ -39,5 +39,5 @@ def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> p
         )
     is_used = pl.col("Source").is_in(used.implode())
     outcome = pl.when(is_used).then(pl.lit("kept")).otherwise(pl.lit("dropped: the latest value for no stock-month"))
-    ledger.counts += count_outcomes(values, outcome)
+    ledger.count(values, outcome)
     return rows

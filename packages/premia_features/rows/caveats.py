@@ -2,33 +2,34 @@
 
 import polars as pl
 
-from premia_features.alignment import Returns
+from premia_features.rows.returns import Returns
 from premia_schemas.inputs import CharacteristicsTable, Inputs
+from premia_schemas.ledger import Ledger
 
 _FEW_EXITS = 0.05
 _YEARS_TO_EXPECT_EXITS = 5
 _TIED_AT_THE_TOP = 0.005
 
 
-def data_caveats(inputs: Inputs, table: CharacteristicsTable, returns: Returns, rows: pl.DataFrame) -> list[str]:
-    caveats = []
+def add_data_caveats(
+    inputs: Inputs, table: CharacteristicsTable, returns: Returns, rows: pl.DataFrame, ledger: Ledger
+) -> None:
     if returns.origin == "mom1m":
-        caveats.append(
+        ledger.caveat(
             "Returns were recovered from the next month's mom1m. Each stock's last month is lost, and with it "
             "every delisting return, which flatters the results."
         )
         if _is_clipped(returns.rows, "ret"):
-            caveats.append("mom1m was clipped at each month's extremes, so these returns understate the largest moves.")
+            ledger.caveat("mom1m was clipped at each month's extremes, so these returns understate the largest moves.")
     if table.layout == "datashare" and _is_clipped(rows, "market_cap"):
-        caveats.append("Market caps were clipped at each month's extremes, so the largest stocks are tied.")
+        ledger.caveat("Market caps were clipped at each month's extremes, so the largest stocks are tied.")
     if _only_survivors(rows):
-        caveats.append(
+        ledger.caveat(
             "Almost no stock ever leaves this data, so it seems to hold survivors only. Its returns are too "
             "high, and results on it are no evidence about the market."
         )
     if inputs.industries is not None:
-        caveats.append("The industry table has no dates, so a firm that changed industry has its later one throughout.")
-    return caveats
+        ledger.caveat("The industry table has no dates, so a firm that changed industry has its later one throughout.")
 
 
 def _is_clipped(rows: pl.DataFrame, name: str) -> bool:

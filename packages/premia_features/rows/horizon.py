@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from premia_features.lookup import Lookup
 from premia_features.months import delayed
+from premia_features.rows.lookup import Lookup
 
 
 def compounded_target(rows: pl.DataFrame, returns: pl.DataFrame, rates: pl.DataFrame, horizon: int) -> pl.Series:

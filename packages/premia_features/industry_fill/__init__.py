@@ -1,0 +1,1 @@
+"""Missing industry codes, voted on by the nearest stocks."""

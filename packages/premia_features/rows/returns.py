@@ -1,0 +1,72 @@
+"""Which input gives the returns, and what became of its rows."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from premia_features.months import delayed
+from premia_features.rows.mismatches import input_names
+from premia_schemas.errors import EntryError, InputError
+from premia_schemas.inputs import CharacteristicsTable, Inputs
+from premia_schemas.ledger import Ledger
+
+_LARGEST_TYPICAL_RETURN = 0.3
+
+
+@dataclass(frozen=True)
+class Returns:
+    rows: pl.DataFrame
+    """stock, month, ret, input. CRSP's also describe each stock at the month's end."""
+    origin: str
+    """crsp, own (the characteristics table's column), prices or mom1m."""
+    is_excess: bool = False
+
+
+def choose_returns(inputs: Inputs, table: CharacteristicsTable, from_prices: CharacteristicsTable | None) -> Returns:
+    """The best source of returns there is, each under the month in which it was earned."""
+    columns = ["stock", "month", "ret", "input"]
+    own = None
+    if "ret" in table.rows.columns:
+        rows = table.rows.select(columns)
+        own = Returns(delayed(rows, 1) if table.return_month == "next" else rows, "own", table.return_is_excess)
+    if inputs.returns is not None:
+        return Returns(_extended(inputs.returns, own) if own else inputs.returns, "crsp")
+    if own:
+        return own
+    if from_prices is not None:
+        return Returns(from_prices.rows.select(columns), "prices")
+    if table.layout == "datashare" and "mom1m" in table.features:
+        rows = table.rows.select("stock", "month", pl.col("mom1m").cast(pl.Float64).alias("ret"), "input")
+        if rows.select((pl.col("ret").min() < -1) | (pl.col("ret").abs().median() > _LARGEST_TYPICAL_RETURN)).item():
+            raise InputError(
+                f"{input_names(rows)} has no returns, and its mom1m cannot stand in for them: it looks ranked, "
+                "standardised or in percent. Use the file as published, or add a CRSP monthly file."
+            )
+        return Returns(delayed(rows, -1), "mom1m")
+    raise EntryError(
+        f"{input_names(table.rows)} holds no returns. Add a CRSP monthly file or a file of prices, or name its "
+        "return column in its [[inputs]] entry."
+    )
+
+
+def _extended(crsp: pl.DataFrame, own: Returns) -> pl.DataFrame:
+    """CRSP's rows, and the table's own returns in the months that CRSP lacks. Those have a null `input`."""
+    others = own.rows.drop_nulls("ret").filter(~pl.col("month").is_in(crsp["month"].unique().implode()))
+    if own.is_excess and len(others):
+        raise InputError(
+            f"{input_names(crsp)} covers only some of the months in {input_names(others)}, whose excess returns "
+            "cannot be mixed with CRSP's. Give CRSP for all the months, or for none."
+        )
+    return pl.concat([crsp, others.drop("input")], how="diagonal")
+
+
+def account_for_returns(given: pl.DataFrame, positions: pl.Series, ledger: Ledger) -> None:
+    matched = pl.repeat(False, len(given), eager=True).scatter(positions.drop_nulls(), True)
+    outcome = (
+        pl.when(~pl.col("matched"))
+        .then(pl.lit("dropped: no stock-month of the study to match"))
+        .when(pl.col("ret").is_null())
+        .then(pl.lit("dropped: no return"))
+        .otherwise(pl.lit("kept"))
+    )
+    ledger.count(given.with_columns(matched=matched).drop_nulls("input"), outcome)
