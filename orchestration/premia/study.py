@@ -16,6 +16,7 @@ from premia.folder.workspace import Workspace, absolute, writing
 from premia.process.failures import explaining_os_errors
 from premia.process.progress import watch
 from premia.steps.features import FEATURES
+from premia_store.as_of import as_of
 
 if TYPE_CHECKING:
     import shap
@@ -178,7 +179,7 @@ class Study:
     def features(self, rows: pl.DataFrame | Mapping[str, Any], *, scaled: bool = True) -> pl.DataFrame:
         """Adds each feature to rows of stock and date, as it was known when the date's month began."""
         with self._reading() as workspace:
-            return readable_features(workspace).as_of(pl.DataFrame(rows), scaled)
+            return as_of(readable_features(workspace), pl.DataFrame(rows), scaled)
 
     def compare(self, other: "Study | str | PathLike[str]") -> pl.DataFrame:
         """Each shared model's R² here (a) and in `other` (b), on their common rows, with Diebold-Mariano,

@@ -55,11 +55,11 @@ class Model(Generic[Options]):
     refit: Callable[[Design, dict[str, Any], Options, int], Forecaster]
     """(window, settings, options, seed): fit again on other rows, with the settings that `fit` chose."""
     load: Callable[[bytes], Forecaster]
-    file_name: str
     version: int
     """Raise it when the same data and options would give other forecasts: stored fits then go stale."""
     effort: float
     """Rough time for a fit, with PLS as 1. It only feeds the estimate of time left."""
+    file_name: str = "model.safetensors"
     bytes_a_value: float = 0.5
     """Roughly what a fit holds for each row and predictor, beside the panel. It decides which workers can take it."""
     characteristics: tuple[str, ...] = ()

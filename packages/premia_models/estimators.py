@@ -63,7 +63,7 @@ def as_model(name: str, estimator: Any, grid: Mapping[str, Sequence[Any]] | None
         best = least_error(map(tried, range(len(candidates))))
         return Tuned(best.state, best.settings)
 
-    return Model(name, type(estimator).__name__, Section, fit, refit, _never_stored, "", version=1, effort=1)
+    return Model(name, type(estimator).__name__, Section, fit, refit, _never_stored, version=1, effort=1)
 
 
 def _blocks(design: Design) -> list[NDArray[np.int64]]:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -46,10 +46,12 @@ class Encoding:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        return cls(MacroScaler(**values["scaler"]), tuple(values["industries"]), values["offset"])
+        scaler = MacroScaler(values["macro_low"], values["macro_high"])
+        return cls(scaler, tuple(values["industries"]), values["offset"])
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        scale = {"macro_low": self.scaler.low, "macro_high": self.scaler.high}
+        return scale | {"industries": self.industries, "offset": self.offset}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -43,14 +44,20 @@ class Artefact:
                 return None
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
             return None
-        addresses = {
-            "address": Address(*content["address"]),
-            "parts": [Address(*part) for part in content["parts"]],
-        }
-        return cls(folder, **content | addresses)
+        address, parts = Address(*content["address"]), [Address(*part) for part in content["parts"]]
+        return cls(folder, address, content["basis"], content["created_at"], content["files"], parts, content["facts"])
 
     def write_manifest(self) -> None:
-        content = {name: value for name, value in vars(self).items() if name != "folder"}
+        content = {
+            "address": self.address,
+            "basis": self.basis,
+            "created_at": self.created_at,
+            "premia": _release(),
+            "files": self.files,
+            "parts": self.parts,
+            "facts": self.facts,
+        }
+        # Hashed as it will be read back: keys that were numbers sort differently as text.
         content = json.loads(json.dumps(content))
         (self.folder / MANIFEST).write_text(json.dumps({"hash": fingerprint(content), "content": content}, indent=1))
 
@@ -65,3 +72,11 @@ class Artefact:
 
     def read_bytes(self, file_name: str) -> bytes:
         return (self.folder / file_name).read_bytes()
+
+
+@cache
+def _release() -> str:
+    """Nothing depends on it. It lets a later release tell which results a fault of this one reached."""
+    from importlib.metadata import version
+
+    return version("premia")

@@ -14,11 +14,15 @@ def fingerprint(value: Any) -> str:
 
 def column_fingerprints(table: pl.DataFrame) -> dict[str, str]:
     """Of each column's values. A file's bytes would not do: they change with the library that wrote it."""
-    return {column.name: xxhash.xxh3_128_hexdigest(_values(column)) for column in table}
+    return {column.name: _column_fingerprint(column) for column in table}
 
 
-def _values(column: pl.Series) -> bytes:
-    if column.dtype == pl.String:
-        return str(column.str.join("\0").item()).encode()
-    # Nulls arrive as NaN.
-    return column.to_numpy().tobytes()
+def _column_fingerprint(column: pl.Series) -> str:
+    digest, values = xxhash.xxh3_128(), column
+    # Nulls are hashed apart. Left in, text would skip them, and numbers would take whatever type polars picks.
+    if values.has_nulls():
+        digest.update(values.is_null().to_numpy().tobytes())
+        values = values.drop_nulls()
+    is_text = values.dtype == pl.String
+    digest.update(values.str.join("\0").item().encode() if is_text else values.to_numpy().tobytes())
+    return digest.hexdigest()

@@ -1,26 +1,16 @@
 """The store: <name>/<partition>/<fingerprint>/, each folder written whole or not at all."""
 
-import io
-import json
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-import polars as pl
-import xxhash
+from premia_store.artefact import Address, Artefact
+from premia_store.digests import Digests
+from premia_store.format import mark_format, readable_format
+from premia_store.transaction import Transaction
 
-from premia_schemas.errors import StoreError
-from premia_store.artefact import Address, Artefact, Basis
-from premia_store.atomic import write_atomically
-from premia_store.digests import Digests, files_under
-from premia_store.fingerprints import fingerprint
-
-FORMAT_VERSION = 1
-_FORMAT_FILE = "format.json"
 _STAGING = ".staging"
 
 
@@ -30,11 +20,7 @@ class Store:
     def __init__(self, root: Path, digests: Digests) -> None:
         self.root, self._digests = root, digests
         self._whole: dict[Address, Artefact] = {}
-        if (version := self._format_version()) > FORMAT_VERSION:
-            raise StoreError(
-                f"{root} has store format {version}, from a newer premia; this one reads format {FORMAT_VERSION}. "
-                "Upgrade premia."
-            )
+        readable_format(root)
 
     def find(self, address: Address) -> Artefact | None:
         """The artefact, if it and all its parts are exactly as they were written."""
@@ -61,14 +47,13 @@ class Store:
         return self.root.joinpath(*address)
 
     @contextmanager
-    def transaction(self) -> Iterator["Transaction"]:
+    def transaction(self) -> Iterator[Transaction]:
         """What is put in it appears when the block ends well. Otherwise the store is left as it was."""
         staging = self.root / f"{_STAGING}-{uuid.uuid4().hex}"
         try:
             transaction = Transaction(staging)
             yield transaction
-            if self._format_version() != FORMAT_VERSION:
-                write_atomically(self.root / _FORMAT_FILE, json.dumps({"format": FORMAT_VERSION}).encode())
+            mark_format(self.root)
             for artefact in transaction.staged:
                 target = self.folder(artefact.address)
                 target.parent.mkdir(parents=True, exist_ok=True)
@@ -96,7 +81,7 @@ class Store:
                 waiting += artefact.parts if (artefact := Artefact.read(folder)) else []
         # Only folders named as the store names them, so that nothing a user put here is touched.
         superseded = [folder for folder in self.root.glob("*/*/" + "[0-9a-f]" * 32) if folder not in kept]
-        size = sum(file.stat().st_size for folder in superseded for file in files_under(folder))
+        size = sum(file.stat().st_size for folder in superseded for file in folder.iterdir())
         for folder in superseded:
             shutil.rmtree(folder)
         self._whole.clear()
@@ -106,46 +91,3 @@ class Store:
         files = ((artefact.folder / name, digest) for name, digest in artefact.files.items())
         intact = all(file.is_file() and self._digests.of(file) == digest for file, digest in files)
         return intact and all(map(self.find, artefact.parts))
-
-    def _format_version(self) -> int:
-        """0 when the marker is missing or damaged; the next write restores it."""
-        try:
-            return int(json.loads((self.root / _FORMAT_FILE).read_bytes())["format"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return 0
-
-
-class Transaction:
-    def __init__(self, staging: Path) -> None:
-        self._staging = staging
-        self.staged: list[Artefact] = []
-
-    def put(
-        self,
-        name: str,
-        partition: str,
-        basis: Basis,
-        files: Mapping[str, pl.DataFrame | bytes],
-        facts: Mapping[str, Any],
-        parts: Sequence[Address] = (),
-    ) -> Address:
-        """Stages an artefact. Frames become `<key>.parquet`. Put an artefact's parts before it."""
-        folder = self._staging / uuid.uuid4().hex
-        folder.mkdir(parents=True)
-        hashes = {}
-        for key, content in files.items():
-            file_name, data = (key, content) if isinstance(content, bytes) else (f"{key}.parquet", _parquet(content))
-            (folder / file_name).write_bytes(data)
-            hashes[file_name] = xxhash.xxh3_128_hexdigest(data)
-        address = Address(name, partition, fingerprint(basis))
-        artefact = Artefact(folder, address, basis, datetime.now(UTC).isoformat(), hashes, list(parts), dict(facts))
-        artefact.write_manifest()
-        self.staged.append(artefact)
-        return address
-
-
-def _parquet(table: pl.DataFrame) -> bytes:
-    buffer = io.BytesIO()
-    # Scaled floats shrink by under a tenth, for over twice the time.
-    table.write_parquet(buffer, compression="uncompressed", statistics=False)
-    return buffer.getvalue()

@@ -7,7 +7,9 @@ import pytest
 
 from premia_schemas.errors import StoreError
 from premia_store.digests import Digests
-from premia_store.store import FORMAT_VERSION, Store
+from premia_store.fingerprints import fingerprint
+from premia_store.format import FORMAT_VERSION
+from premia_store.store import Store
 
 TABLE = pl.DataFrame({"stock": ["a", "b"], "forecast": [0.5, None]})
 
@@ -125,3 +127,22 @@ def test_a_newer_format_is_refused_and_a_damaged_marker_restored(reopen):
     marker.write_text(json.dumps({"format": FORMAT_VERSION + 1}))
     with pytest.raises(StoreError, match="Upgrade premia"):
         reopen()
+
+
+def test_a_store_that_became_newer_while_open_is_not_written_to(reopen):
+    put(store := reopen())
+    (store.root / "format.json").write_text(json.dumps({"format": FORMAT_VERSION + 1}))
+    before = {path: path.is_file() and path.read_bytes() for path in store.root.rglob("*")}
+    with pytest.raises(StoreError, match="Upgrade premia"):
+        put(store, seed="1")
+    assert {path: path.is_file() and path.read_bytes() for path in store.root.rglob("*")} == before
+
+
+def test_a_manifest_may_gain_fields_within_a_format(reopen):
+    address = put(reopen())
+    path = reopen().folder(address) / "manifest.json"
+    content = json.loads(path.read_text())["content"]
+    assert list(content) == ["address", "basis", "created_at", "premia", "files", "parts", "facts"]
+    content["host"] = "a laptop"
+    path.write_text(json.dumps({"hash": fingerprint(content), "content": content}))
+    assert reopen().find(address).facts == {"seconds": 1.5}

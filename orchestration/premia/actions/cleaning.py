@@ -3,7 +3,7 @@
 from premia.folder.workspace import Workspace
 from premia.steps.plan import plan
 from premia.steps.report import REPORT
-from premia_store.features import PANEL_YEARS
+from premia_store.panel_years import PANEL_YEARS
 
 
 def clean(workspace: Workspace) -> tuple[int, int]:

@@ -14,8 +14,9 @@ from premia_schemas.inputs import Inputs, YearRows
 from premia_schemas.settings import SplitSettings
 from premia_store.artefact import Basis
 from premia_store.digests import stamps
-from premia_store.features import FeatureStore, StoredYear, feature_versions, put_year
+from premia_store.features import FeatureStore
 from premia_store.fingerprints import fingerprint
+from premia_store.panel_years import StoredYear, feature_versions, put_year
 
 # Raise it when the same files and settings would give another panel.
 _VERSION = "4"

@@ -40,7 +40,6 @@ def component_model(name: str, description: str, components: Components) -> Mode
         fit=partial(_fit, components),
         refit=partial(_refit, components),
         load=Linear.from_bytes,
-        file_name="model.safetensors",
         version=1,
         effort=1,
     )

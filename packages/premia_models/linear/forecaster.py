@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load, save
 
 from premia_features.design import Design
 from premia_features.threads import in_threads
+from premia_models.array_file import load_arrays, save_arrays
 from premia_models.linear.bases import with_splines
 
 _BLOCK_ROWS = 2048
@@ -35,9 +35,9 @@ class Linear:
 
     def to_bytes(self) -> bytes:
         scalars = {"intercept": np.array([self.intercept]), "on_splines": np.array([self.on_splines])}
-        return save(scalars | {"slopes": self.slopes})
+        return save_arrays(scalars | {"slopes": self.slopes})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        arrays = load(data)
+        arrays = load_arrays(data)
         return cls(float(arrays["intercept"][0]), arrays["slopes"], bool(arrays["on_splines"][0]))

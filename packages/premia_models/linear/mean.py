@@ -21,7 +21,6 @@ MEAN = Model(
     fit=untuned(_constant),
     refit=_constant,
     load=Linear.from_bytes,
-    file_name="model.safetensors",
     version=1,
     effort=1,
 )

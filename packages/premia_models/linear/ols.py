@@ -29,7 +29,6 @@ def _ols(name: str, description: str, only: tuple[str, ...], huber: bool) -> Mod
         fit=untuned(partial(_solve, only, huber)),
         refit=partial(_solve, only, huber),
         load=Linear.from_bytes,
-        file_name="model.safetensors",
         version=1,
         effort=1 + huber,
         characteristics=only,

@@ -62,7 +62,6 @@ def _variants(name: str, description: str, loss: Loss, effort: float) -> list[Mo
             fit=partial(_fit, replace(loss, huber=huber)),
             refit=partial(_refit, replace(loss, huber=huber)),
             load=Linear.from_bytes,
-            file_name="model.safetensors",
             version=1,
             effort=effort * (1 + 2 * huber),
         )

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load, save
 
 from premia_features.design import Design
 from premia_features.threads import in_threads
+from premia_models.array_file import load_arrays, save_arrays
 from premia_models.composite import Average
 
 # Few enough that a block's activations stay in cache, and enough to outweigh Python's cost for a block.
@@ -55,11 +55,11 @@ class Networks(Average[Network]):
         for layer in range(len(self.members[0].weights)):
             arrays[f"weights_{layer}"] = np.stack([member.weights[layer] for member in self.members])
             arrays[f"biases_{layer}"] = np.stack([member.biases[layer] for member in self.members])
-        return save(arrays)
+        return save_arrays(arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        arrays = load(data)
+        arrays = load_arrays(data)
         weights, biases = ([arrays[f"{kind}_{n}"] for n in range(len(arrays) // 2)] for kind in ("weights", "biases"))
         seeds = range(len(weights[0]))
         return cls([Network([layer[seed] for layer in weights], [layer[seed] for layer in biases]) for seed in seeds])

@@ -107,7 +107,6 @@ NETWORKS: list[Model[NetworkOptions]] = [
         fit=partial(_fit, layers),
         refit=_refit,
         load=Networks.from_bytes,
-        file_name="model.safetensors",
         version=1,
         effort=40 + 40 * min(layers, 2),
     )

@@ -13,10 +13,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import PositiveInt
-from safetensors.numpy import load, save
 
 from premia_features.design import Design
 from premia_features.threads import one_blas_thread
+from premia_models.array_file import load_arrays, save_arrays
 from premia_models.composite import Average, OnColumns, Sum
 from premia_models.contract import Forecaster, Model, Range, Tuned
 from premia_models.factor_noise import FactorNoise
@@ -50,11 +50,11 @@ class Screened(Sum[Any]):
         flexible, premia = self.members
         parts = dict(zip(("trees", "networks", "premia"), (*flexible.inner.members, premia), strict=True))
         arrays = {name: np.frombuffer(part.to_bytes(), np.uint8) for name, part in parts.items()}
-        return save({"columns": flexible.columns, **arrays})
+        return save_arrays({"columns": flexible.columns, **arrays})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        arrays = load(data)
+        arrays = load_arrays(data)
         trees, networks, premia = (arrays[name].tobytes() for name in ("trees", "networks", "premia"))
         return cls.of(arrays["columns"], load_boosted(trees), Networks.from_bytes(networks), Linear.from_bytes(premia))
 
@@ -129,7 +129,6 @@ SCREENED = Model(
     fit=_fit,
     refit=_refit,
     load=Screened.from_bytes,
-    file_name="model.safetensors",
     version=2,
     effort=40,
 )

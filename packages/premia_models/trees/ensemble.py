@@ -1,15 +1,15 @@
 """Fitted trees, evaluated straight on the factored design."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-from safetensors.numpy import load, save
 
 from premia_features.design import Design
 from premia_features.threads import in_threads
+from premia_models.array_file import load_arrays, save_arrays
 
 # A heap doubles with each level.
 Depth = Annotated[int, Field(ge=1, le=10)]
@@ -60,8 +60,11 @@ class Trees:
         return sums
 
     def to_bytes(self) -> bytes:
-        return save(asdict(self))
+        return save_arrays(
+            {"feature": self.feature, "threshold": self.threshold, "value": self.value, "cover": self.cover}
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls(**load(data))
+        arrays = load_arrays(data)
+        return cls(arrays["feature"], arrays["threshold"], arrays["value"], arrays["cover"])

@@ -86,7 +86,6 @@ RF = Model(
     fit=_fit,
     refit=_refit,
     load=Trees.from_bytes,
-    file_name="model.safetensors",
     version=2,
     effort=40,
     bytes_a_value=1.2,

@@ -18,7 +18,7 @@ from premia_features.design import Panel
 from premia_models.fitting import Fitted, Windows
 from premia_models.splits import Split
 from premia_store.artefact import Artefact, Basis
-from premia_store.features import feature_versions
+from premia_store.panel_years import feature_versions
 
 
 @dataclass(frozen=True)
