@@ -82,7 +82,7 @@ def read_inputs(
     def read_characteristics(source: Source) -> Panel:
         return read_panel(source, _PANEL_LAYOUTS[opened.layouts[source.name]](source), wanted)
 
-    def read_any_prices(*sources: Source) -> PriceFile:
+    def read_any_prices(*sources: Source) -> list[PriceFile]:
         return read_prices(sources, opened.layouts[sources[0].name] is Layout.WIDE_PRICES, settings)
 
     # Each kind is merged before the next is read, so that CRSP's working memory is free again before the
@@ -100,7 +100,7 @@ def read_inputs(
     inputs = Inputs(
         characteristics=panel,
         returns=returns,
-        prices=merge_prices(prices, ledger) if prices else None,
+        prices=merge_prices(list(chain.from_iterable(prices)), ledger) if prices else None,
         macro=merge_goyal(vintages, ledger) if vintages else None,
         factors=merge_french(factors, ledger) if factors else None,
         industries=merge_industries(industries, ledger) if industries else None,

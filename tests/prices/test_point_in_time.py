@@ -72,8 +72,7 @@ def test_a_jump_across_an_absence_reaches_no_feature(seed, absent_month):
 
 def test_a_bad_tick_is_missing_and_listed():
     result = compute(monthly_prices([1, 2, 200, 220, 242, 242, 242, 242, 242]), daily=False)
-    assert result.bad_ticks.rows() == [("a", date(2000, 3, 31), 99.0)]
-    assert "a 2000-03 (+9,900%)" in result.notes[-1]
+    assert result.notes[-1].endswith("missing: a 2000-03 (+9,900%).")
     assert result.table.rows["ret"].to_list()[:4] == [1, None, 0.1, 0.1]
     assert result.table.rows["mom1m"].to_list()[:4] == pytest.approx([None, 1, None, 0.1])
     assert result.table.rows["mom6m"].to_list() == pytest.approx([*8 * [None], 0.21])
@@ -81,13 +80,12 @@ def test_a_bad_tick_is_missing_and_listed():
 
 def test_the_largest_believable_return_is_kept():
     result = compute(monthly_prices([1, 3]), daily=False, max_return=2.0)
-    assert result.bad_ticks.is_empty()
+    assert not any("bad ticks" in note for note in result.notes)
     assert result.table.rows["ret"][0] == 2
 
 
-def test_a_long_list_of_bad_ticks_is_cut_in_the_note_only():
+def test_a_long_list_of_bad_ticks_is_cut():
     result = compute(monthly_prices(25 * [1, 100]), daily=False)
-    assert result.bad_ticks.height == 25
     assert result.notes[-1].endswith("and 5 smaller ones.")
 
 

@@ -1,3 +1,4 @@
+import re
 from datetime import date
 
 import polars as pl
@@ -38,4 +39,4 @@ def test_a_second_run_and_a_shorter_file_give_the_same_bits(prices, table):
 
 def test_the_monthly_file_has_one_bad_tick(sample_data):
     result = compute(read(sample_data / "stocks" / "monthly_all.parquet"), daily=False)
-    assert result.bad_ticks.rows() == [("mtbcp", date(2016, 2, 29), pytest.approx(8205, abs=1))]
+    assert re.search(r"missing: mtbcp 2016-02 \(\+820,\d{3}%\)\.$", result.notes[-1])

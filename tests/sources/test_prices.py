@@ -47,7 +47,7 @@ def test_wide_tickers_named_like_factors_are_still_tickers(write, read):
 def test_a_lone_close_serves_for_both_unless_it_is_adjusted(write, read):
     both = read(write(LONG))
     assert both.prices.rows["close"].to_list() == [20, 10, 11]
-    assert any("close_is_adjusted" in note for note in both.notes)
+    assert any("close_is_adjusted" in note for note in both.caveats)
     assert "close" not in read(write(LONG), settings={"close_is_adjusted": True}).prices.rows.columns
 
 
@@ -137,7 +137,7 @@ def test_downloads_may_differ_by_rounding_but_not_in_returns(write, read, refusa
 
 def test_split_like_jumps_are_pointed_out(write, read):
     inputs = read(write(one_stock(["2020-01-29", "2020-01-30", "2020-01-31"], [100, 50.4, 30])))
-    [note] = [note for note in inputs.notes if "look like splits" in note]
+    [note] = [note for note in inputs.caveats if "look like splits" in note]
     assert ": a on 2020-01-30 (×0.50)." in note
 
 

@@ -16,8 +16,6 @@ _INPUT_NAME = "stock-months from prices"
 @dataclass(frozen=True)
 class PriceCharacteristics:
     table: CharacteristicsTable
-    bad_ticks: pl.DataFrame
-    """stock, month, ret: the monthly returns that were too large to believe."""
     notes: tuple[str, ...]
 
 
@@ -46,7 +44,6 @@ def characteristics_from_prices(
     features = tuple(name for name in FEATURES if name in rows.columns)
     return PriceCharacteristics(
         table=CharacteristicsTable(rows, features, layout="prices", known_at="month_start"),
-        bad_ticks=bad_ticks,
         notes=tuple(write_notes(history, bad_ticks)),
     )
 

@@ -28,6 +28,11 @@ def _stock_name(text: str) -> str:
     return re.sub(r"\D", "", text) if in_thousands else plain_code(text)
 
 
+def _stock_key(name: str) -> str:
+    """Excel and Stata drop the zeros from gvkey 001004."""
+    return name.lstrip("0") or "0" if name.isdigit() else name.lower()
+
+
 def parse_words(texts: Sequence[str]) -> list[str | None]:
     words = (plain_code(text).lower() for text in texts)
     return [None if word in MISSING_WORDS else word for word in words]
@@ -47,8 +52,8 @@ class StockNames:
         for name, text in sorted(zip(names, texts, strict=True)):
             if "\ufffd" in name:
                 raise BadCellError(text, "is not UTF-8 text. Save the file as CSV in UTF-8.")
-            self._first_spelling.setdefault(name.lower(), name)
-        return [None if name.lower() in missing else self._first_spelling[name.lower()] for name in names]
+            self._first_spelling.setdefault(_stock_key(name), name)
+        return [None if name.lower() in missing else self._first_spelling[_stock_key(name)] for name in names]
 
 
 def parse_industries(texts: Sequence[str], four_digit: bool) -> list[int | None]:

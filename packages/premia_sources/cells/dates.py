@@ -29,6 +29,7 @@ _SPELLINGS = [
     )
 ]
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.] ?(\d\d?)[-/.] ?{_YEAR}")
+_QUARTER = re.compile(rf"{_YEAR}[-/ ]?q([1-4])")
 _TIME = re.compile(r"(?:t|,? +|(?<=\d{4}):)\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[-+]\d\d:?(?:\d\d)?)?$")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +")
 _SHORT_YEAR = re.compile(r"\d\d?[-/. ]?[a-z]{3,9}[-/. ]?\d\d|\d\d?[-/.]\d\d?[-/.]\d\d|[a-z]{3}-\d\d")
@@ -39,7 +40,7 @@ def month_end(day: date) -> date:
 
 
 def parse_dates(texts: Sequence[str], order: str | None) -> list[date]:
-    """Takes all the distinct texts of a column. A month without a day becomes the month's last day."""
+    """Takes all the distinct texts of a column. A month or a quarter becomes its last day."""
     plain = {text: _WEEKDAY.sub("", _TIME.sub("", text.strip().lower())) for text in texts}
     year_last = {
         text: (int(match[1]), int(match[2]), int(match[3]))
@@ -83,6 +84,8 @@ def _is_day_first(dates: dict[str, tuple[int, int, int]]) -> bool:
 
 
 def _parse(text: str) -> date:
+    if match := _QUARTER.fullmatch(text):
+        return month_end(date(int(match[1]), 3 * int(match[2]), 1))
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):
             first = date(int(match["year"]), _month_number(match["month"]), 1)

@@ -3,15 +3,32 @@
 import re
 from collections.abc import Collection, Sequence
 from statistics import median_high
+from typing import NamedTuple
 
 from premia_schemas.input_settings import InputFile
 from premia_sources.column_names import USUAL_NAMES, bare_name
+from premia_sources.containers.two_levels import paired_names
 
 ROWS_SEARCHED = 200
 _ROWS_COMPARED = 3
 _DATE_LIKE = re.compile(r"\s*(\d{6}|\d{8}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*|\d{4}-\d\d)\s*")
 
 Row = Sequence[str]
+
+
+class Header(NamedTuple):
+    names: Row
+    rows: range
+    is_familiar: bool
+    """Whether a known name marked it, rather than its width."""
+
+
+def read_header(rows: Sequence[Row], keys: Collection[str]) -> Header:
+    if names := paired_names(rows):
+        return Header(names, range(3), is_familiar=True)
+    found = _first_familiar_row(rows, keys)
+    place = _first_full_row(rows) if found is None else found
+    return Header(rows[place], range(place, place + 1), is_familiar=found is not None)
 
 
 def key_names(entry: InputFile) -> set[str]:
@@ -25,7 +42,7 @@ def width(row: Row) -> int:
     return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
 
 
-def find_header(rows: Sequence[Row], keys: Collection[str]) -> int | None:
+def _first_familiar_row(rows: Sequence[Row], keys: Collection[str]) -> int | None:
     """The first row that names a key column, or that leaves a column of dates unnamed as French does."""
     filled = [place for place, row in enumerate(rows) if width(row)]
     named = []
@@ -42,7 +59,7 @@ def find_header(rows: Sequence[Row], keys: Collection[str]) -> int | None:
     return max(named, key=lambda place: width(rows[place]), default=None)
 
 
-def first_full_row(rows: Sequence[Row]) -> int:
+def _first_full_row(rows: Sequence[Row]) -> int:
     """The header, where no name is familiar: titles are narrower than most rows, and it is not."""
     widths = [width(row) for row in rows]
     usual = median_high([count for count in widths if count] or [0])

@@ -15,6 +15,7 @@ from premia_schemas.input_settings import InputFile
 from premia_sources.containers import limits
 from premia_sources.containers.table import Table, blaming
 from premia_sources.containers.text import HEAD_BYTES, Opener, TextTable
+from premia_sources.containers.two_levels import as_long_table
 from premia_sources.containers.typed import ParquetTable, SasTable, StataTable, readable
 from premia_sources.containers.workbook import SheetTable
 
@@ -38,7 +39,7 @@ class _File(NamedTuple):
 
 
 def open_tables(name: str, entry: InputFile, keys: Collection[str]) -> list[Table]:
-    """One table for a file; for a folder or a zip, one for each file in it that is not empty.
+    """One table for a file; for a folder or a zip, one for each file under it that is not empty.
 
     `keys` are the bare names that mark a row as the header.
     """
@@ -47,14 +48,16 @@ def open_tables(name: str, entry: InputFile, keys: Collection[str]) -> list[Tabl
         if not path.exists():
             raise InputError(f"{path} does not exist. Correct the path, or remove it from the inputs.")
         if path.is_dir():
-            members = sorted(member for member in path.iterdir() if member.is_file() and is_data_file(member.name))
+            found = (member for member in path.rglob("*") if member.is_file())
+            members = sorted(member for member in found if all(map(is_data_file, member.relative_to(path).parts)))
             limits.check_count(name, len(members), limits.MAX_FILES, "files")
-            files = [file for member in members for file in _unpacked(f"{name}/{member.name}", member)]
+            named = {f"{name}/{member.relative_to(path).as_posix()}": member for member in members}
+            files = [file for member_name, member in named.items() for file in _unpacked(member_name, member)]
         elif path.is_file():
             files = _unpacked(name, path)
         else:
             raise InputError(f"{path} is neither a file nor a folder. Save its content to a file.")
-    tables = [table for file in files if (table := _table(file, keys, entry.sheet))]
+    tables = [as_long_table(table) for file in files if (table := _table(file, keys, entry.sheet))]
     if not tables:
         raise InputError(f"{name} is empty. Check that it is the one you meant, and that it was copied whole.")
     return tables

@@ -1,5 +1,6 @@
 """Delimited text: polars parses the blocks that are regular, and the csv module the rest."""
 
+import codecs
 import csv
 import io
 from collections.abc import Callable, Collection, Iterator
@@ -10,7 +11,7 @@ from typing import IO, NamedTuple
 import polars as pl
 
 from premia_schemas.errors import InputError
-from premia_sources.containers.header import ROWS_SEARCHED, count_words, find_header, first_full_row, width
+from premia_sources.containers.header import ROWS_SEARCHED, Header, count_words, read_header, width
 from premia_sources.containers.line_blocks import block_bytes, separators_by_line, whole_lines
 from premia_sources.containers.read_ahead import map_ahead
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, numbered
@@ -24,9 +25,8 @@ Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 class _Heading(NamedTuple):
     separator: str
-    cells: list[str]
-    last_line: int
-    is_familiar: bool
+    header: Header
+    lines: slice
 
 
 class TextTable(Table):
@@ -43,17 +43,23 @@ class TextTable(Table):
         heading = max(
             (_heading(texts, separator, keys) for separator in _SEPARATORS),
             # Decimal commas cut a line into many cells too, but not into words.
-            key=lambda found: (found.is_familiar, count_words(found.cells), width(found.cells)),
+            key=lambda found: (found.header.is_familiar, count_words(found.header.names), width(found.header.names)),
         )
-        super().__init__(name, heading.cells)
+        super().__init__(name, heading.header.names)
         self.separator = heading.separator
         self._opener, self._limit = opener, limit
-        self._first_line = heading.last_line + 1
-        self._bytes_above = sum(map(len, lines[: heading.last_line]))
-        self._line_end = lines[heading.last_line - 1][-1:]
+        self._first_line = heading.lines.stop + 1
+        self._bytes_above = sum(map(len, lines[: heading.lines.stop]))
+        self._line_end = lines[heading.lines.stop - 1][-1:]
+        # French's header, which leaves the dates unnamed, comes again above a table of another kind.
+        may_repeat = heading.header.is_familiar and self.header[0]
+        self._header_text = b"".join(lines[heading.lines]).removeprefix(codecs.BOM_UTF8) if may_repeat else b""
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         def parse(text: bytes) -> tuple[int, pl.DataFrame | bytes]:
+            if self._header_text.endswith(b"\n"):
+                # Appending one export to another repeats the header. Blank lines keep the lines' numbers.
+                text = text.replace(self._header_text, b"\n" * self._header_text.count(b"\n"))
             separators = separators_by_line(text, self.separator)
             lines = len(separators)
             # Polars pads a short line, and overlooks a long one when it reads only some columns.
@@ -116,14 +122,13 @@ def _decoded(text: bytes) -> str:
 
 def _heading(lines: list[str], separator: str, keys: Collection[str]) -> _Heading:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, last_lines = [], []
+    rows, lines_above = [], [0]
     # Under the wrong separator a wide line is one cell, longer than the csv module allows.
     with suppress(csv.Error):
         for cells in islice(reader, ROWS_SEARCHED):
             rows.append(cells)
-            last_lines.append(reader.line_num)
+            lines_above.append(reader.line_num)
     if not rows:
-        return _Heading(separator, [], 1, is_familiar=False)
-    found = find_header(rows, keys)
-    place = first_full_row(rows) if found is None else found
-    return _Heading(separator, rows[place], last_lines[place], is_familiar=found is not None)
+        return _Heading(separator, Header([], range(1), is_familiar=False), slice(0, 1))
+    header = read_header(rows, keys)
+    return _Heading(separator, header, slice(lines_above[header.rows.start], lines_above[header.rows.stop]))

@@ -11,6 +11,7 @@ import polars as pl
 from premia_sources.containers.table import ColumnTypes, Table, numbered
 
 _CELLS_A_BLOCK = 2**22
+_STATA_PERIODS = {"%tw": "1w", "%tm": "1mo", "%tq": "3mo", "%th": "6mo", "%ty": "1y"}
 
 
 def readable(content: Path | bytes) -> Path | io.BytesIO:
@@ -22,13 +23,22 @@ class ParquetTable(Table):
         self._content = content
         with self._open() as file:
             self._stored_names: list[str] = file.schema_arrow.names
+            described = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
+        self._periods = {column["field_name"] for column in described if column["numpy_type"].startswith("period[")}
         super().__init__(name, self._stored_names)
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         positions = {self._stored_names[place]: str(place) for place in types}
         with self._open() as file:
             batches = file.iter_batches(_CELLS_A_BLOCK // len(types), columns=list(positions))
-            yield from _numbered_in_turn(pl.DataFrame(batch).rename(positions) for batch in batches)
+            yield from _numbered_in_turn(self._frame(batch).rename(positions) for batch in batches)
+
+    def _frame(self, batch: Any) -> pl.DataFrame:
+        """A pandas period is dated by its last day."""
+        periods = sorted(self._periods.intersection(batch.schema.names))
+        ends = [pl.from_pandas(batch.select([name]).to_pandas().reset_index()[name].dt.end_time) for name in periods]
+        others = pl.DataFrame(batch.drop_columns(periods))
+        return pl.DataFrame([*others, *(end.cast(pl.Date) for end in ends)])
 
     def _open(self) -> Any:
         import pyarrow.parquet
@@ -39,20 +49,27 @@ class ParquetTable(Table):
 
 class StataTable(Table):
     def __init__(self, name: str, content: Path | bytes) -> None:
+        import pyreadstat
+
         self._content = content
-        with self._open(rows=1) as reader:
-            super().__init__(name, list(reader.variable_labels()))
+        _, about = pyreadstat.read_dta(readable(content), metadataonly=True, output_format="dict")
+        super().__init__(name, about.column_names)
+        self._periods = [_STATA_PERIODS.get(about.original_variable_types[column][:3]) for column in self.header]
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
-        with self._open(rows=_CELLS_A_BLOCK // len(self.header)) as reader:
-            yield from _numbered_in_turn(
-                pl.DataFrame({str(place): pl.from_pandas(frame.iloc[:, place]) for place in types}) for frame in reader
-            )
-
-    def _open(self, rows: int) -> Any:
         import pandas  # type: ignore[import-untyped, unused-ignore]
 
-        return pandas.read_stata(readable(self._content), chunksize=rows, convert_categoricals=False)
+        rows = _CELLS_A_BLOCK // len(self.header)
+        with pandas.read_stata(readable(self._content), chunksize=rows, convert_categoricals=False) as reader:
+            yield from _numbered_in_turn(
+                pl.DataFrame({str(place): self._column(frame, place) for place in types}) for frame in reader
+            )
+
+    def _column(self, frame: Any, place: int) -> pl.Series:
+        """pandas dates a period by its first day, when its values were not yet known."""
+        column: pl.Series = pl.from_pandas(frame.iloc[:, place])
+        period = self._periods[place]
+        return column.dt.offset_by(period).dt.offset_by("-1d") if period else column
 
 
 class SasTable(Table):

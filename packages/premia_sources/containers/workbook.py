@@ -9,7 +9,7 @@ import polars as pl
 
 from premia_schemas.errors import EntryError, InputError
 from premia_sources.column_names import plain_name
-from premia_sources.containers.header import ROWS_SEARCHED, find_header, first_full_row
+from premia_sources.containers.header import ROWS_SEARCHED, read_header
 from premia_sources.containers.table import ColumnTypes, Table, numbered
 from premia_sources.wording import IN_ENTRY, listing
 
@@ -18,18 +18,17 @@ class SheetTable(Table):
     def __init__(self, name: str, content: Path | bytes, keys: Collection[str], sheet: str | None) -> None:
         self._workbook = fastexcel.read_excel(content)
         tops = {title: self._top_rows(title) for title in self._candidates(name, sheet)}
-        headers = {title: find_header(rows, keys) for title, rows in tops.items() if rows}
+        headers = {title: read_header(rows, keys) for title, rows in tops.items() if rows}
         if not headers:
             raise InputError(f"{name} is empty. Check that it is the file you meant.")
-        with_table = [title for title, place in headers.items() if place is not None]
+        with_table = [title for title, header in headers.items() if header.is_familiar]
         if len(with_table) > 1:
             raise EntryError(
                 f"{name} has tables on the sheets {listing(with_table)}.", f"Set sheet {IN_ENTRY}.", "sheet"
             )
         self._sheet = (with_table or list(headers))[0]
-        place = headers[self._sheet]
-        self._header_row = first_full_row(tops[self._sheet]) if place is None else place
-        super().__init__(name, tops[self._sheet][self._header_row])
+        self._rows_above = headers[self._sheet].rows.stop
+        super().__init__(name, headers[self._sheet].names)
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         texts, numbers = self._load(self._sheet, "string"), self._load(self._sheet, "float")
@@ -39,7 +38,7 @@ class SheetTable(Table):
             # Loaded as text, a numeric cell is rounded to nine decimals.
             was_rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
             columns[str(place)] = number.cast(pl.String).zip_with(was_rounded, text)
-        yield numbered(pl.DataFrame(columns), 1).slice(self._header_row + 1)
+        yield numbered(pl.DataFrame(columns), 1).slice(self._rows_above)
 
     def _candidates(self, name: str, sheet: str | None) -> list[str]:
         titles = self._workbook.sheet_names

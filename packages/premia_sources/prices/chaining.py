@@ -11,6 +11,9 @@ from premia_sources.repeats import REPEATED
 
 # Covers prices cut to five significant digits; rounding to fixed decimals is allowed for separately.
 _RETURN_TOLERANCE = 5e-4
+# Vendors correct a price now and then. More than this is another stock, or another kind of price.
+_MOST_RESTATED_SHARE = 0.25
+_UNFINISHED = "taken before the close, and replaced by a later download"
 
 
 def chain(files: Sequence[PriceFile], period: str, ledger: Ledger) -> None:
@@ -22,9 +25,8 @@ def chain(files: Sequence[PriceFile], period: str, ledger: Ledger) -> None:
     earlier: list[tuple[PriceFile, set[str]]] = []
     for file in oldest_first:
         stocks = set(file.rows["stock"].unique())
-        sharing = [_prices(other, period) for other, its_stocks in earlier if not stocks.isdisjoint(its_stocks)]
-        if sharing:
-            _attach(file, pl.concat(sharing), period, ledger)
+        if sharing := [other for other, its_stocks in earlier if not stocks.isdisjoint(its_stocks)]:
+            _attach(file, sharing, period, ledger)
         earlier.append((file, stocks))
 
 
@@ -35,10 +37,18 @@ def _prices(file: PriceFile, period: str) -> pl.DataFrame:
     return file.rows.select("stock", period, "input", price=price, rounding=rounding)
 
 
-def _attach(file: PriceFile, known: pl.DataFrame, period: str, ledger: Ledger) -> None:
+def _attach(file: PriceFile, earlier: Sequence[PriceFile], period: str, ledger: Ledger) -> None:
     keys = ["stock", period]
-    shared = known.join(_prices(file, period), on=keys, suffix="_new").sort(keys)
-    _check_returns(shared, period)
+    known, new = pl.concat(_prices(other, period) for other in earlier), _prices(file, period)
+    shared = _compared(known.join(new, on=keys, suffix="_new").sort(keys))
+    # A download made while the market was open ends with prices that were not yet closes.
+    ends, new_ends = (rows.group_by("stock").agg(pl.col(period).max()) for rows in (known, new))
+    unfinished = shared.filter("differs").join(ends, on=keys, how="semi").join(new_ends, on=keys, how="anti")
+    if unfinished.height:
+        for other in earlier:
+            other.narrow(other.rows.join(unfinished, on=keys, how="anti", maintain_order="left"), _UNFINISHED)
+        known, shared = (rows.join(unfinished, on=keys, how="anti", maintain_order="left") for rows in (known, shared))
+    _check_returns(shared, period, ledger)
     factors = shared.select(*keys, factor=pl.col("price") / pl.col("price_new"))
     added = file.rows.join(known, on=keys, how="anti").sort(keys)
     added = added.join_asof(factors, on=period, by="stock", strategy="nearest", check_sortedness=False)
@@ -53,14 +63,27 @@ def _attach(file: PriceFile, known: pl.DataFrame, period: str, ledger: Ledger) -
     file.narrow(rebased.drop("factor"), REPEATED)
 
 
-def _check_returns(shared: pl.DataFrame, period: str) -> None:
+def _compared(shared: pl.DataFrame) -> pl.DataFrame:
+    """Adds both files' returns, and whether they differ: null on each stock's first row."""
     old, new = (pl.col(name) / pl.col(name).shift() for name in ("price", "price_new"))
     rounding = pl.col("rounding") + pl.col("rounding_new")
     differs = (new / old - 1).abs() > _RETURN_TOLERANCE + (rounding + rounding.shift()) / 2
-    clashes = shared.with_columns(old=old - 1, new=new - 1).filter(differs, pl.col("stock") == pl.col("stock").shift())
-    for row in clashes.head(1).iter_rows(named=True):
+    follows = pl.col("stock") == pl.col("stock").shift()
+    return shared.with_columns(old=old - 1, new=new - 1, differs=pl.when(follows).then(differs))
+
+
+def _check_returns(shared: pl.DataFrame, period: str, ledger: Ledger) -> None:
+    clashes = shared.with_columns(share=pl.col("differs").mean().over("stock")).filter("differs")
+    for row in clashes.sort("share", descending=True, maintain_order=True).head(1).iter_rows(named=True):
+        old, new = row["input"], row["input_new"]
         when = f"in {row[period]:%Y-%m}" if period == "month" else f"on {row[period]}"
-        raise InputError(
-            f"{row['input']} and {row['input_new']} disagree about stock {row['stock']} {when}: its return "
-            f"is {row['old']:.2%} and {row['new']:.2%}. Remove the overlapping rows from one of the files."
+        clash = (
+            f"{f'Two files in {old}' if old == new else f'{old} and {new}'} disagree about stock {row['stock']} "
+            f"{when}: its return is {row['old']:.2%} and {row['new']:.2%}."
+        )
+        if row["share"] > _MOST_RESTATED_SHARE:
+            raise InputError(f"{clash} Remove the overlapping rows from one of the files.")
+        ledger.note(
+            f"{clash} The earlier download stands wherever they differ ({clashes.height:,} in all). "
+            "Remove it to use the later one."
         )

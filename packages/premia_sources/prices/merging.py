@@ -12,6 +12,7 @@ from premia_sources.prices.periods import drop_daily_part_month, drop_monthly_pa
 from premia_sources.prices.price_file import PriceFile
 from premia_sources.prices.shapes import LAST_TRADE
 from premia_sources.prices.splits import note_likely_splits
+from premia_sources.prices.stragglers import note_stragglers
 from premia_sources.repeats import REPEATED, drop_repeats, stacked
 from premia_sources.wording import listing
 
@@ -20,7 +21,7 @@ def merge_prices(files: Sequence[PriceFile], ledger: Ledger) -> PricesTable:
     daily = is_daily(files)
     period = "date" if daily else "month"
     if daily:
-        drop_daily_part_month(files)
+        drop_daily_part_month(files, ledger)
     for file in files:
         if not daily:
             drop_monthly_part_month(file, files, ledger)
@@ -40,10 +41,11 @@ def merge_prices(files: Sequence[PriceFile], ledger: Ledger) -> PricesTable:
         ("stock", "date", "input", "adjusted_close"),
     )
     if rows.is_empty():
-        raise InputError(
-            f"No whole month of prices is in {listing(file.name for file in files)}. Give a longer history."
-        )
+        names = listing(dict.fromkeys(file.name for file in files))
+        raise InputError(f"No whole month of prices is in {names}. Give a longer history.")
     if len(files) > 1:
         rows = rows.sort("stock", "date")
+    prices = PricesTable(rows, daily)
     note_likely_splits(rows, ledger)
-    return PricesTable(rows, daily)
+    note_stragglers(prices, ledger)
+    return prices

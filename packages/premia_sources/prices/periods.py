@@ -13,7 +13,7 @@ from premia_sources.prices.price_file import PriceFile
 from premia_sources.prices.shapes import LAST_TRADE
 
 _PART_MONTH = "final part month"
-_LONGEST_WEEKEND = 4
+LONGEST_WEEKEND = 4
 _MONTHLY_GAPS = range(15, 80)
 _EARLIEST_MONTH_END = 25
 
@@ -26,9 +26,9 @@ def is_daily(files: Sequence[PriceFile]) -> bool:
         typical = file.rows.select(gaps.filter(gaps > 0).quantile(0.5, "lower")).item()
         if typical is None:
             continue
-        if typical > _LONGEST_WEEKEND and int(typical) not in _MONTHLY_GAPS:
+        if typical > LONGEST_WEEKEND and int(typical) not in _MONTHLY_GAPS:
             raise InputError(f"{file.name} has prices about {typical:.0f} days apart. Give daily or monthly prices.")
-        examples.setdefault(typical <= _LONGEST_WEEKEND, file.name)
+        examples.setdefault(typical <= LONGEST_WEEKEND, file.name)
     if len(examples) > 1:
         raise InputError(
             f"{examples[True]} has daily prices and {examples[False]} monthly ones. Use one frequency in a study."
@@ -45,12 +45,22 @@ def last_trading_day(month: date) -> date:
     return day
 
 
-def drop_daily_part_month(files: Sequence[PriceFile]) -> None:
-    """Only the latest date of all counts, since one file may finish the month that another began."""
+def drop_daily_part_month(files: Sequence[PriceFile], ledger: Ledger) -> None:
+    """The last month is whole once half of its stocks reach its end, in whichever file."""
     last = max(_latest(file, "date") for file in files)
-    if last < last_trading_day(last):
-        for file in files:
-            file.drop(pl.col("date") >= last.replace(day=1), _PART_MONTH)
+    in_last_month, due = pl.col("date") >= last.replace(day=1), last_trading_day(last)
+    rows = pl.concat(file.rows.select("stock", "date").filter(in_last_month) for file in files)
+    ends = rows.group_by("stock").agg(pl.col("date").max())["date"].sort()
+    if (usual := ends[len(ends) // 2]) >= due:
+        return
+    for file in files:
+        file.drop(in_last_month, _PART_MONTH)
+    # A download in mid-month is routine. One that nearly made it was meant to give the next month's forecast.
+    tell = ledger.caveat if (due - last).days <= LONGEST_WEEKEND else ledger.note
+    tell(
+        f"{last:%Y-%m} is left out: most stocks' prices stop by {usual}, and the last US trading day is {due}. "
+        "Prices to that day, or into the next month, complete it."
+    )
 
 
 def drop_monthly_part_month(file: PriceFile, files: Sequence[PriceFile], ledger: Ledger) -> None:
@@ -62,7 +72,7 @@ def drop_monthly_part_month(file: PriceFile, files: Sequence[PriceFile], ledger:
     previous = next(filter(None, earlier), last)
     if LAST_TRADE in file.rows.columns and file.rows[LAST_TRADE].count():
         is_part = _latest(file, LAST_TRADE) < last_trading_day(last)
-    elif previous.day < _EARLIEST_MONTH_END and last.day <= previous.day + _LONGEST_WEEKEND:
+    elif previous.day < _EARLIEST_MONTH_END and last.day <= previous.day + LONGEST_WEEKEND:
         is_part = False
         ledger.note(
             f"{file.name} is dated early in each month. Each price is taken as that month's last, "

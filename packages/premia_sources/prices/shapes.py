@@ -1,45 +1,56 @@
 """Reads prices in any of their shapes: long, wide, or one file a ticker."""
 
-import re
 from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
 from premia_schemas.errors import InputError
 from premia_schemas.input_settings import ReadingSettings
+from premia_schemas.ledger import Ledger
 from premia_sources.column_names import USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE
-from premia_sources.fields import Field
+from premia_sources.fields import Field, Label
 from premia_sources.layouts.returns import positive
+from premia_sources.prices.downloads import separate_downloads
 from premia_sources.prices.price_file import PriceFile
+from premia_sources.prices.tickers import ticker_of_file, without_market
 from premia_sources.source import Source, no_rows_error
+from premia_sources.wording import listing
 
 LAST_TRADE = "last_trade"
 _NUMBERS = ("adjusted_close", "close", "high", "low", "volume", "shares")
-_FILE_ENDINGS = re.compile(r"(\.us)?(\.(csv|txt|tsv|parquet|xlsx?|dta|sas7bdat|xpt|gz|zip))*$", re.I)
 # Bad ticks are rare, but nearly half of all returns are negative.
 _MOST_NEGATIVE_SHARE = 0.1
 
 
-def read_prices(sources: Sequence[Source], is_wide: bool, settings: ReadingSettings) -> PriceFile:
+def read_prices(sources: Sequence[Source], is_wide: bool, settings: ReadingSettings) -> list[PriceFile]:
+    """One for each download in the input. Only a folder or a zip can hold several."""
     name, ledger = sources[0].name, sources[0].ledger
-    blocks = [block for source in sources for block in (_wide if is_wide else _long)(source)]
-    if not blocks:
+    blocks = {source.table.name: (_wide if is_wide else _long)(source) for source in sources}
+    tables = {table: pl.concat(own) for table, own in blocks.items() if any(block.height for block in own)}
+    if not tables:
         raise no_rows_error(name)
-    if any("adjusted_close" not in block.columns for block in blocks):
-        ledger.note(_lone_close_note(settings))
-        blocks = [_from_lone_close(block, settings) for block in blocks]
-    file = PriceFile(name, pl.concat(blocks, how="diagonal"), is_wide, ledger)
+    if empty := sorted(blocks.keys() - tables.keys()):
+        ledger.note(f"There are no prices in {listing(empty)}. A download may have failed.")
+    if any("adjusted_close" not in rows.columns for rows in tables.values()):
+        _note_lone_close(settings, ledger)
+    downloads = separate_downloads([_with_adjusted_close(rows, settings) for rows in tables.values()])
+    files = [_with_positive_prices(PriceFile(name, rows, is_wide, ledger)) for rows in downloads]
+    if not any(file.rows.height for file in files):
+        raise InputError(f"{name} has no positive price. Check that its close column is filled in.")
+    return [file for file in files if file.rows.height]
+
+
+def _with_positive_prices(file: PriceFile) -> PriceFile:
     price = pl.col("adjusted_close")
     if (file.rows.select((price < 0).mean()).item() or 0) > _MOST_NEGATIVE_SHARE:
         raise InputError(
-            f"{name} has many negative prices, so it may hold returns. Give prices, or a long table of "
+            f"{file.name} has many negative prices, so it may hold returns. Give prices, or a long table of "
             "characteristics and returns. If the sign marks a bid-ask midpoint, remove it."
         )
     file.drop(price.is_null(), "no price")
     file.drop(price <= 0, "price is not positive")
-    if file.rows.is_empty():
-        raise InputError(f"{name} has no positive price. Check that its close column is filled in.")
     others = [column for column in ("close", "high", "low", "shares") if column in file.rows.columns]
     file.rows = file.rows.with_columns(positive(pl.col(others)).name.keep()).sort("stock", "date")
     return file
@@ -51,7 +62,7 @@ def _long(source: Source) -> list[pl.DataFrame]:
         source.required("close")
     fields: dict[str, Field] = {"date": source.date(source.required("date"))}
     if stock := source.column_for("stock"):
-        fields = {"stock": source.stock(stock)} | fields
+        fields = {"stock": Label(source.place(stock), pl.String, partial(_tickers, source))} | fields
     columns = {role: column for role in _NUMBERS if (column := source.column_for(role))}
     fields |= {role: source.number(column) for role, column in columns.items()}
     if industry := source.column_for("industry"):
@@ -67,7 +78,7 @@ def _long(source: Source) -> list[pl.DataFrame]:
     if any(block.height > 2 * block["date"].n_unique() for block in blocks):
         # Each date comes many times, so these are several stocks' prices.
         source.required("stock")
-    [ticker] = source.stocks.parse([_FILE_ENDINGS.sub("", source.table.name.rpartition("/")[2], count=1)])
+    [ticker] = _tickers(source, [ticker_of_file(source.table.name)])
     return [block.with_columns(stock=pl.lit(ticker, pl.String)) for block in blocks]
 
 
@@ -77,7 +88,7 @@ def _wide(source: Source) -> list[pl.DataFrame]:
     if not columns:
         raise source.lacks("price", "Add one column for each stock.")
     prices = {f"PRICE_{place}": source.number(column) for place, column in enumerate(columns)}
-    tickers = source.stocks.parse([source.table.header[field.place] for field in prices.values()])
+    tickers = _tickers(source, [source.table.header[field.place] for field in prices.values()])
     ticker = pl.col("stock").replace_strict(list(prices), tickers, return_dtype=pl.String)
     blocks = []
     for block in source.read({"date": source.date(date), **prices}):
@@ -88,19 +99,24 @@ def _wide(source: Source) -> list[pl.DataFrame]:
     return blocks
 
 
-def _from_lone_close(block: pl.DataFrame, settings: ReadingSettings) -> pl.DataFrame:
-    if "adjusted_close" in block.columns:
-        return block
-    if settings.close_is_adjusted:
-        return block.rename({"close": "adjusted_close"})
-    return block.with_columns(adjusted_close="close")
+def _tickers(source: Source, written: Sequence[str]) -> list[str | None]:
+    return source.stocks.parse([without_market(text) for text in written])
 
 
-def _lone_close_note(settings: ReadingSettings) -> str:
+def _with_adjusted_close(rows: pl.DataFrame, settings: ReadingSettings) -> pl.DataFrame:
+    if "adjusted_close" in rows.columns:
+        return rows
     if settings.close_is_adjusted:
-        return "The only price given is a close, taken as adjusted: whatever needs the traded price is left out."
-    return (
-        "The only price given is a close, taken both for returns and as the traded price. If it is "
-        "adjusted for later splits and dividends, set close_is_adjusted = true; if it is not, returns miss "
-        "them."
-    )
+        return rows.rename({"close": "adjusted_close"})
+    return rows.with_columns(adjusted_close="close")
+
+
+def _note_lone_close(settings: ReadingSettings, ledger: Ledger) -> None:
+    if settings.close_is_adjusted:
+        ledger.note("The only price given is a close, taken as adjusted: whatever needs the traded price is left out.")
+    else:
+        ledger.caveat(
+            "The only price given is a close, taken both for returns and as the traded price. If it is adjusted, "
+            "its level reflects later splits and dividends: set close_is_adjusted = true. If it is not, returns "
+            "miss them."
+        )
