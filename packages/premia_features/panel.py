@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from premia_features.checks.leaks import check_alignment, check_leaks, month_correlations
+from premia_features.checks.changes import change_correlations
+from premia_features.checks.leaks import check_alignment, check_changes, check_leaks, month_correlations
 from premia_features.industry_fill.filling import FILL_RECORD, features_to_compare, fill_industries
 from premia_features.rows.stock_months import StockMonths
-from premia_features.scaling import scaled_range, scaled_ranks
+from premia_features.scaling import Values, scaled_range, scaled_ranks
 from premia_features.threads import in_threads
 from premia_schemas.panel_tables import MACRO, panel_schema
 from premia_schemas.registry import CHARACTERISTICS
@@ -51,12 +52,18 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
     months = source.rows["month"].rle().struct.unnest().rename({"value": "month"})
     compared = features_to_compare(features, settings) if settings.fill_industries else []
     correlations, fills, first = [], [FILL_RECORD.to_frame()], 0
+    changes: list[NDArray[np.float64]] = []
     for (year,), year_months in months.group_by(pl.col("month").dt.year(), maintain_order=True):
         starts = [0, *year_months["len"].cum_sum()]
         rows = source.rows.slice(first, starts[-1])
         first += starts[-1]
         raw = _raw_features(source, rows, checked)
-        scaled, year_correlations = _scale(raw, rows, starts, settings)
+        values = raw.to_numpy(order="fortran").T
+        returns = rows.select("ret", "PreviousRet", "excess_return").to_numpy().T
+        scaled_values, year_correlations = _scale(values, returns, starts, settings)
+        scaled = pl.DataFrame(dict(zip(checked, scaled_values, strict=True)))
+        changes += change_correlations(values, returns, rows, starts)
+        del values, scaled_values
         correlations += year_correlations
         panel = rows.select(pl.col("stock").cast(pl.String), "month", "excess_return", "market_cap", "industry")
         if compared:
@@ -68,6 +75,7 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         on_year(PanelYear(year, panel, raw, rows.select("exchange", month_return="MonthReturn"), macro))
     by_month = np.stack([month for month, _ in correlations])
     leak_check = check_leaks(by_month, months["month"], checked, settings.leak_threshold)
+    check_changes(changes, checked, settings.leak_threshold)
     if source.table.layout == "datashare" and settings.leak_threshold < 1:
         check_alignment(by_month, checked)
     present = np.stack([count[: len(features)] for _, count in correlations])
@@ -89,11 +97,9 @@ def _raw_features(source: StockMonths, rows: pl.DataFrame, names: list[str]) -> 
 
 
 def _scale(
-    raw: pl.DataFrame, rows: pl.DataFrame, starts: list[int], settings: FeatureSettings
-) -> tuple[pl.DataFrame, list[tuple[NDArray[np.float64], NDArray[np.int64]]]]:
+    values: Values, returns: NDArray[np.float64], starts: list[int], settings: FeatureSettings
+) -> tuple[Values, list[tuple[NDArray[np.float64], NDArray[np.int64]]]]:
     """The scaled features, and for each month the leak check's correlations and each feature's count."""
-    values = raw.to_numpy(order="fortran").T
-    returns = rows.select("ret", "PreviousRet", "excess_return").to_numpy().T
     scaled = np.empty(values.shape, np.float32)
 
     def scale_month(month: slice) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
@@ -102,7 +108,7 @@ def _scale(
         return month_correlations(ranks, missing, returns[:, month]), (~missing).sum(axis=1)
 
     statistics = in_threads(scale_month, (slice(*bounds) for bounds in pairwise(starts)))
-    return pl.DataFrame(dict(zip(raw.columns, scaled, strict=True))), statistics
+    return scaled, statistics
 
 
 def _describe(source: StockMonths, months: pl.Series, present: NDArray[np.int64]) -> pl.DataFrame:

@@ -4,8 +4,20 @@ import re
 
 # Spelled as `bare_name` leaves them, most specific first.
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
-    "stock": ("permno", "stock", "ticker", "symbol", "id", "tic", "gvkey", "isin", "cusip"),
-    "date": ("eom", "date", "mthcaldt", "yyyymm", "month", "datadate", "datetime", "timestamp"),
+    "stock": ("permno", "lpermno", "stock", "ticker", "symbol", "id", "tic", "gvkey", "isin", "cusip"),
+    "date": (
+        "eom",
+        "date",
+        "mthcaldt",
+        "yyyymm",
+        "ym",
+        "yearmonth",
+        "mdate",
+        "month",
+        "datadate",
+        "datetime",
+        "timestamp",
+    ),
     "ret": ("ret", "return", "returns", "excessreturn", "retexc", "exret"),
     "market_cap": ("marketcap", "mktcap"),
     "price": ("price", "prc"),
@@ -20,7 +32,8 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "shares": ("shares", "sharesoutstanding"),
 }
 IDENTIFIERS = {
-    *USUAL_NAMES["stock"], *USUAL_NAMES["date"], "permco", "cik", "ncusip", "comnam", "name", "year", "index",
+    *USUAL_NAMES["stock"], *USUAL_NAMES["date"], "permco", "lpermco", "cik", "ncusip", "comnam", "conm", "name",
+    "year", "fyear", "fyearq", "fqtr", "fyr", "quarter", "index",
 }  # fmt: skip
 SIMULATED = "simulated"
 

@@ -19,6 +19,7 @@ from premia_sources.layouts import panel_layouts
 from premia_sources.layouts.crsp import merge_crsp, read_crsp
 from premia_sources.layouts.french import merge_french, read_french
 from premia_sources.layouts.goyal import merge_goyal, read_goyal
+from premia_sources.layouts.identifiers import check_identifiers
 from premia_sources.layouts.industries import merge_industries, read_industries
 from premia_sources.layouts.panels import Panel, merge_panels, read_panel
 from premia_sources.layouts.recognition import Layout, recognise
@@ -50,6 +51,7 @@ class _OpenInputs:
             for name, entry in name_inputs(files).items()
         }
         self.layouts = {name: recognise(sources) for name, sources in self._sources.items()}
+        check_identifiers({self._sources[name][0]: layout for name, layout in self.layouts.items()})
         self.simulated = any(source.is_simulated for sources in self._sources.values() for source in sources)
 
     def read(self, layouts: Collection[Layout], reader: Callable[..., Part]) -> list[Part]:

@@ -1,8 +1,8 @@
 """One table of one input, with what the user said about it: all that a layout's reader works from."""
 
+import datetime
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import date
 from functools import partial
 from typing import cast
 
@@ -17,6 +17,7 @@ from premia_sources.column_names import SIMULATED, USUAL_NAMES, bare_name, is_un
 from premia_sources.containers.table import LINE, Table, blaming
 from premia_sources.fields import Field, Label, Number, cell_address, read_fields
 from premia_sources.wording import IN_ENTRY, listing
+from premia_sources.year_and_month import YEAR, parse_yearless_months, parse_years, with_years
 
 
 class Source:
@@ -75,25 +76,34 @@ class Source:
         return Label(self.place(column), pl.String, self.stocks.parse)
 
     def date(self, column: str) -> Label:
-        return Label(self.place(column), pl.Date, partial(parse_dates, order=self.entry.date_order))
+        return Label(self.place(column), pl.Date, partial(self._parse_dates, column))
 
     def month(self, column: str) -> Label:
-        def parse(texts: Sequence[str]) -> list[date]:
-            return [month_end(day) for day in parse_dates(texts, self.entry.date_order)]
+        return Label(self.place(column), pl.Date, lambda texts: list(map(month_end, self._parse_dates(column, texts))))
 
-        return Label(self.place(column), pl.Date, parse)
+    def _parse_dates(self, column: str, texts: Sequence[str]) -> list[datetime.date]:
+        yearless = parse_yearless_months(texts) if self._has_year_beside(column) else None
+        return yearless or parse_dates(texts, self.entry.date_order)
+
+    def _has_year_beside(self, column: str | None) -> bool:
+        return column == "month" and "year" in self.columns
 
     def industry(self, column: str) -> Label:
         return Label(self.place(column), pl.Int16, partial(parse_industries, four_digit=column == "siccd"))
 
     def read(self, fields: Mapping[str, Field], ends_at_text: bool = False) -> list[pl.DataFrame]:
         """Blocks of `LINE`, the fields and `input`. Every row has its date and its stock."""
+        dates = fields.keys() & {"date", "month"}
+        if dates and self._has_year_beside(self.column_for("date")):
+            fields = {**fields, YEAR: Label(self.place("year"), pl.Int32, parse_years)}
         with blaming(self.table.name):
             blocks = read_fields(self.table, fields, self.entry.decimal_mark, ends_at_text)
         # Every block shares this one column, which would otherwise weigh as much as four features.
         names = pl.repeat(self.name, max((block.height for block in blocks), default=0), eager=True).alias("input")
         for place, block in enumerate(blocks):
-            for key in fields.keys() & {"date", "month"}:
+            for key in dates:
+                if YEAR in fields:
+                    block = with_years(block, key)
                 if block[key].has_nulls():
                     line = block[LINE].filter(block[key].is_null())[0]
                     raise InputError(

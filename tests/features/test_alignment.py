@@ -91,6 +91,11 @@ def test_filters_use_last_months_codes_and_are_counted(tmp_path, datashare, goya
     assert ("datashare.csv", "dropped: month with fewer than 11 stocks", 10) in thin.accounting.rows()
 
 
+def test_returns_for_only_some_of_the_stocks_are_a_caveat(tmp_path, datashare, goyal):
+    built = build([datashare, write(tmp_path, "crsp.csv", [row for row in crsp_rows() if row["PERMNO"] > 3]), goyal])
+    assert built.caveats[-1].startswith("25% of the stock-months have no return in crsp.csv")
+
+
 def test_a_filter_without_its_column_is_refused(tmp_path, datashare):
     crsp = write(tmp_path, "crsp.csv", pl.DataFrame(crsp_rows()).select("PERMNO", "date", "RET"))
     with pytest.raises(SettingsError, match="min_price needs each stock's price"):
@@ -113,7 +118,7 @@ def test_months_past_goyal_are_forecast_with_its_last_state_and_never_scored(tmp
         "kept, not fitted or scored: after the macro data ends",
         12,
     ) in built.accounting.rows()
-    assert "last known macro state" in built.caveats[0]
+    assert "last known macro state" in built.caveats[-1]
 
 
 def test_without_goyal_the_rate_is_frenchs_and_without_either_returns_are_labelled_raw(tmp_path, datashare):
@@ -122,8 +127,8 @@ def test_without_goyal_the_rate_is_frenchs_and_without_either_returns_are_labell
     with_rate, raw = build([datashare, crsp, tmp_path / "french.csv"]), build([datashare, crsp])
     assert with_rate.panel["excess_return"][0] == pytest.approx(0.055 - 0.0038)
     assert raw.panel["excess_return"][0] == pytest.approx(0.055)
-    assert not with_rate.caveats
-    assert "raw returns" in raw.caveats[0]
+    assert len(with_rate.caveats) == 1 and "no DLRET" in with_rate.caveats[0]
+    assert "raw returns" in raw.caveats[-1]
 
 
 def test_jkp_rows_pair_with_the_next_month_and_its_returns_are_already_excess(tmp_path, goyal):

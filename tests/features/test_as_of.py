@@ -75,3 +75,12 @@ def test_lookups_equal_a_dictionary(records, months_before):
     by_number = {(stock, number(month)): value for (stock, month), value in records.items()}
     expected = [by_number.get((stock, number(month) - months_before)) for stock, month in ROWS.rows()]
     assert Lookup(table, ROWS).take(["x"], months_before)["x"].to_list() == expected
+
+
+def test_a_signal_that_reaches_few_rows_says_so():
+    ledger = Ledger()
+    join_signals(ROWS, signals({("a", MONTHS[5]): (1, 1), ("c", MONTHS[5]): (1, 1)}, 0, 3), ledger)
+    assert ledger.table().drop("input").rows() == [("kept", 1), ("dropped: stock is not in the study", 1)]
+    assert "12% of the stock-months, from 1970-01 to 1970-03" in ledger.caveats[0]
+    join_signals(ROWS, signals({(stock, MONTHS[0]): (1, 1) for stock in "ab"}, 0, 12), ledger := Ledger())
+    assert not ledger.caveats

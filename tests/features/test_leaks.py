@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from premia_schemas.errors import InputError, LeakError
-from tests.features.tables import build
+from tests.features.tables import build, write
 from tests.markets import FILES, month_of
 
 
@@ -105,3 +105,26 @@ def test_on_real_prices_honest_features_pass_and_an_unlagged_maxret_does_not(sam
     dating = {"known_at": "month_start", "return_month": "same", "return_kind": "total"}
     with pytest.raises(LeakError, match=r"maxret has a rank correlation of 0.2\d"):
         build([{"path": str(tmp_path / "own.parquet"), "role": "characteristics", **dating}])
+
+
+def test_a_size_from_the_months_end_stops_the_run_though_its_level_looks_honest(with_datashare):
+    with pytest.raises(LeakError, match=r"^Look-ahead leak: the monthly change in mvel1 has a rank corr.* of 0\.[789]"):
+        with_datashare(moved(-1, "mvel1"))
+    unchecked = with_datashare(moved(-1, "mvel1"), leak_threshold=1)
+    assert abs(unchecked.leak_check.filter(feature="mvel1")["rank_correlation"].item()) < 0.1
+
+
+def test_so_do_value_weights_from_the_months_end(tmp_path):
+    random = np.random.default_rng(0)
+    returns = random.normal(0, 0.1, (12, 40))
+    rows = {
+        "stock": np.tile(np.arange(40), 12),
+        "date": np.repeat(201001 + np.arange(12), 40),
+        "ret": returns.ravel(),
+        "x": random.normal(size=480),
+    }
+    caps = random.lognormal(5, 2, 40) * (1 + returns).cumprod(axis=0)
+    dating = {"role": "characteristics", "known_at": "month_start", "return_month": "same", "return_kind": "total"}
+    build([write(tmp_path, "start.csv", rows | {"market_cap": (caps / (1 + returns)).ravel()}) | dating])
+    with pytest.raises(LeakError, match="change in the market cap"):
+        build([write(tmp_path, "end.csv", rows | {"market_cap": caps.ravel()}) | dating])

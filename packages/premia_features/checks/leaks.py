@@ -17,10 +17,6 @@ _FEWEST_STOCKS = 5
 _STANDARD_ERRORS = 4
 _SAME_THING = 0.95
 _ALIGNED = 0.5
-_REMEDY = (
-    "Each row's features must be known by the end of the month before its return. Lag them, or say how the "
-    "file is dated in its [[inputs]] entry."
-)
 
 
 def month_correlations(ranks: Values, missing: NDArray[np.bool_], returns: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -67,12 +63,22 @@ def check_leaks(
             if lead > threshold / 3 and beyond_noise:
                 leaks.append(f"{feature} tracks the size of its own month's return better than last month's")
     if leaks and threshold < 1:
-        raise LeakError(
-            f"Look-ahead leak: {'; '.join(leaks)}. {_REMEDY} "
-            f"If a feature really is that strong, raise features.leak_threshold from {threshold}."
-        )
+        raise _leak_error(leaks, threshold)
     schema = {"feature": pl.String, "months": pl.Int64, "rank_correlation": pl.Float64}
     return pl.DataFrame(lines, schema, orient="row")
+
+
+def check_changes(correlations: Sequence[NDArray[np.float64]], features: Sequence[str], threshold: float) -> None:
+    """Raises if a feature, or the market cap, moves with its own month's return. Takes `change_correlations`."""
+    if not correlations:
+        return
+    leaks = []
+    for name, (monthly, stocks) in zip((*features, "the market cap"), np.stack(correlations)[..., _OWN].T, strict=True):
+        mean, beyond_noise, _ = _average(monthly, stocks)
+        if abs(mean) > 2 * threshold and beyond_noise:
+            leaks.append(f"the monthly change in {name} has a rank correlation of {mean:.2f} with that month's return")
+    if leaks:
+        raise _leak_error(leaks, threshold)
 
 
 def check_alignment(correlations: NDArray[np.float64], features: Sequence[str]) -> None:
@@ -86,6 +92,14 @@ def check_alignment(correlations: NDArray[np.float64], features: Sequence[str]) 
             f"The characteristics and the returns are out of step: mom1m should be the previous month's return, "
             f"but their rank correlation is {mean:.2f}. Use datashare's dates as published; they are already lagged."
         )
+
+
+def _leak_error(leaks: Sequence[str], threshold: float) -> LeakError:
+    return LeakError(
+        f"Look-ahead leak: {'; '.join(leaks)}. Each row's features must be known by the end of the month before its "
+        "return. Lag them, or say how the file is dated in its [[inputs]] entry. If a feature really is that "
+        f"strong, raise features.leak_threshold from {threshold}."
+    )
 
 
 def _average(monthly: NDArray[np.float64], stocks: NDArray[np.float64]) -> tuple[float, bool, int]:

@@ -2,18 +2,18 @@
 
 import polars as pl
 
+from premia_features.rows.mismatches import input_names
 from premia_features.rows.returns import Returns
-from premia_schemas.inputs import CharacteristicsTable, Inputs
+from premia_schemas.inputs import CharacteristicsTable
 from premia_schemas.ledger import Ledger
 
+_FEW_WITHOUT_RETURNS = 0.1
 _FEW_EXITS = 0.05
 _YEARS_TO_EXPECT_EXITS = 5
 _TIED_AT_THE_TOP = 0.005
 
 
-def add_data_caveats(
-    inputs: Inputs, table: CharacteristicsTable, returns: Returns, rows: pl.DataFrame, ledger: Ledger
-) -> None:
+def add_data_caveats(table: CharacteristicsTable, returns: Returns, rows: pl.DataFrame, ledger: Ledger) -> None:
     if returns.origin == "mom1m":
         ledger.caveat(
             "Returns were recovered from the next month's mom1m. Each stock's last month is lost, and with it "
@@ -23,13 +23,16 @@ def add_data_caveats(
             ledger.caveat("mom1m was clipped at each month's extremes, so these returns understate the largest moves.")
     if table.layout == "datashare" and _is_clipped(rows, "market_cap"):
         ledger.caveat("Market caps were clipped at each month's extremes, so the largest stocks are tied.")
+    if (share := _share_without_returns(rows)) > _FEW_WITHOUT_RETURNS:
+        ledger.caveat(
+            f"{share:.0%} of the stock-months have no return in {input_names(returns.rows)}, and are neither fitted "
+            "nor scored. Check that it covers the same stocks and years."
+        )
     if _only_survivors(rows):
         ledger.caveat(
             "Almost no stock ever leaves this data, so it seems to hold survivors only. Its returns are too "
             "high, and results on it are no evidence about the market."
         )
-    if inputs.industries is not None:
-        ledger.caveat("The industry table has no dates, so a firm that changed industry has its later one throughout.")
 
 
 def _is_clipped(rows: pl.DataFrame, name: str) -> bool:
@@ -38,6 +41,12 @@ def _is_clipped(rows: pl.DataFrame, name: str) -> bool:
     tied = (value == value.max()).sum() >= pl.max_horizontal(2, _TIED_AT_THE_TOP * value.count())
     months = rows.group_by("month").agg(tied)[name]
     return bool(2 * months.sum() > len(months))
+
+
+def _share_without_returns(rows: pl.DataFrame) -> float:
+    """Up to the last month that has any: the months after it are waiting for theirs."""
+    past = pl.col("month") <= pl.col("month").filter(pl.col("ret").is_not_null()).max()
+    return float(rows.select(pl.col("ret").is_null().filter(past).mean()).item() or 0)
 
 
 def _only_survivors(rows: pl.DataFrame) -> bool:

@@ -1,11 +1,17 @@
 """Joins users' own signals as of the start of each month."""
 
+from datetime import timedelta
+
 import polars as pl
 
 from premia_features.months import months_later
+from premia_features.rows.mismatches import input_names
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import SignalsTable
 from premia_schemas.ledger import Ledger
+
+_WIDE_COVERAGE = 0.5
+_SHORT_GAP = timedelta(days=2 * 366)
 
 
 def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> pl.DataFrame:
@@ -33,11 +39,29 @@ def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> p
         used = pl.concat([used, latest["Source"].drop_nulls()]).unique()
     if used.is_empty():
         raise InputError(
-            f"{', '.join(values['input'].unique().sort().cast(pl.String))} gives no value for any stock and month "
-            f"of the study. Its stocks look like {signals.rows['stock'].first()!r} and the study's like "
-            f"{rows['stock'].first()!r}; check those, its dates, and its lag_months and max_age_months."
+            f"{input_names(values)} gives no value for any stock and month of the study. Its stocks look like "
+            f"{signals.rows['stock'].first()!r} and the study's like {rows['stock'].first()!r}; check those, its "
+            "dates, and its lag_months and max_age_months."
         )
-    is_used = pl.col("Source").is_in(used.implode())
-    outcome = pl.when(is_used).then(pl.lit("kept")).otherwise(pl.lit("dropped: the latest value for no stock-month"))
+    outcome = (
+        pl.when(pl.col("Source").is_in(used.implode()))
+        .then(pl.lit("kept"))
+        .when(pl.col("stock").is_null())
+        .then(pl.lit("dropped: stock is not in the study"))
+        .otherwise(pl.lit("dropped: the latest value for no stock-month"))
+    )
     ledger.count(values, outcome)
+    _caution_if_sparse(rows, signals, ledger)
     return rows
+
+
+def _caution_if_sparse(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> None:
+    """Else a signal that the models hardly saw would pass for one that adds nothing."""
+    covered = rows.select(pl.col("month").filter(pl.any_horizontal(pl.col(signals.features).is_not_null())))["month"]
+    first, last, share = covered[0], covered[-1], len(covered) / len(rows)
+    if share < _WIDE_COVERAGE or max(first - rows["month"][0], rows["month"][-1] - last) > _SHORT_GAP:
+        ledger.caveat(
+            f"{input_names(signals.rows)} gives a value for {share:.0%} of the stock-months, from {first:%Y-%m} to "
+            f"{last:%Y-%m}. The others count as the month's middle stock, and a model whose training years have "
+            "no value cannot learn from it."
+        )

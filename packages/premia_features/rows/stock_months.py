@@ -62,7 +62,7 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
             f"No month of {input_names(table.rows)} has {settings.universe.min_stocks} stocks or more, after the "
             "universe's filters. A study needs a cross-section."
         )
-    add_data_caveats(inputs, table, returns, rows, ledger)
+    add_data_caveats(table, returns, rows, ledger)
     variables = settings.features.macro if inputs.macro is not None else ()
     macro = macro_state(inputs, rows["month"], settings.features)
     rows, macro = with_excess_returns(rows, inputs, returns, macro, variables, settings.features.horizon, ledger)

@@ -52,6 +52,9 @@ def _as_polars(frame: Any) -> pl.DataFrame:
     if not hasattr(frame, "reset_index"):
         return frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame, strict=False)
     frame = frame.reset_index(drop=not any(frame.index.names))
+    for place, dtype in enumerate(frame.dtypes):
+        if dtype.name.startswith("period"):
+            frame.isetitem(place, frame.iloc[:, place].dt.end_time.dt.normalize())
     # Arrow refuses a column that mixes numbers and text.
     return pl.DataFrame(frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "string")))
 

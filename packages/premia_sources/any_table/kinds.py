@@ -74,7 +74,7 @@ def is_named_as_firm(name: str) -> bool:
 
 
 def is_named_as_identifier(name: str) -> bool:
-    is_usual = bare_name(name) in {*IDENTIFIERS, "fyear", "row", "line"}
+    is_usual = bare_name(name) in {*IDENTIFIERS, "row", "line"}
     return is_usual or is_named_as_firm(name) or _ENDS_IN_ID.search(name) is not None
 
 

@@ -84,7 +84,10 @@ def _delistings(source: Source, fields: dict[str, Field]) -> dict[str, pl.Expr]:
         fields["dlret"] = return_field(source, "dlret", from_crsp=True)
         delisting_return = pl.when(code.ne_missing(100)).then(without_crsp_codes("dlret"))
     else:
-        source.ledger.note(f"{source.name} has no DLRET column, so its returns lack CRSP's delisting returns.")
+        source.ledger.caveat(
+            f"{source.name} has no DLRET column, so its returns lack CRSP's delisting returns, which flatters "
+            "the results. Export it with DLRET and DLSTCD."
+        )
     for_poor_performance = ((code == 500) | code.is_between(520, 584)).fill_null(False)
     return {
         "ret": _compounded(without_crsp_codes("ret"), delisting_return),

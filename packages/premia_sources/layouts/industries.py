@@ -18,7 +18,7 @@ def read_industries(source: Source) -> pl.DataFrame:
     # Tickers are reused, and an undated table cannot say which company held one when.
     settled = coded.filter(pl.col("industry").n_unique().over("stock") == 1)
     source.ledger.drop(source.name, "stock has several industries", coded.height - settled.height)
-    source.ledger.note(f"{source.name} gives each stock one industry for all time, so it misses past changes.")
+    source.ledger.caveat(f"{source.name} has no dates, so a firm that changed industry has its later one throughout.")
     return settled
 
 

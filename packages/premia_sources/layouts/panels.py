@@ -9,6 +9,7 @@ from premia_schemas.errors import InputError
 from premia_schemas.input_tables import LOWEST_EXCESS_RETURN
 from premia_schemas.inputs import CharacteristicsTable
 from premia_schemas.ledger import Ledger
+from premia_schemas.registry import CHARACTERISTICS
 from premia_sources.cells.codes import parse_exchanges, parse_flags
 from premia_sources.fields import Field, Label
 from premia_sources.layouts.features import feature_columns
@@ -22,7 +23,7 @@ from premia_sources.layouts.returns import (
 )
 from premia_sources.repeats import merge_blocks, stacked
 from premia_sources.source import Source
-from premia_sources.wording import listing
+from premia_sources.wording import IN_ENTRY, listing
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,18 @@ def read_panel(source: Source, layout: PanelLayout, wanted: Collection[str] | No
     columns = {role: column for role, column in layout.columns.items() if column is not None}
     # Size is a characteristic too, where it also serves as the weight.
     taken = {*columns.values(), *layout.not_features} - {"mvel1", "mve"}
+    offered = feature_columns(source, taken)
     features = {
         name: source.number(column, pl.Float32)
-        for name, column in feature_columns(source, taken).items()
+        for name, column in offered.items()
         if wanted is None or name in wanted or name in layout.always_read
     }
     from_crsp = layout.name == "datashare"
+    if from_crsp and (added := [name for name in offered if name not in features and name not in CHARACTERISTICS]):
+        source.ledger.caveat(
+            f"No model uses {listing(added)} from {source.name}. Name each in features.characteristics, or list it "
+            f"under ignore {IN_ENTRY}."
+        )
     fields = {
         "month" if role == "date" else role: _field(source, role, column, from_crsp) for role, column in columns.items()
     }

@@ -44,14 +44,16 @@ _FRENCH_PORTFOLIO = re.compile(r"(small|big|me\d+|lo|hi|dec|qnt) \w+")
 
 def recognise(sources: Sequence[Source]) -> Layout:
     """The layout of one input: a single table, or a folder or zip of one price file a ticker."""
-    layouts = [_layout(source) for source in sources]
-    for source, layout in zip(sources, layouts, strict=True):
-        if len(sources) > 1 and layout not in (Layout.TICKER_PRICES, Layout.LONG_PRICES):
+    if len(sources) == 1:
+        return _layout(sources[0])
+    for source in sources:
+        if source.column_for("date") is None or not _has_close(source):
             raise InputError(
                 f"{source.name} holds several files, so each must be a ticker's prices, but "
-                f"{source.table.name} has no date and close columns. Give that file as an input of its own."
+                f"{source.table.name} has no date and close columns. Move that file out, or give it as an input "
+                "of its own."
             )
-    return layouts[0] if len(sources) == 1 else Layout.TICKER_PRICES
+    return Layout.TICKER_PRICES
 
 
 def _layout(source: Source) -> Layout:

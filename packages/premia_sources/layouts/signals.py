@@ -12,7 +12,9 @@ from premia_sources.fields import Field
 from premia_sources.layouts.features import feature_columns
 from premia_sources.repeats import merge_blocks, stacked
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY
+from premia_sources.wording import IN_ENTRY, listing
+
+_MONTHS_TO_PUBLISH_ACCOUNTS = 3
 
 
 @dataclass(frozen=True, order=True)
@@ -38,7 +40,20 @@ def read_signals(source: Source) -> SignalFile:
     fields |= {name: source.number(column, pl.Float32) for name, column in features.items()}
     lag, age = source.entry.lag_months, source.entry.max_age_months
     assert lag is not None and age is not None, "InputFile requires both of a signal"
+    _describe(source, features, stock, date, lag)
     return SignalFile(source.name, _Series(tuple(features), lag, age), source.read_some(fields))
+
+
+def _describe(source: Source, features: Collection[str], stock: str, date: str, lag: int) -> None:
+    source.ledger.note(
+        f"{source.name} was read as signals, by {stock} and {date or 'its first column'}: {listing(features)}. "
+        f"A value is first used to forecast the month that is {lag + 1} after its own."
+    )
+    if date == "datadate" and lag < _MONTHS_TO_PUBLISH_ACCOUNTS:
+        source.ledger.caveat(
+            f"{source.name} is dated by datadate, the end of a fiscal period, with lag_months = {lag}. Accounts "
+            "come out months later, so its signals may be used before they were known."
+        )
 
 
 def merge_signals(
