@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from premia_clusters.describing import adjusted_rand, cross_table, profiles, summary
 from premia_clusters.gap import first_sufficient_k, gap_curve
-from premia_clusters.kmeans import STARTS, Matrix, k_means, one_thread, settle
+from premia_clusters.kmeans import STARTS, k_means, one_thread, settle
 from premia_clusters.maps import FEWEST_FOR_NEIGHBOURS, draw_map, principal_plane
+from premia_schemas.arrays import Doubles
 from premia_schemas.cluster_settings import MAP_TITLES, Grouping
 from premia_schemas.errors import InputError
 
@@ -25,13 +26,13 @@ _MAP_COLUMNS = {"map": pl.String, "row": pl.UInt32, "x": pl.Float64, "y": pl.Flo
 
 @dataclass(frozen=True)
 class Rows:
-    points: Matrix
+    points: Doubles
     """Distances are measured on these, as they stand. None is missing."""
     variables: Sequence[str]
     names: pl.Series
     labels: pl.Series
     """What to compare the clusters with, such as industries. Null where unknown."""
-    unscaled: Matrix | None = None
+    unscaled: Doubles | None = None
     """The values to average in profiles, if not the points."""
 
 
@@ -93,7 +94,7 @@ def find_clusters(rows: Rows, settings: Grouping, seed: int, task: Task = lambda
     return Clustered(tables, facts)
 
 
-def _distinct_rows(sample: Matrix, settings: Grouping) -> int:
+def _distinct_rows(sample: Doubles, settings: Grouping) -> int:
     if len(sample) < FEWEST_ROWS:
         raise InputError(f"Clustering needs {FEWEST_ROWS} rows or more, not {len(sample)}.")
     # Rows that differ only by rounding are one point to k-means.
@@ -106,7 +107,7 @@ def _distinct_rows(sample: Matrix, settings: Grouping) -> int:
     return distinct
 
 
-def _maps(sample: Matrix, picked: NDArray[np.intp], settings: Grouping, seed: int, task: Task) -> pl.DataFrame:
+def _maps(sample: Doubles, picked: NDArray[np.intp], settings: Grouping, seed: int, task: Task) -> pl.DataFrame:
     maps = [pl.DataFrame(schema=_MAP_COLUMNS)]
     for name in dict.fromkeys(settings.maps):
         if name == "pca" or len(sample) >= FEWEST_FOR_NEIGHBOURS:

@@ -4,17 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from sklearn.metrics import adjusted_rand_score
 
-from premia_clusters.kmeans import Matrix
+from premia_schemas.arrays import Doubles, Integers
 
 EXAMPLES = 5
 
 
-def profiles(
-    points: Matrix, unscaled: Matrix | None, variables: Sequence[str], cluster: NDArray[np.int64]
-) -> pl.DataFrame:
+def profiles(points: Doubles, unscaled: Doubles | None, variables: Sequence[str], cluster: Integers) -> pl.DataFrame:
     """cluster, variable, mean and standing: how far the centre lies from that of all rows.
 
     Standings share one unit, the variables' root mean variance, so that one that barely moves stays small.

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from premia_clusters.kmeans import Matrix, k_means
+from premia_clusters.kmeans import k_means
+from premia_schemas.arrays import Doubles
 
 REFERENCES = 10
 # The same for the points and for the references: a better search of either would pass for a gap.
@@ -12,7 +13,7 @@ STARTS = 4
 _LEAST_SPREAD = 1e-12
 
 
-def gap_curve(points: Matrix, max_k: int, seed: int) -> pl.DataFrame:
+def gap_curve(points: Doubles, max_k: int, seed: int) -> pl.DataFrame:
     """k, log_w, gap = mean_b log W*_kb − log W_k, and s = sd_b(log W*_kb)·√(1 + 1/B).
 
     The references are uniform in the box along the points' principal axes. In a box along the columns,

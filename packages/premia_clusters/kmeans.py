@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
-Matrix = NDArray[np.float64]
+from premia_schemas.arrays import Doubles
 
 STARTS = 10
 
 
 class Partition(NamedTuple):
-    centres: Matrix
+    centres: Doubles
     cluster: NDArray[np.int32]
     within: float
     """The sum of squared distances to the centres."""
@@ -29,16 +29,16 @@ def one_thread() -> Iterator[None]:
         yield
 
 
-def k_means(points: Matrix, k: int, starts: int, seed: int) -> Partition:
+def k_means(points: Doubles, k: int, starts: int, seed: int) -> Partition:
     """The best of several k-means++ starts."""
     return _partition(KMeans(k, n_init=starts, random_state=seed), points)
 
 
-def settle(points: Matrix, centres: Matrix) -> Partition:
+def settle(points: Doubles, centres: Doubles) -> Partition:
     """Moves centres that were found on a sample until they suit all the points."""
     return _partition(KMeans(len(centres), init=centres, n_init=1), points)
 
 
-def _partition(model: KMeans, points: Matrix) -> Partition:
+def _partition(model: KMeans, points: Doubles) -> Partition:
     model.fit(points)
     return Partition(model.cluster_centers_, model.labels_, model.inertia_)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from premia_clusters.kmeans import Matrix
 from premia_features.industry_fill.neighbours import FOLDS, NeighbourVote, Trial
+from premia_schemas.arrays import Doubles
 
 MOST_HELD_OUT = 5000
 
@@ -23,7 +23,7 @@ class FilledLabels:
 
 
 def fill_labels(
-    points: Matrix, labels: pl.Series, described: pl.Series, owners: pl.Series, voting: NeighbourVote, seed: int
+    points: Doubles, labels: pl.Series, described: pl.Series, owners: pl.Series, voting: NeighbourVote, seed: int
 ) -> FilledLabels:
     """Only `described` rows, those with some value, vote or are filled. An owner's rows are held out together."""
     voters, asked = (labels.is_not_null() & described).to_numpy(), (labels.is_null() & described).to_numpy()

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from premia_clusters.kmeans import Matrix
+from premia_schemas.arrays import Doubles
 from premia_schemas.cluster_settings import MapName
 
 FEWEST_FOR_NEIGHBOURS = 10
 
 
-def principal_plane(points: Matrix) -> tuple[Matrix, float]:
+def principal_plane(points: Doubles) -> tuple[Doubles, float]:
     """The first two principal components, and their share of the variance."""
     scores, lengths, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
     signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
@@ -18,17 +18,17 @@ def principal_plane(points: Matrix) -> tuple[Matrix, float]:
     return np.pad(plane, ((0, 0), (0, 2 - plane.shape[1]))), float((lengths[:2] ** 2).sum() / (lengths**2).sum())
 
 
-def draw_map(name: MapName, points: Matrix, seed: int) -> Matrix:
+def draw_map(name: MapName, points: Doubles, seed: int) -> Doubles:
     return np.asarray(_MAPS[name](points, seed), np.float64)
 
 
-def _start(points: Matrix, seed: int) -> Matrix:
+def _start(points: Doubles, seed: int) -> Doubles:
     """The principal plane with unit spread, shaken so that twin rows, or a single column, can open out."""
     plane, _ = principal_plane(points)
     return np.asarray(plane / plane[:, 0].std() + np.random.default_rng(seed).normal(0, 0.01, plane.shape))
 
 
-def _tsne(points: Matrix, seed: int) -> Matrix:
+def _tsne(points: Doubles, seed: int) -> Doubles:
     from sklearn.manifold import TSNE
 
     perplexity = min(30, (len(points) - 1) / 3)
@@ -37,7 +37,7 @@ def _tsne(points: Matrix, seed: int) -> Matrix:
     return np.asarray(model.fit_transform(points / points.std()))
 
 
-def _umap(points: Matrix, seed: int) -> Matrix:
+def _umap(points: Doubles, seed: int) -> Doubles:
     from umap import UMAP
 
     neighbours, start = min(15, len(points) - 1), _start(points, seed)
@@ -45,7 +45,7 @@ def _umap(points: Matrix, seed: int) -> Matrix:
     return np.asarray(model.fit_transform(points))
 
 
-_MAPS: dict[MapName, Callable[[Matrix, int], Matrix]] = {
+_MAPS: dict[MapName, Callable[[Doubles, int], Doubles]] = {
     "pca": lambda points, seed: principal_plane(points)[0],
     "tsne": _tsne,
     "umap": _umap,

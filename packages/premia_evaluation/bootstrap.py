@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from premia_evaluation.scored_rows import Floats
+from premia_schemas.arrays import Doubles, Integers
 
 DRAWS = 2000
 SEED = 0
@@ -13,14 +12,16 @@ FEWEST_MONTHS = 12
 """With fewer, the resamples are too alike for their spread to mean anything."""
 
 
-def resampled_months(months: int, horizon: int = 1) -> NDArray[np.int64]:
+def resampled_months(months: int, horizon: int = 1) -> Integers:
     """DRAWS rows of month positions, in blocks of about months^(1/3), or a horizon. Always the same rows."""
     block = max(round(months ** (1 / 3)), horizon)
     starts = np.random.default_rng(SEED).integers(months, size=(DRAWS, math.ceil(months / block), 1))
     return ((starts + np.arange(block)) % months).reshape(DRAWS, -1)[:, :months]
 
 
-def r2_interval(squared_errors: Floats, yardstick: Floats, horizon: int = 1) -> tuple[float, float] | tuple[None, None]:
+def r2_interval(
+    squared_errors: Doubles, yardstick: Doubles, horizon: int = 1
+) -> tuple[float, float] | tuple[None, None]:
     """The 95% percentile interval of 100 (1 − Σ squared_errors / Σ yardstick), from monthly sums."""
     if len(yardstick) < max(FEWEST_MONTHS, 4 * horizon):
         return None, None

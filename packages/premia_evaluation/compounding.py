@@ -5,7 +5,8 @@ It leaks. February's forecast is made knowing January's return, which is part of
 
 import numpy as np
 
-from premia_evaluation.scored_rows import Floats, ScoredRows, calendar_years, run_starts
+from premia_evaluation.scored_rows import ScoredRows, calendar_years, run_starts
+from premia_schemas.arrays import Doubles
 
 
 def compound_by_year(rows: ScoredRows) -> ScoredRows:
@@ -16,7 +17,7 @@ def compound_by_year(rows: ScoredRows) -> ScoredRows:
     starts = run_starts(years[order], stocks[order])
     first = order[starts]
 
-    def compound(monthly: Floats) -> Floats:
+    def compound(monthly: Doubles) -> Doubles:
         return np.multiply.reduceat(1 + monthly[order], starts) - 1
 
     return ScoredRows(

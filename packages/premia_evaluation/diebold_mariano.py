@@ -8,7 +8,7 @@ import numpy as np
 
 from premia_evaluation.monthly_sums import MonthlySums
 from premia_evaluation.newey_west import newey_west_standard_error
-from premia_evaluation.scored_rows import Floats
+from premia_schemas.arrays import Doubles
 
 # The statistic has no scale, so without this it would call a float32 copy of a forecast better or worse.
 SAME_LOSS_TOLERANCE = 1e-6
@@ -28,7 +28,7 @@ def compare_pairs(sums: MonthlySums, pairs: Iterable[tuple[str, str]], horizon: 
     return list(map(PairTest, statistics, p_values, holm(p_values)))
 
 
-def diebold_mariano(loss_a: Floats, loss_b: Floats, horizon: int) -> float | None:
+def diebold_mariano(loss_a: Doubles, loss_b: Doubles, horizon: int) -> float | None:
     """None when the difference never varies, as with a single month: there is then no standard error."""
     difference = loss_a - loss_b
     if (np.abs(difference) <= SAME_LOSS_TOLERANCE * np.maximum(loss_a, loss_b)).all():

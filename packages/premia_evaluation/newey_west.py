@@ -2,14 +2,14 @@
 
 import math
 
-from premia_evaluation.scored_rows import Floats
+from premia_schemas.arrays import Doubles
 
 
 def newey_west_lags(periods: int) -> int:
     return math.floor(4 * math.pow(periods / 100, 2 / 9))
 
 
-def newey_west_standard_error(series: Floats, horizon: int) -> float:
+def newey_west_standard_error(series: Doubles, horizon: int) -> float:
     """√((γ₀ + 2 Σ (1 − j/(L+1)) γⱼ) / T), with no small-sample correction."""
     # Returns over several months overlap their neighbours.
     lags = max(newey_west_lags(len(series)), horizon - 1)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from premia_evaluation.scored_rows import Floats, ScoredRows, month_slices, run_starts
+from premia_evaluation.scored_rows import ScoredRows, month_slices, run_starts
+from premia_schemas.arrays import Doubles
 
 # A spread this small beside the values themselves is float32 rounding, not an order.
 FLAT_TOLERANCE = 1e-6
@@ -25,11 +26,11 @@ def rank_correlations(rows: ScoredRows) -> Iterator[tuple[str, float | None, int
         yield model, float(np.mean(values).clip(-1, 1)) if values else None, len(values)
 
 
-def is_flat(values: Floats) -> bool:
+def is_flat(values: Doubles) -> bool:
     return bool(np.ptp(values) <= FLAT_TOLERANCE * np.abs(values).max())
 
 
-def _unit_ranks(values: Floats) -> Floats:
+def _unit_ranks(values: Doubles) -> Doubles:
     """Ranks with ties averaged, centred and scaled to length one: their inner product is the correlation."""
     order = np.argsort(values)
     starts = run_starts(values[order])

@@ -9,10 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from premia_evaluation.size_groups import size_groups
+from premia_schemas.arrays import Doubles, Integers, Mask
 from premia_schemas.errors import PremiaError
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -21,8 +19,8 @@ class ScoredRows:
 
     stocks: pl.Series
     months: NDArray[np.datetime64]
-    returns: Floats
-    forecasts: dict[str, Floats]
+    returns: Doubles
+    forecasts: dict[str, Doubles]
     groups: dict[str, Mask]
 
 
@@ -68,9 +66,9 @@ def month_slices(rows: ScoredRows) -> list[slice]:
     return [slice(*ends) for ends in pairwise([*run_starts(rows.months), len(rows.months)])]
 
 
-def calendar_years(months: NDArray[np.datetime64]) -> NDArray[np.int64]:
+def calendar_years(months: NDArray[np.datetime64]) -> Integers:
     return months.astype("datetime64[Y]").astype(np.int64) + 1970
 
 
-def _floats(column: pl.Series) -> Floats:
+def _floats(column: pl.Series) -> Doubles:
     return column.cast(pl.Float64).to_numpy()

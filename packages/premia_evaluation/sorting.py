@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from premia_evaluation.rank_correlation import is_flat
-from premia_evaluation.scored_rows import Floats
+from premia_schemas.arrays import Doubles
 
 DECILES = 10
 
@@ -18,15 +18,15 @@ class Sort:
 
     cells: NDArray[np.intp]
     """Each stock's cell."""
-    shares: Floats
+    shares: Doubles
     """Cells by deciles: the part of a stock that each decile holds. Only a tie across a breakpoint is split."""
 
-    def totals(self, values: Floats | None = None) -> Floats:
+    def totals(self, values: Doubles | None = None) -> Doubles:
         """Each decile's sum of `values`, or its number of stocks."""
         return np.bincount(self.cells, values, len(self.shares)) @ self.shares
 
 
-def sort_into_deciles(forecasts: Floats) -> Sort:
+def sort_into_deciles(forecasts: Doubles) -> Sort:
     """Needs at least as many stocks as deciles. Tied stocks hold equal parts of the places that they fill."""
     count = len(forecasts)
     ascending = np.sort(forecasts)

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import Design
-
-Doubles = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from premia_schemas.arrays import Doubles, Integers
 
 # Features are named in lower case, so these collide with none.
 BASE, INDUSTRY = "Base", "Industry"

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from premia_explain.contributions import Doubles
 from premia_explain.sums import Sum, forecasts
 from premia_features.design import Panel
+from premia_schemas.arrays import Doubles
 
 PERCENTILES = (1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
 LEVELS = {"low": 10, "high": 90}

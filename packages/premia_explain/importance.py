@@ -11,18 +11,19 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from premia_explain.contributions import INDUSTRY, Doubles
+from premia_explain.contributions import INDUSTRY
 from premia_explain.linear import linear_shifts
 from premia_explain.networks import network_shifts
 from premia_explain.parts import parts
 from premia_explain.sums import Sum, forecasts, industries_of, weighted_sums
 from premia_explain.trees import tree_shifts
-from premia_features.design import NO_INDUSTRY, Design, Floats, Panel
+from premia_features.design import NO_INDUSTRY, Design, Panel
 from premia_models.contract import Predictor
 from premia_models.fitting import Fitted
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network
 from premia_models.trees.ensemble import Trees
+from premia_schemas.arrays import Doubles, Floats
 
 
 def neutralised(panel: Panel, fitted_macro: Doubles) -> Panel:

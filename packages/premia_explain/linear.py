@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from premia_explain.contributions import Contributions, Doubles, Integers, average_stocks, months_of
-from premia_features.design import Design, Floats
+from premia_explain.contributions import Contributions, average_stocks, months_of
+from premia_features.design import Design
 from premia_features.threads import in_threads
 from premia_models.linear.bases import SPLINE_TERMS, with_splines
 from premia_models.linear.forecaster import Linear
+from premia_schemas.arrays import Doubles, Floats, Integers
 
 _BLOCK_ROWS = 1024
 

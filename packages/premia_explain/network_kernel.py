@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from premia_features.design import Floats
 from premia_models.trees.kernels import kernel
+from premia_schemas.arrays import Floats
 
 
 @kernel

@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from premia_explain.contributions import Contributions, Integers, average_stocks, months_of
-from premia_features.design import Design, Floats
+from premia_explain.contributions import Contributions, average_stocks, months_of
+from premia_features.design import Design
 from premia_features.threads import in_threads
 from premia_models.networks.forecaster import Network
+from premia_schemas.arrays import Floats, Integers
 
 # Few enough to stay in cache, and enough to outweigh Python's cost for a step.
 _ACTIVATIONS_A_BLOCK = 131_072

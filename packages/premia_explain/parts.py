@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import Design
 from premia_models.composite import OnColumns, Sum
@@ -12,6 +11,7 @@ from premia_models.contract import Predictor
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network
 from premia_models.trees.ensemble import Trees
+from premia_schemas.arrays import Integers
 
 
 @dataclass(frozen=True)
@@ -21,20 +21,20 @@ class Part:
     model: Linear | Trees | Network
     weight: float = 1.0
     constant: float = 0.0
-    columns: NDArray[np.int64] | None = None
+    columns: Integers | None = None
     """The characteristics that it sees, if not all."""
 
     def seen(self, design: Design) -> Design:
         return design if self.columns is None else design.narrowed(self.columns)
 
-    def predictors(self, design: Design) -> NDArray[np.int64]:
+    def predictors(self, design: Design) -> Integers:
         """Where its predictors lie among the whole design's."""
         if self.columns is None:
             return np.arange(design.predictors)
         interactions = np.arange(0, design.interactions, design.panel.width)[:, None] + self.columns
         return np.append(interactions, np.arange(design.interactions, design.predictors))
 
-    def variables(self, design: Design) -> NDArray[np.int64] | slice:
+    def variables(self, design: Design) -> Integers | slice:
         """Where its variables lie among all: the characteristics, then the macro variables, then industry."""
         if self.columns is None:
             return slice(None)

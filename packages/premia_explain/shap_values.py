@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from premia_explain.contributions import Contributions, Doubles, Integers
+from premia_explain.contributions import Contributions
 from premia_explain.linear import linear_shap
 from premia_explain.networks import network_shap
 from premia_explain.parts import parts
@@ -18,6 +18,7 @@ from premia_models.fitting import Fitted
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network
 from premia_models.trees.ensemble import Trees
+from premia_schemas.arrays import Doubles, Integers
 
 
 def shap_values(forecaster: Predictor, design: Design, rows: Integers, orderings: int, seed: int) -> Contributions:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from premia_explain.contributions import INDUSTRY, Contributions, Doubles
+from premia_explain.contributions import INDUSTRY, Contributions
+from premia_schemas.arrays import Doubles
 
 
 def absolute_sums(

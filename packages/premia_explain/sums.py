@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_explain.contributions import Doubles
 from premia_features.design import Panel
 from premia_models.fitting import Fitted
+from premia_schemas.arrays import Doubles
 
 
 class Sum(Protocol):

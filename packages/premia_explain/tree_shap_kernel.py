@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from premia_models.trees.kernels import Doubles, Floats, Integers, kernel
+from premia_models.trees.kernels import kernel
+from premia_schemas.arrays import Doubles, Floats, Integers
 
 
 @kernel

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_explain.contributions import Contributions, Integers, months_of
-from premia_features.design import Design, Floats
+from premia_explain.contributions import Contributions, months_of
+from premia_features.design import Design
 from premia_features.threads import in_threads
 from premia_models.trees.ensemble import Trees
+from premia_schemas.arrays import Floats, Integers
 
 # The rows of a block share the kernel's tables.
 _BLOCK_ROWS = 4096

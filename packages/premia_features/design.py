@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from premia_features.macro_scaling import MacroScaler
 from premia_features.threads import in_threads
+from premia_schemas.arrays import Doubles, Floats, Integers, Mask
 
-Floats = NDArray[np.float32]
-Rows = slice | NDArray[np.int64]
+Rows = slice | Integers
 
 # Two-digit SIC codes end at 99.
 NO_INDUSTRY = 100
@@ -30,15 +30,15 @@ class Panel:
     """Consecutive months of scaled characteristics. Month t is rows starts[t] to starts[t + 1]."""
 
     characteristics: Floats
-    returns: NDArray[np.float64]
+    returns: Doubles
     industry: NDArray[np.uint8]
-    starts: NDArray[np.int64]
-    macro: NDArray[np.float64]
+    starts: Integers
+    macro: Doubles
     """One unscaled row a month."""
     names: tuple[str, ...]
-    moments: NDArray[np.float64]
+    moments: Doubles
     """Room for each month's A'A, where A = [columns, 1, return]; zero until first asked for."""
-    industry_sums: NDArray[np.float64]
+    industry_sums: Doubles
     """Likewise, for each month's sums of A by industry."""
     transform: Callable[[Floats], Floats] | None = None
     """Makes other columns of a block of characteristics. Only linear models work on such a panel."""
@@ -47,9 +47,9 @@ class Panel:
     def of(
         cls,
         characteristics: Floats,
-        returns: NDArray[np.float64],
-        stocks_by_month: NDArray[np.int64],
-        macro: NDArray[np.float64],
+        returns: Doubles,
+        stocks_by_month: Integers,
+        macro: Doubles,
         industry: NDArray[np.uint8] | None = None,
         names: tuple[str, ...] = (),
     ) -> Self:
@@ -83,7 +83,7 @@ class Panel:
             industry_sums=self.industry_sums[months],
         )
 
-    def monthly_moments(self) -> NDArray[np.float64]:
+    def monthly_moments(self) -> Doubles:
         def compute(month: int) -> None:
             augmented = self._augmented(month)
             self.moments[month] = augmented.T @ augmented
@@ -91,7 +91,7 @@ class Panel:
         in_threads(compute, np.flatnonzero(self.moments[:, -2, -2] == 0).tolist())
         return self.moments
 
-    def monthly_industry_sums(self) -> NDArray[np.float64]:
+    def monthly_industry_sums(self) -> Doubles:
         def compute(month: int) -> None:
             industry = self.industry[self.starts[month] : self.starts[month + 1]]
             order = industry.argsort(kind="stable")
@@ -101,7 +101,7 @@ class Panel:
         in_threads(compute, np.flatnonzero(~self.industry_sums[:, :, -2].any(axis=1)).tolist())
         return self.industry_sums
 
-    def _augmented(self, month: int) -> NDArray[np.float64]:
+    def _augmented(self, month: int) -> Doubles:
         rows = slice(self.starts[month], self.starts[month + 1])
         augmented = np.ones((rows.stop - rows.start, self.width + 2))
         augmented[:, :-2] = self.columns(rows)
@@ -109,7 +109,7 @@ class Panel:
         return augmented
 
 
-def _room_for_moments(months: int, width: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _room_for_moments(months: int, width: int) -> tuple[Doubles, Doubles]:
     return np.zeros((months, width + 2, width + 2)), np.zeros((months, NO_INDUSTRY + 1, width + 2))
 
 
@@ -140,14 +140,14 @@ class Design:
         return places.take(self.panel.industry)
 
     @cached_property
-    def target_shift(self) -> NDArray[np.float64]:
+    def target_shift(self) -> Doubles:
         """What comes off each month's returns: their mean, when the target is demeaned."""
         if not self.demeaned:
             return np.zeros(len(self.state))
         return np.add.reduceat(self.panel.returns, self.panel.starts[:-1]) / np.diff(self.panel.starts)
 
     @cached_property
-    def target(self) -> NDArray[np.float64]:
+    def target(self) -> Doubles:
         returns = self.panel.returns
         return returns - np.repeat(self.target_shift, np.diff(self.panel.starts)) if self.demeaned else returns
 
@@ -159,7 +159,7 @@ class Design:
     def predictors(self) -> int:
         return self.interactions + len(self.industries)
 
-    def narrowed(self, columns: NDArray[np.int64], months: NDArray[np.bool_] | None = None) -> "Design":
+    def narrowed(self, columns: Integers, months: Mask | None = None) -> "Design":
         """A copy of some of the characteristics, in all or some of the months."""
         panel, stocks = self.panel, np.diff(self.panel.starts)
         kept, rows = (slice(None),) * 2 if months is None else (months, np.repeat(months, stocks))
@@ -175,11 +175,11 @@ class Design:
                 tasks.setdefault(first // _ROWS_A_TASK, []).append((month, slice(first, min(first + most_rows, end))))
         return list(tasks.values())
 
-    def dense(self, rows: NDArray[np.int64]) -> Floats:
+    def dense(self, rows: Integers) -> Floats:
         """Z itself, for a sample or a block of rows."""
         state = self.state[np.searchsorted(self.panel.starts, rows, side="right") - 1]
         z = (state[:, :, None] * self.panel.columns(rows)[:, None, :]).reshape(len(rows), self.interactions)
         return np.hstack([z, self.dummy[rows, None] == np.arange(len(self.industries))]) if self.industries else z
 
-    def mean_squared_error(self, forecasts: NDArray[np.float64] | float) -> float:
+    def mean_squared_error(self, forecasts: Doubles | float) -> float:
         return float(np.mean(np.square(self.target - forecasts)))

@@ -12,8 +12,9 @@ from premia_features.checks.changes import change_correlations
 from premia_features.checks.leaks import check_alignment, check_changes, check_leaks, month_correlations
 from premia_features.industry_fill.filling import FILL_RECORD, features_to_compare, fill_industries
 from premia_features.rows.stock_months import StockMonths
-from premia_features.scaling import Values, scaled_range, scaled_ranks
+from premia_features.scaling import scaled_range, scaled_ranks
 from premia_features.threads import in_threads
+from premia_schemas.arrays import Floats
 from premia_schemas.panel_tables import MACRO, panel_schema
 from premia_schemas.registry import CHARACTERISTICS
 from premia_schemas.settings import FeatureSettings
@@ -97,8 +98,8 @@ def _raw_features(source: StockMonths, rows: pl.DataFrame, names: list[str]) -> 
 
 
 def _scale(
-    values: Values, returns: NDArray[np.float64], starts: list[int], settings: FeatureSettings
-) -> tuple[Values, list[tuple[NDArray[np.float64], NDArray[np.int64]]]]:
+    values: Floats, returns: NDArray[np.float64], starts: list[int], settings: FeatureSettings
+) -> tuple[Floats, list[tuple[NDArray[np.float64], NDArray[np.int64]]]]:
     """The scaled features, and for each month the leak check's correlations and each feature's count."""
     scaled = np.empty(values.shape, np.float32)
 

@@ -1,12 +1,11 @@
 """Puts one month's characteristics on [-1, 1]. Arrays are features × stocks, with NaN for missing."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Values = NDArray[np.float32]
+from premia_schemas.arrays import Floats
 
 
-def scaled_ranks(values: Values) -> Values:
+def scaled_ranks(values: Floats) -> Floats:
     """2·rank/(n + 1) − 1 among the n values present, ties averaged. Missing values become 0."""
     features, stocks = values.shape
     missing = np.isnan(values)
@@ -25,7 +24,7 @@ def scaled_ranks(values: Values) -> Values:
     return np.where(missing, np.float32(0), (twice_rank.reshape(values.shape) - present) / present)
 
 
-def scaled_range(values: Values) -> Values:
+def scaled_range(values: Floats) -> Floats:
     """The minimum to −1 and the maximum to 1. Missing values take the median, and a constant becomes 0."""
     scaled = np.zeros_like(values)
     for feature, row in zip(values.astype(np.float64), scaled, strict=True):

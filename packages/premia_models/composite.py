@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import Design
 from premia_models.contract import Predictor
+from premia_schemas.arrays import Doubles, Integers
 
 Member = TypeVar("Member", bound=Predictor)
 
@@ -22,8 +22,8 @@ class Sum(Generic[Member]):
         """Of each member."""
         return 1.0
 
-    def predict(self, design: Design) -> NDArray[np.float64]:
-        forecasts: NDArray[np.float64] = np.sum([member.predict(design) for member in self.members], axis=0)
+    def predict(self, design: Design) -> Doubles:
+        forecasts: Doubles = np.sum([member.predict(design) for member in self.members], axis=0)
         return forecasts * self.weight
 
 
@@ -37,8 +37,8 @@ class Average(Sum[Member]):
 class OnColumns(Generic[Member]):
     """`inner` was fitted on these characteristics only, in this order, and on any industry dummies."""
 
-    columns: NDArray[np.int64]
+    columns: Integers
     inner: Member
 
-    def predict(self, design: Design) -> NDArray[np.float64]:
+    def predict(self, design: Design) -> Doubles:
         return self.inner.predict(design.narrowed(self.columns))

@@ -8,16 +8,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Protocol, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import AfterValidator
 
 from premia_features.design import Design
+from premia_schemas.arrays import Doubles
 from premia_schemas.section import Section
 
 Options = TypeVar("Options", bound=Section)
 Bound = TypeVar("Bound", bound=float)
-Influence = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+Influence = Callable[[Doubles], Doubles]
 """From errors to a loss's gradient. For squared error they are the same."""
 
 
@@ -31,7 +30,7 @@ Range = Annotated[tuple[Bound, Bound], AfterValidator(_low_to_high)]
 
 
 class Predictor(Protocol):
-    def predict(self, design: Design) -> NDArray[np.float64]: ...
+    def predict(self, design: Design) -> Doubles: ...
 
 
 class Forecaster(Predictor, Protocol):

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.model_selection import ParameterGrid
 
 from premia_features.design import Design
 from premia_models.contract import Model, Tuned
 from premia_models.stopping import Checkpoint, least_error
+from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.errors import FitError, SettingsError
 from premia_schemas.section import Section
 
@@ -23,7 +23,7 @@ _BLOCK_ROWS = 20_000
 class _DenseForecaster:
     estimator: Any
 
-    def predict(self, design: Design) -> NDArray[np.float64]:
+    def predict(self, design: Design) -> Doubles:
         blocks = (self.estimator.predict(design.dense(rows).astype(np.float64)) for rows in _blocks(design))
         forecasts = np.concatenate([np.asarray(block, np.float64).ravel() for block in blocks])
         if len(forecasts) != len(design) or not np.isfinite(forecasts).all():
@@ -66,11 +66,11 @@ def as_model(name: str, estimator: Any, grid: Mapping[str, Sequence[Any]] | None
     return Model(name, type(estimator).__name__, Section, fit, refit, _never_stored, version=1, effort=1)
 
 
-def _blocks(design: Design) -> list[NDArray[np.int64]]:
+def _blocks(design: Design) -> list[Integers]:
     return np.split(np.arange(len(design)), range(_BLOCK_ROWS, len(design), _BLOCK_ROWS))
 
 
-def _dense(design: Design) -> NDArray[np.float64]:
+def _dense(design: Design) -> Doubles:
     """In double precision: the interactions are so nearly collinear that solvers go astray in single."""
     whole = np.empty((len(design), design.predictors))
     for rows in _blocks(design):

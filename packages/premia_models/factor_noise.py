@@ -12,12 +12,10 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import Design
 from premia_features.threads import in_threads
-
-Values = NDArray[np.float64]
+from premia_schemas.arrays import Doubles, Floats
 
 _UPDATES = 8
 _TINY = 1e-30
@@ -27,7 +25,7 @@ _MONTHS_A_TASK = 24
 @dataclass(frozen=True)
 class FactorNoise:
     design: Design
-    variances: Values
+    variances: Doubles
     """Of each characteristic's monthly return, and last of the market's."""
     residual_variance: float
     """Of ε."""
@@ -51,20 +49,20 @@ class FactorNoise:
         return FactorNoise(design, self.variances, self.residual_variance)
 
     @property
-    def grams(self) -> Values:
+    def grams(self) -> Doubles:
         return self.design.panel.monthly_moments()[:, :-1, :-1]
 
     @cached_property
-    def inverses(self) -> Values:
+    def inverses(self) -> Doubles:
         grams, ridge = self.grams, np.diag(self.residual_variance / self.variances)
         return np.concatenate(in_threads(lambda months: np.linalg.inv(grams[months] + ridge), _tasks(self.design)))
 
-    def factor_returns(self, sums: Values) -> Values:
+    def factor_returns(self, sums: Doubles) -> Doubles:
         """Each month's likeliest f, from its `exposures`."""
-        returns: Values = (self.inverses @ sums[..., None])[..., 0]
+        returns: Doubles = (self.inverses @ sums[..., None])[..., 0]
         return returns
 
-    def filtered(self, errors: Values) -> Values:
+    def filtered(self, errors: Doubles) -> Doubles:
         """Less their likeliest common part. It is the gradient of `loss`, up to a constant."""
         returns = self.factor_returns(exposures(self.design, errors)).astype(np.float32)
         panel, own = self.design.panel, np.empty(len(errors))
@@ -76,18 +74,18 @@ class FactorNoise:
         in_threads(subtract, _tasks(self.design))
         return own
 
-    def loss(self, forecasts: Values) -> float:
+    def loss(self, forecasts: Doubles) -> float:
         """The generalised mean squared error."""
         errors = self.design.target - forecasts
         sums = exposures(self.design, errors)
         return float(errors @ errors - np.vdot(self.factor_returns(sums), sums)) / len(errors)
 
 
-def exposures(design: Design, errors: Values) -> Values:
+def exposures(design: Design, errors: Doubles) -> Doubles:
     """[C, 1]' errors, one row a month."""
     characteristics = design.panel.characteristics
 
-    def by_month(months: slice) -> list[NDArray[np.float32]]:
+    def by_month(months: slice) -> list[Floats]:
         return [errors[rows].astype(np.float32) @ characteristics[rows] for rows in _rows(design, months)]
 
     sums = np.concatenate(in_threads(by_month, _tasks(design)))

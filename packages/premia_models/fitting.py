@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import NO_INDUSTRY, Design, Panel
 from premia_features.macro_scaling import MacroScaler
 from premia_models.contract import Forecaster, Model
 from premia_models.device import GPU_ADVICE, on_gpu
+from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
 from premia_schemas.section import Section
 from premia_schemas.settings import FittingSettings
@@ -62,7 +62,7 @@ class Fitted:
     def design(self, panel: Panel) -> Design:
         return Design(panel, self.encoding.scaler, self.encoding.industries)
 
-    def predict(self, panel: Panel) -> NDArray[np.float64]:
+    def predict(self, panel: Panel) -> Doubles:
         return self.forecaster.predict(self.design(panel)) + self.encoding.offset
 
 
@@ -72,7 +72,7 @@ class Fit:
     """Fitted on the training months alone, so its forecasts for the validation months are out of sample."""
     refitted: Fitted | None
     settings: dict[str, Any]
-    validation_forecasts: NDArray[np.float64]
+    validation_forecasts: Doubles
     validation_mse: float
 
     @property

@@ -13,9 +13,9 @@ from premia_evaluation.portfolios.monthly_returns import monthly_returns
 from premia_evaluation.portfolios.months import months_of
 from premia_evaluation.portfolios.performance import BASIS_POINT, break_even_bps, max_drawdown, performance, t_statistic
 from premia_evaluation.result_table import Records, result_table, stacked_table
-from premia_evaluation.scored_rows import Floats
 from premia_evaluation.sorting import DECILES
 from premia_schemas import portfolio_tables as schemas
+from premia_schemas.arrays import Doubles
 from premia_schemas.portfolio_settings import PortfolioSettings
 
 Key = tuple[str, ...]
@@ -63,7 +63,7 @@ def backtest(
     return Backtest(tables, dict(earned.counts))
 
 
-def _decile_rows(by_month: dict[date, Floats]) -> pl.DataFrame:
+def _decile_rows(by_month: dict[date, Doubles]) -> pl.DataFrame:
     returns, forecasts, stocks = np.hstack(list(by_month.values()))
     month, decile = np.divmod(np.arange(len(returns)), DECILES)
     columns = {"decile": decile + 1, "excess_return": returns, "forecast": forecasts, "stocks": stocks}

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from premia_evaluation.portfolios.months import Opening, Positions, follows, months_of
-from premia_evaluation.scored_rows import Floats
 from premia_evaluation.sorting import DECILES, Sort, sort_into_deciles
+from premia_schemas.arrays import Doubles
 from premia_schemas.portfolio_tables import UNIVERSES, WEIGHTINGS
 
 TIMINGS = ("base", "late")
@@ -21,8 +21,8 @@ class Legs:
     """The stocks in either extreme decile, as positions in the month. Each leg's weights sum to one."""
 
     members: Positions
-    long: Floats
-    short: Floats
+    long: Doubles
+    short: Doubles
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Formed:
     universe: str
     timing: str
     members: Positions
-    forecasts: Floats
-    sizes: Floats
+    forecasts: Doubles
+    sizes: Doubles
     """What each member is weighted by."""
     sort: Sort
     legs: Legs | None
@@ -65,7 +65,7 @@ def form(opening: Opening, before: Opening | None) -> Iterator[Formed]:
                 yield Formed(model, weighting, universe, timing, members, forecasts, size, sort, legs)
 
 
-def _legs(members: Positions, long: Floats, short: Floats) -> Legs | None:
+def _legs(members: Positions, long: Doubles, short: Doubles) -> Legs | None:
     long_total, short_total = long.sum(), short.sum()
     return Legs(members, long / long_total, short / short_total) if long_total and short_total else None
 

@@ -10,13 +10,13 @@ import numpy as np
 from premia_evaluation.portfolios.formation import Formed, form
 from premia_evaluation.portfolios.months import Opening, Outcome
 from premia_evaluation.portfolios.trading import Book
-from premia_evaluation.scored_rows import Floats
 from premia_evaluation.sorting import DECILES
+from premia_schemas.arrays import Doubles
 
 
 @dataclass(frozen=True)
 class MonthlyReturns:
-    deciles: dict[tuple[str, ...], dict[date, Floats]] = field(default_factory=lambda: defaultdict(dict))
+    deciles: dict[tuple[str, ...], dict[date, Doubles]] = field(default_factory=lambda: defaultdict(dict))
     """By model, weighting and universe: a row of returns, one of forecasts and one of numbers of stocks."""
     spreads: dict[tuple[str, ...], list[tuple[date, float, float, int]]] = field(
         default_factory=lambda: defaultdict(list)
@@ -50,7 +50,7 @@ def monthly_returns(months: Iterable[tuple[Opening, Outcome]], delisting_return:
     return earned
 
 
-def _deciles(formed: Formed, returns: Floats) -> Floats:
+def _deciles(formed: Formed, returns: Doubles) -> Doubles:
     sort, sizes = formed.sort, formed.sizes
     sums = np.array([sort.totals(sizes * returns[formed.members]), sort.totals(sizes * formed.forecasts)])
     totals = sort.totals(sizes)

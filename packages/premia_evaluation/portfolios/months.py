@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from premia_evaluation.scored_rows import Floats, Mask, check_scored
+from premia_evaluation.scored_rows import check_scored
+from premia_schemas.arrays import Doubles, Mask
 from premia_schemas.errors import PremiaError
 
 MICROCAP_QUANTILE = 0.2
@@ -25,16 +26,16 @@ class Opening:
     names: pl.Series
     stocks: Positions
     """A number for each name, the same in every month."""
-    caps: Floats
+    caps: Doubles
     """Zero where unknown."""
     is_large: Mask
     microcap_rule: MicrocapRule | None
-    forecasts: dict[str, Floats]
+    forecasts: dict[str, Doubles]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    returns: Floats
+    returns: Doubles
     """Excess returns, and zero where there is none."""
     is_missing: Mask
     is_lost: Mask
@@ -94,7 +95,7 @@ def follows(month: date, earlier: date) -> bool:
     return 12 * (month.year - earlier.year) + month.month - earlier.month == 1
 
 
-def _large(caps: Floats, on_nyse: Mask) -> tuple[Mask, MicrocapRule | None]:
+def _large(caps: Doubles, on_nyse: Mask) -> tuple[Mask, MicrocapRule | None]:
     known = caps > 0
     if (known & on_nyse).any():
         return caps >= np.quantile(caps[known & on_nyse], MICROCAP_QUANTILE), "nyse"

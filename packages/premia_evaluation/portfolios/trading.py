@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from premia_evaluation.portfolios.formation import Legs
 from premia_evaluation.portfolios.months import Opening, Positions, follows
-from premia_evaluation.scored_rows import Floats
+from premia_schemas.arrays import Doubles
 
 ROUNDING = 1e-12
 """Two legs that hold the same stocks differ by less than this, which must not pass for a return or a trade."""
@@ -20,9 +20,9 @@ class Book:
     def __init__(self) -> None:
         self._month = date.min
         self._stocks: Positions = np.empty(0, np.intp)
-        self._weights: Floats = np.empty(0)
+        self._weights: Doubles = np.empty(0)
 
-    def trade(self, opening: Opening, legs: Legs, returns: Floats, rate: float) -> tuple[float, float]:
+    def trade(self, opening: Opening, legs: Legs, returns: Doubles, rate: float) -> tuple[float, float]:
         """The month's spread, and the dollars traded at its start: Σ|new weight − last month's, drifted|."""
         stocks, weights, earned = opening.stocks[legs.members], legs.long - legs.short, returns[legs.members]
         changes: NDArray[Any] = weights
@@ -34,7 +34,7 @@ class Book:
         return _unless_rounding((weights * earned).sum()), _unless_rounding(np.abs(changes).sum())
 
 
-def _drifted(weights: Floats, growth: Floats) -> Floats:
+def _drifted(weights: Doubles, growth: Doubles) -> Doubles:
     grown = weights * growth
     return grown / (grown.sum() or 1)
 

@@ -12,14 +12,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from premia_features.checks.leaks import month_correlations
-from premia_features.scaling import Values, scaled_ranks
+from premia_features.scaling import scaled_ranks
+from premia_schemas.arrays import Floats
 
 # The correlation looked for is large, so a few stocks a month show it.
 _STOCKS_A_MONTH = 100
 
 
 def change_correlations(
-    values: Values, returns: NDArray[np.float64], rows: pl.DataFrame, starts: Sequence[int]
+    values: Floats, returns: NDArray[np.float64], rows: pl.DataFrame, starts: Sequence[int]
 ) -> Iterator[NDArray[np.float64]]:
     """`month_correlations` of the changes in `values` and, last, in the market cap, for each month but the first."""
     stocks, caps = rows["stock"].to_physical().to_numpy(), rows["market_cap"].cast(pl.Float32).to_numpy()

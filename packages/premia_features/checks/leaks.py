@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from premia_features.scaling import Values, scaled_ranks
+from premia_features.scaling import scaled_ranks
+from premia_schemas.arrays import Floats
 from premia_schemas.errors import InputError, LeakError
 
 _OWN, _OWN_SIZE, _PREVIOUS, _PREVIOUS_SIZE, _TARGET = range(5)
@@ -19,7 +20,7 @@ _SAME_THING = 0.95
 _ALIGNED = 0.5
 
 
-def month_correlations(ranks: Values, missing: NDArray[np.bool_], returns: NDArray[np.float64]) -> NDArray[np.float64]:
+def month_correlations(ranks: Floats, missing: NDArray[np.bool_], returns: NDArray[np.float64]) -> NDArray[np.float64]:
     """For one month, [correlation, stocks] × features × [return, |return|, last return, |last return|, target].
 
     `returns` has three rows: the month's, last month's, and the target, which may span more months.

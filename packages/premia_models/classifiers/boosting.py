@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import xgboost
 
-from premia_models.classifiers.contract import Classifier, Predictors, Values, log_loss
+from premia_models.classifiers.contract import Classifier, log_loss
+from premia_schemas.arrays import Doubles, Floats
 
 _TREES_A_STEP, _MOST_TREES = 10, 500
 _BINS = 64
@@ -21,7 +22,7 @@ _SETTINGS = {
 }
 
 
-def _path(predictors: Predictors, labels: Values, others: Predictors, seed: int) -> Iterator[Values]:
+def _path(predictors: Floats, labels: Doubles, others: Floats, seed: int) -> Iterator[Doubles]:
     training = xgboost.QuantileDMatrix(predictors, labels, max_bin=_BINS, nthread=1)
     scored = xgboost.DMatrix(others, nthread=1)
     # Predictions for a cached matrix take in only the trees added since the last.

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import expit
 from sklearn.metrics import roc_curve
 
-from premia_models.classifiers.contract import Values
 from premia_models.classifiers.members import Member
 from premia_models.classifiers.roc import auc
 from premia_models.ensembles import (
@@ -19,6 +18,7 @@ from premia_models.ensembles import (
     rank_average,
     stack_classifiers,
 )
+from premia_schemas.arrays import Doubles
 
 ENSEMBLES = ("average", "rank_average", "vote", "overrule", "blend", "stack")
 # Among five members, three against one is the majority's verdict too. So it takes them all to overrule the best.
@@ -31,13 +31,13 @@ _STACK_RIDGE = 5.0
 
 @dataclass(frozen=True)
 class Combined:
-    scores: dict[str, Values]
+    scores: dict[str, Doubles]
     """Each member's and ensemble's, for the held-out rows."""
     weights: dict[str, dict[str, float]]
     """The blend's and the stack's."""
 
 
-def combined(members: Mapping[str, Member], labels: Values) -> Combined:
+def combined(members: Mapping[str, Member], labels: Doubles) -> Combined:
     """`labels` are those of the members' validation rows."""
     known = {name: member.validation for name, member in members.items()}
     new = {name: member.held_out for name, member in members.items()}
@@ -58,13 +58,13 @@ def combined(members: Mapping[str, Member], labels: Values) -> Combined:
     return Combined(chances | ensembles, {"blend": blend, "stack": stack.weights})
 
 
-def _verdicts(known: Mapping[str, Values], labels: Values, new: Mapping[str, Values]) -> dict[str, Values]:
+def _verdicts(known: Mapping[str, Doubles], labels: Doubles, new: Mapping[str, Doubles]) -> dict[str, Doubles]:
     best = max(known, key=lambda name: auc(labels, known[name])[0])
     votes = {name: np.sign(new[name] - _threshold(labels, known[name])) for name in known}
     return {"vote": (1 + majority(votes, best)) / 2, "overrule": (1 + overrule(votes, best, _OVERRULING_SHARE)) / 2}
 
 
-def _threshold(labels: Values, scores: Values) -> float:
+def _threshold(labels: Doubles, scores: Doubles) -> float:
     """Youden's: the cut that most outdoes chance. A cut at a probability of ½ would never flag a rare event."""
     false_rate, true_rate, cuts = roc_curve(labels, scores, drop_intermediate=False)
     best = int((true_rate - false_rate)[1:].argmax()) + 1

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Predictors = NDArray[np.float32]
-Values = NDArray[np.float64]
+from premia_schemas.arrays import Doubles, Floats
+
 Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Classifier:
     name: str
-    path: Callable[[Predictors, Values, Predictors, int], Iterator[Values]]
+    path: Callable[[Floats, Doubles, Floats, int], Iterator[Doubles]]
     """From training predictors, their 0/1 labels, other rows and a seed: those rows' scores at each step."""
-    loss: Callable[[Values, Values], float]
+    loss: Callable[[Doubles, Doubles], float]
     """Of labels and scores."""
     gives_log_odds: bool = True
 
 
-def log_loss(labels: Values, log_odds: Values) -> float:
+def log_loss(labels: Doubles, log_odds: Doubles) -> float:
     return float(np.mean(np.logaddexp(0, log_odds) - labels * log_odds))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from premia_models.classifiers.contract import Rows, Values
+from premia_models.classifiers.contract import Rows
+from premia_schemas.arrays import Doubles
 from premia_schemas.errors import InputError
 from premia_sources.any_table import AnyTable
 
@@ -39,7 +40,7 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    labels: Values
+    labels: Doubles
     """1, 0, or NaN for a row without one."""
     groups: Rows
     """Rows that share a number are never parted by a random fold."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from premia_models.classifiers.contract import Values
 from premia_models.classifiers.folds import FEWEST_EVENTS
+from premia_schemas.arrays import Doubles
 from premia_schemas.errors import InputError
 from premia_sources.any_table import AnyTable
 from premia_sources.cells.codes import FLAGS, plain_code
@@ -16,7 +16,7 @@ _FLAGS = FLAGS | {"-1": False, "+1": True}
 
 @dataclass(frozen=True)
 class Event:
-    labels: Values
+    labels: Doubles
     name: str
     """The label's value that counts as yes."""
     notes: list[str]

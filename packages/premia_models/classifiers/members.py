@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import logit
 
 from premia_models.classifiers.boosting import XGB
-from premia_models.classifiers.contract import Classifier, Predictors, Rows, Values
+from premia_models.classifiers.contract import Classifier, Rows
 from premia_models.classifiers.folds import Fold
 from premia_models.classifiers.linear import ENET, LASSO, LOGIT, SVC
 from premia_models.ensembles import stack_classifiers
+from premia_schemas.arrays import Doubles, Floats
 
 CLASSIFIERS = {classifier.name: classifier for classifier in (LOGIT, LASSO, ENET, SVC, XGB)}
 
@@ -23,13 +24,13 @@ _SUREST = 1e-9
 class Member:
     """Log odds."""
 
-    validation: Values
+    validation: Doubles
     """For training rows, from fits that did not see them. Ensembles learn from these."""
-    held_out: Values
+    held_out: Doubles
 
 
 def tuned(
-    classifier: Classifier, predictors: Predictors, labels: Values, folds: Sequence[Fold], others: Predictors, seed: int
+    classifier: Classifier, predictors: Floats, labels: Doubles, folds: Sequence[Fold], others: Floats, seed: int
 ) -> Member:
     """Walks the path on all `folds` together until their loss stops falling, then refits that far on every row."""
     outcomes = labels[np.concatenate([fold.held_out for fold in folds])]
@@ -46,7 +47,7 @@ def tuned(
     return Member(validation, held_out) if classifier.gives_log_odds else _calibrated(validation, outcomes, held_out)
 
 
-def given(scores: Mapping[str, Values], labels: Values, training: Rows, held_out: Rows) -> dict[str, Member]:
+def given(scores: Mapping[str, Doubles], labels: Doubles, training: Rows, held_out: Rows) -> dict[str, Member]:
     """Scores between 0 and 1 are taken for probabilities. Others are calibrated on the training rows."""
     members = {}
     for name, values in scores.items():
@@ -57,7 +58,7 @@ def given(scores: Mapping[str, Values], labels: Values, training: Rows, held_out
     return members
 
 
-def _calibrated(validation: Values, labels: Values, held_out: Values) -> Member:
+def _calibrated(validation: Doubles, labels: Doubles, held_out: Doubles) -> Member:
     """Platt's scaling: a logit on the one score."""
     fit = stack_classifiers({"score": validation}, labels)
     return Member(*(fit.intercept + fit.weights["score"] * scores for scores in (validation, held_out)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from premia_models.classifiers.contract import Predictors, Values
+from premia_schemas.arrays import Doubles, Floats
 from premia_schemas.errors import FitError
 
 _TOLERANCE = 1e-5
@@ -16,19 +16,19 @@ _LEAST_CURVATURE = 1e-10
 
 @dataclass(frozen=True)
 class Loss:
-    mean: Callable[[Values, Values], float]
-    derivatives: Callable[[Values, Values], tuple[Values, Values]]
+    mean: Callable[[Doubles, Doubles], float]
+    derivatives: Callable[[Doubles, Doubles], tuple[Doubles, Doubles]]
     """Each row's slope and curvature, at its label and score."""
 
 
 def coefficient_path(
-    predictors: Predictors, labels: Values, loss: Loss, penalties: Iterable[tuple[float, float]]
-) -> Iterator[Values]:
+    predictors: Floats, labels: Doubles, loss: Loss, penalties: Iterable[tuple[float, float]]
+) -> Iterator[Doubles]:
     """For each (l1, l2), the constant and then β that minimise mean loss + l1 ‖β‖₁ + l2 ‖β‖² / 2."""
     coefficients, scores = np.zeros(1 + predictors.shape[1]), np.zeros(len(labels))
     for l1, l2 in penalties:
 
-        def cost(at: Values, its_scores: Values, l1: float = l1, l2: float = l2) -> float:
+        def cost(at: Doubles, its_scores: Doubles, l1: float = l1, l2: float = l2) -> float:
             return float(loss.mean(labels, its_scores) + l1 * np.abs(at[1:]).sum() + l2 * (at[1:] @ at[1:]) / 2)
 
         reached = cost(coefficients, scores)
@@ -47,14 +47,14 @@ def coefficient_path(
         yield coefficients
 
 
-def linear_scores(coefficients: Values, predictors: Predictors) -> Values:
-    scores: Values = (predictors @ coefficients[1:].astype(np.float32)).astype(np.float64) + coefficients[0]
+def linear_scores(coefficients: Doubles, predictors: Floats) -> Doubles:
+    scores: Doubles = (predictors @ coefficients[1:].astype(np.float32)).astype(np.float64) + coefficients[0]
     return scores
 
 
 def _newton_step(
-    predictors: Predictors, slopes: Values, curvatures: Values, coefficients: Values, l1: float, l2: float
-) -> Values:
+    predictors: Floats, slopes: Doubles, curvatures: Doubles, coefficients: Doubles, l1: float, l2: float
+) -> Doubles:
     rows, beta = len(slopes), coefficients[1:]
     curvatures = np.maximum(curvatures, _LEAST_CURVATURE)
     # Centring on the weighted means takes the constant out of the problem.
@@ -70,7 +70,7 @@ def _newton_step(
 
 
 @njit(nogil=True, cache=True)
-def _lasso_step(gram: Values, gradient: Values, l1: float, start: Values) -> Values:
+def _lasso_step(gram: Doubles, gradient: Doubles, l1: float, start: Doubles) -> Doubles:
     """Coordinate descent. The return models' `descend` needs a unit diagonal, which weights would not leave."""
     beta, unexplained = start.copy(), -gradient
     for _ in range(_MOST_SWEEPS):

@@ -4,10 +4,11 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics import roc_curve
 
-from premia_models.classifiers.contract import Rows, Values
+from premia_models.classifiers.contract import Rows
+from premia_schemas.arrays import Doubles
 
 
-def auc(labels: Values, scores: Values, firms: Rows | None = None) -> tuple[float, float]:
+def auc(labels: Doubles, scores: Doubles, firms: Rows | None = None) -> tuple[float, float]:
     """The chance that an event outranks another row, a tie counting half, and DeLong's standard error of it.
 
     With `firms` the error is clustered by them, where that makes it larger.
@@ -26,14 +27,14 @@ def auc(labels: Values, scores: Values, firms: Rows | None = None) -> tuple[floa
     return float(outranked.mean()), float(max(np.linalg.norm(influence), np.linalg.norm(by_firm)))
 
 
-def caught(labels: Values, scores: Values, top: float) -> float:
+def caught(labels: Doubles, scores: Doubles, top: float) -> float:
     """The share of all events that fall in the `top` share of rows. Rows tied at the edge count in part."""
     false_rate, true_rate, _ = roc_curve(labels, scores, drop_intermediate=False)
     flagged = labels.mean() * true_rate + (1 - labels.mean()) * false_rate
     return float(np.interp(top, flagged, true_rate))
 
 
-def roc_points(labels: Values, scores: Values, most: int = 400) -> tuple[Values, Values]:
+def roc_points(labels: Doubles, scores: Doubles, most: int = 400) -> tuple[Doubles, Doubles]:
     """False and true positive rates: the whole curve, or `most` of its corners, evenly spread along it."""
     false_rate, true_rate, _ = roc_curve(labels, scores)
     if len(false_rate) <= most:

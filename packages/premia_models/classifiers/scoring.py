@@ -11,9 +11,10 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from premia_models.classifiers.combining import ENSEMBLES, Combined, combined
-from premia_models.classifiers.contract import Rows, Values
+from premia_models.classifiers.contract import Rows
 from premia_models.classifiers.folds import Fold, Sample
 from premia_models.classifiers.members import CLASSIFIERS, given, tuned
+from premia_schemas.arrays import Doubles
 from premia_schemas.errors import InputError
 from premia_sources.any_table import AnyTable, Encoding, fit_encoding
 
@@ -26,7 +27,7 @@ _MOST_THREADS = 4
 
 @dataclass(frozen=True)
 class Scored:
-    scores: dict[str, Values]
+    scores: dict[str, Doubles]
     """NaN for the labelled rows that a walk forward only trains on."""
     fold: Rows
     """From 1. Rows of no fold have 0."""
@@ -101,7 +102,7 @@ def _gathered(rows: int, folds: list[Fold], tested: int, results: list[Combined]
     return Scored(scores, numbers, pl.DataFrame(weights, schema, orient="row"))
 
 
-def _own_scores(table: AnyTable) -> dict[str, Values]:
+def _own_scores(table: AnyTable) -> dict[str, Doubles]:
     for column in table.texts:
         raise InputError(f"{table.name}, column {column.name}: scores must be numbers, and these are text.")
     for column in table.numbers:

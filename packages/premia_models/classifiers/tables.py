@@ -3,17 +3,18 @@
 import numpy as np
 import polars as pl
 
-from premia_models.classifiers.contract import Rows, Values
+from premia_models.classifiers.contract import Rows
 from premia_models.classifiers.folds import Fold, Sample
 from premia_models.classifiers.roc import auc, caught, roc_points
 from premia_models.classifiers.scoring import Scored
+from premia_schemas.arrays import Doubles
 from premia_sources.any_table import AnyTable
 
 _NORMAL_95 = 1.959964
 _TOP_SHARE = 0.1
 
 
-def auc_table(labels: Values, scored: Scored, firms: Rows) -> pl.DataFrame:
+def auc_table(labels: Doubles, scored: Scored, firms: Rows) -> pl.DataFrame:
     """Pooled over every labelled row that was held out."""
     tested, lines = _tested(labels, scored), []
     for name, scores in scored.scores.items():
@@ -24,7 +25,7 @@ def auc_table(labels: Values, scored: Scored, firms: Rows) -> pl.DataFrame:
     return pl.DataFrame(lines).fill_nan(None).with_columns(rows=len(tested), events=int(labels[tested].sum()))
 
 
-def roc_table(labels: Values, scored: Scored) -> pl.DataFrame:
+def roc_table(labels: Doubles, scored: Scored) -> pl.DataFrame:
     tested = _tested(labels, scored)
     curves = {name: roc_points(labels[tested], scores[tested]) for name, scores in scored.scores.items()}
     return pl.concat(
@@ -62,5 +63,5 @@ def row_table(table: AnyTable, scored: Scored) -> pl.DataFrame:
     return pl.DataFrame([described[-1], *described[:-1], *results])
 
 
-def _tested(labels: Values, scored: Scored) -> Rows:
+def _tested(labels: Doubles, scored: Scored) -> Rows:
     return np.flatnonzero((scored.fold > 0) & ~np.isnan(labels))

@@ -6,9 +6,10 @@ import numpy as np
 
 from premia_features.design import Design, Panel
 from premia_features.macro_scaling import MacroScaler
-from premia_models.ensembles.contract import Combiner, Rule, Scores, Values
+from premia_models.ensembles.contract import Combiner, Rule, Scores
 from premia_models.ensembles.weights import apply_weights
 from premia_models.factor_noise import FactorNoise
+from premia_schemas.arrays import Doubles
 from premia_schemas.section import Section
 
 # The weight of the plain squared error beside the filtered one. Alone, that would overlook a wrong bet on a
@@ -16,7 +17,7 @@ from premia_schemas.section import Section
 _PLAIN_SHARE = 0.1
 
 
-def blend_weights(scores: Scores, target: Values) -> dict[str, float]:
+def blend_weights(scores: Scores, target: Doubles) -> dict[str, float]:
     """The non-negative weights that sum to 1 and have the least squared error: for probabilities, Brier score."""
     errors = np.array([target - values for values in scores.values()])
     return dict(zip(scores, _least_on_simplex(errors @ errors.T), strict=True))
@@ -30,7 +31,7 @@ def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: Sect
     return {"weights": dict(zip(forecasts, _least_on_simplex(products), strict=True))}
 
 
-def _least_on_simplex(products: Values) -> list[float]:
+def _least_on_simplex(products: Doubles) -> list[float]:
     """The non-negative w that sum to 1 and minimise w' products w."""
     from scipy.optimize import nnls
 

@@ -4,17 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
-import numpy as np
-from numpy.typing import NDArray
-
 from premia_features.design import Panel
 from premia_models.contract import Options
+from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.result_tables import CONSTANT_MODEL
 
-Values = NDArray[np.float64]
-Scores = Mapping[str, Values]
+Scores = Mapping[str, Doubles]
 """Each member's scores for the same rows."""
-Starts = NDArray[np.int64]
+Starts = Integers
 """Month t is rows starts[t] to starts[t + 1]."""
 Rule = dict[str, Any]
 """What an ensemble has learnt, as JSON values. `weights` names the members that it uses."""
@@ -34,7 +31,7 @@ class Combiner(Ensemble[Options]):
 
     learn: Callable[[Sequence[str], Scores, Panel, Options], Rule]
     """(members, forecasts for the validation rows, those rows, options). A member may have no such forecasts."""
-    apply: Callable[[Rule, Scores, Panel], Values]
+    apply: Callable[[Rule, Scores, Panel], Doubles]
     """(rule, forecasts, their rows). It never reads the rows' returns."""
     is_weighted_sum: bool = True
 

@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from premia_features.design import Design, Panel
-from premia_models.ensembles.contract import Ensemble, Values
+from premia_models.ensembles.contract import Ensemble
 from premia_models.fitting import Encoding, Fitted, Windows
 from premia_models.networks.forecaster import Networks
 from premia_models.stopping import Checkpoint, stop_early
+from premia_schemas.arrays import Doubles
 from premia_schemas.section import Section
 from premia_schemas.settings import FittingSettings
 
@@ -34,7 +35,7 @@ class DistilOptions(Section):
 
 
 def distil(
-    teacher: Callable[[Panel], Values],
+    teacher: Callable[[Panel], Doubles],
     windows: Windows,
     options: DistilOptions,
     settings: FittingSettings,

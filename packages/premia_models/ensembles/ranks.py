@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from premia_features.design import Panel
-from premia_models.ensembles.contract import Combiner, Rule, Scores, Starts, Values
+from premia_models.ensembles.contract import Combiner, Rule, Scores, Starts
 from premia_models.ensembles.weights import AverageOptions, average_weights, combine, learn_nothing
+from premia_schemas.arrays import Doubles
 
 # Sums of ranks that are equal but for rounding must stay tied.
 _DECIMALS = 12
 
 
-def ranks(values: Values, starts: Starts | None = None) -> Values:
+def ranks(values: Doubles, starts: Starts | None = None) -> Doubles:
     """Between 0 and 1, within each month or over all rows. Ties share their mean rank, and the middle is ½."""
     ranked = np.empty(len(values))
     for rows, order, firsts, sizes in _ties(values, starts):
@@ -22,12 +23,12 @@ def ranks(values: Values, starts: Starts | None = None) -> Values:
     return ranked
 
 
-def rank_average(scores: Scores, weights: Mapping[str, float] | None = None, starts: Starts | None = None) -> Values:
+def rank_average(scores: Scores, weights: Mapping[str, float] | None = None, starts: Starts | None = None) -> Doubles:
     weights = average_weights(list(scores), weights)
     return combine(weights, {member: ranks(scores[member], starts) for member in weights}).round(_DECIMALS)
 
 
-def in_order_of(scores: Values, values: Values, starts: Starts) -> Values:
+def in_order_of(scores: Doubles, values: Doubles, starts: Starts) -> Doubles:
     """Each month's `values`, dealt out again so that a higher score gets a higher one. Ties share their mean."""
     dealt = np.empty(len(values))
     for rows, order, firsts, sizes in _ties(scores, starts):
@@ -37,7 +38,7 @@ def in_order_of(scores: Values, values: Values, starts: Starts) -> Values:
     return dealt
 
 
-def _ties(values: Values, starts: Starts | None) -> Iterator[tuple[slice, NDArray[np.intp], Starts, Starts]]:
+def _ties(values: Doubles, starts: Starts | None) -> Iterator[tuple[slice, NDArray[np.intp], Starts, Starts]]:
     """For each month: its rows, their order, and where each run of equal values begins in it, with its size."""
     for start, end in pairwise([0, len(values)] if starts is None else starts.tolist()):
         order = values[start:end].argsort()
@@ -45,7 +46,7 @@ def _ties(values: Values, starts: Starts | None) -> Iterator[tuple[slice, NDArra
         yield slice(start, end), order, firsts, np.diff(firsts, append=end - start)
 
 
-def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Values:
+def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Doubles:
     weights = rule["weights"]
     return in_order_of(rank_average(forecasts, weights, rows.starts), combine(weights, forecasts), rows.starts)
 

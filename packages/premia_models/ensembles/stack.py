@@ -7,8 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from premia_features.design import Panel
-from premia_models.ensembles.contract import Combiner, Rule, Scores, Values
+from premia_models.ensembles.contract import Combiner, Rule, Scores
 from premia_models.ensembles.weights import combine
+from premia_schemas.arrays import Doubles
 from premia_schemas.result_tables import CONSTANT_MODEL
 from premia_schemas.section import Section
 
@@ -28,12 +29,12 @@ class ClassifierStack:
     weights: dict[str, float]
     """In log odds for a unit of each score."""
 
-    def __call__(self, scores: Scores) -> Values:
+    def __call__(self, scores: Scores) -> Doubles:
         """Probabilities."""
         return np.exp(-np.logaddexp(0, -self.intercept - combine(self.weights, scores)))
 
 
-def stack_classifiers(scores: Scores, labels: Values, strength: float = 1) -> ClassifierStack:
+def stack_classifiers(scores: Scores, labels: Doubles, strength: float = 1) -> ClassifierStack:
     """A ridge logit on standardised out-of-fold scores. To stack with the features, pass them as further scores."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import StandardScaler
@@ -48,14 +49,14 @@ def stack_classifiers(scores: Scores, labels: Values, strength: float = 1) -> Cl
     return ClassifierStack(intercept, dict(zip(scores, weights.tolist(), strict=True)))
 
 
-def _cross_validated_ridge(moments: Values, members: int, rows: int) -> tuple[Values, float]:
+def _cross_validated_ridge(moments: Doubles, members: int, rows: int) -> tuple[Doubles, float]:
     """Coefficients and penalty, from each month's A'A with A = [regressors, target]. Folds are runs of months."""
     folds = [fold.sum(axis=0) for fold in np.array_split(moments, min(_FOLDS, len(moments)))]
     total = moments.sum(axis=0)
     # The least penalty: a prior that a weight lies within about 1 of its equal share. It binds if all are nearly flat.
     least = total[-1, -1] / rows * (np.arange(len(total) - 1) < members)
 
-    def solve(sums: Values, penalty: float) -> Values:
+    def solve(sums: Doubles, penalty: float) -> Doubles:
         gram, scales = sums[:-1, :-1], sums.diagonal()[:-1].copy()
         # Members share one scale. On its own, a nearly flat one could be magnified many times, and then come to life.
         scales[:members] = scales[:members].sum() / max(1, members)
@@ -88,7 +89,7 @@ def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: Stac
     return {"weights": weights, "penalty": penalty, **slopes}
 
 
-def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Values:
+def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Doubles:
     combined = combine(rule["weights"], forecasts)
     return combined + rows.characteristics @ np.array(rule["slopes"]) if "slopes" in rule else combined
 

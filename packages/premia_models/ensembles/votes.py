@@ -6,9 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from premia_features.design import Panel
-from premia_models.ensembles.contract import Combiner, Rule, Scores, Starts, Values, without_constant
+from premia_models.ensembles.contract import Combiner, Rule, Scores, Starts, without_constant
 from premia_models.ensembles.ranks import in_order_of, ranks
 from premia_models.ensembles.weights import average_weights, combine
+from premia_schemas.arrays import Doubles
 from premia_schemas.section import Section
 
 
@@ -17,25 +18,25 @@ class OverruleOptions(Section):
     """The best model on validation is overruled when at least this share of the others vote against it."""
 
 
-def majority(votes: Scores, best: str) -> Values:
+def majority(votes: Scores, best: str) -> Doubles:
     """The side with more votes. On a tie, the best member's."""
     lead = np.sign(np.sum(list(votes.values()), axis=0))
     return np.where(lead == 0, votes[best], lead)
 
 
-def overrule(votes: Scores, best: str, share: float) -> Values:
+def overrule(votes: Scores, best: str, share: float) -> Doubles:
     """The best member's vote, unless at least `share` of the others are against it. If it abstains, the majority's."""
     others = [cast for member, cast in votes.items() if member != best]
     against = np.sum([cast == -votes[best] for cast in others], axis=0) / max(1, len(others))
     return np.where(votes[best] == 0, majority(votes, best), np.where(against >= share, -votes[best], votes[best]))
 
 
-def above_median(values: Values, starts: Starts) -> Values:
+def above_median(values: Doubles, starts: Starts) -> Doubles:
     """Votes on which half of its month a row is in. Tied rows go by their mean rank, so a flat forecast abstains."""
     return np.sign(ranks(values, starts) - 0.5)
 
 
-def hits(votes: Values, outcomes: Values) -> Values:
+def hits(votes: Doubles, outcomes: Doubles) -> Doubles:
     """1 for a right vote, 0 for a wrong one, and ½ where either side is undecided, as a coin would score."""
     return (1 + votes * outcomes) / 2
 
@@ -51,7 +52,7 @@ def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: Sect
     return {"weights": average_weights(voters), "best": best, "hit_rates": rates, **options.model_dump()}
 
 
-def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Values:
+def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Doubles:
     votes = {voter: above_median(forecasts[voter], rows.starts) for voter in rule["weights"]}
     verdict = overrule(votes, rule["best"], rule["share"]) if "share" in rule else majority(votes, rule["best"])
     # One value a month for each side: the column says what the vote says, in the units of a return, and no more.

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat
 
 from premia_features.design import Panel
-from premia_models.ensembles.contract import Combiner, Rule, Scores, Values, without_constant
+from premia_models.ensembles.contract import Combiner, Rule, Scores, without_constant
+from premia_schemas.arrays import Doubles
 from premia_schemas.errors import SettingsError
 from premia_schemas.section import Section
 
@@ -16,8 +17,8 @@ class AverageOptions(Section):
     """As in {pls = 2, rf = 1}: they are scaled to sum to 1, and other models get none. Empty means equal weights."""
 
 
-def combine(weights: Mapping[str, float], scores: Scores) -> Values:
-    combined: Values = np.array(list(weights.values())) @ np.array([scores[member] for member in weights])
+def combine(weights: Mapping[str, float], scores: Scores) -> Doubles:
+    combined: Doubles = np.array(list(weights.values())) @ np.array([scores[member] for member in weights])
     return combined
 
 
@@ -40,7 +41,7 @@ def learn_nothing(members: Sequence[str], forecasts: Scores, rows: Panel, option
     return {"weights": average_weights(list(present) or without_constant([]), present)}
 
 
-def apply_weights(rule: Rule, forecasts: Scores, rows: Panel) -> Values:
+def apply_weights(rule: Rule, forecasts: Scores, rows: Panel) -> Doubles:
     return combine(rule["weights"], forecasts)
 
 

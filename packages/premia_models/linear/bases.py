@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from premia_features.design import Design, Floats
+from premia_features.design import Design
+from premia_schemas.arrays import Floats
 
 _KNOTS = (-0.5, 0.0, 0.5)
 SPLINE_TERMS = 2 + len(_KNOTS)

@@ -10,12 +10,13 @@ from pydantic import Field
 from premia_features.design import Design
 from premia_models.contract import Model, Tuned
 from premia_models.linear.forecaster import Linear
-from premia_models.linear.moments import Matrix, Moments, Vector
+from premia_models.linear.moments import Moments
+from premia_schemas.arrays import Doubles
 from premia_schemas.section import Section
 
 # Given the standardised predictors' correlations, their covariances with the return, and a limit: what
 # each component in turn adds to the slopes, one row a component. It stops early when none is left.
-Components = Callable[[Matrix, Vector, int], Matrix]
+Components = Callable[[Doubles, Doubles, int], Doubles]
 
 
 class ComponentOptions(Section):
@@ -23,7 +24,7 @@ class ComponentOptions(Section):
     """Validation chooses between none, which is the constant, and this many."""
 
 
-def component_path(training: Design, components: Components, most: int) -> tuple[Vector, Matrix]:
+def component_path(training: Design, components: Components, most: int) -> tuple[Doubles, Doubles]:
     """Intercepts and slopes with 0, 1, 2... components."""
     moments = Moments.of(training)
     scale = moments.inverse_scale()

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from premia_models.linear.moments import Matrix, Vector
+from premia_schemas.arrays import Doubles
 
 # Shares of the largest covariance. Between near twins, such as the ranks of beta and its square, descent
 # shifts weight for ever without moving the forecast, so the tolerance eases tenfold every so many sweeps.
@@ -13,7 +13,7 @@ _MOST_SWEEPS = 200_000
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def descend(gram: Matrix, covariances: Vector, bounds: np.ndarray, l1: float, l2: float, beta: Vector) -> bool:
+def descend(gram: Doubles, covariances: Doubles, bounds: np.ndarray, l1: float, l2: float, beta: Doubles) -> bool:
     """Minimises β'Gβ/2 − b'β + l1 Σ √size ‖β_group‖ + l2 ‖β‖²/2, starting from `beta` and in its place.
 
     Group g is bounds[g] to bounds[g + 1], and its own block of G must be the identity, which makes each

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import Design
 from premia_features.threads import in_threads
 from premia_models.array_file import load_arrays, save_arrays
 from premia_models.linear.bases import with_splines
+from premia_schemas.arrays import Doubles
 
 _BLOCK_ROWS = 2048
 
@@ -17,14 +17,14 @@ _BLOCK_ROWS = 2048
 @dataclass(frozen=True)
 class Linear:
     intercept: float
-    slopes: NDArray[np.float64]
+    slopes: Doubles
     on_splines: bool = False
 
-    def predict(self, design: Design) -> NDArray[np.float64]:
+    def predict(self, design: Design) -> Doubles:
         design = with_splines(design) if self.on_splines else design
         interactions, dummies = np.split(self.slopes, [design.interactions])
         slopes_by_month = design.state @ interactions.reshape(design.state.shape[1], -1)
-        forecasts: NDArray[np.float64] = (self.intercept + np.append(dummies, 0)).take(design.dummy)
+        forecasts: Doubles = (self.intercept + np.append(dummies, 0)).take(design.dummy)
 
         def add(blocks: list[tuple[int, slice]]) -> None:
             for month, rows in blocks:

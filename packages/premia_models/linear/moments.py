@@ -4,12 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import Design
-
-Vector = NDArray[np.float64]
-Matrix = NDArray[np.float64]
+from premia_schemas.arrays import Doubles
 
 # A predictor whose variance is below this share of its mean square is a constant seen through rounding.
 _CONSTANT = 1e-10
@@ -21,10 +18,10 @@ RANK_TOLERANCE = 1e-10
 class Moments:
     """Means, and covariances with divisor n, of the predictors z and the return y."""
 
-    z_mean: Vector
+    z_mean: Doubles
     y_mean: float
-    zz: Matrix
-    zy: Vector
+    zz: Doubles
+    zy: Doubles
     yy: float
 
     @classmethod
@@ -49,14 +46,14 @@ class Moments:
             z_mean, y_mean, zz / rows - np.outer(z_mean, z_mean), zy / rows - z_mean * y_mean, design.target.var()
         )
 
-    def inverse_scale(self) -> Vector:
+    def inverse_scale(self) -> Doubles:
         """1 / standard deviation, and 0 for a constant predictor, which takes it out of the fit."""
         variance = np.diag(self.zz)
         varies = variance > _CONSTANT * (variance + self.z_mean**2)
         return np.where(varies, np.where(varies, variance, 1) ** -0.5, 0)
 
-    def mean_squared_errors(self, intercepts: Vector, slopes: Matrix) -> Vector:
+    def mean_squared_errors(self, intercepts: Doubles, slopes: Doubles) -> Doubles:
         """For many linear forecasts at once, one a row of `slopes`."""
         bias = intercepts + slopes @ self.z_mean - self.y_mean
-        errors: Vector = self.yy - 2 * slopes @ self.zy + ((slopes @ self.zz) * slopes).sum(axis=1) + bias**2
+        errors: Doubles = self.yy - 2 * slopes @ self.zy + ((slopes @ self.zz) * slopes).sum(axis=1) + bias**2
         return errors

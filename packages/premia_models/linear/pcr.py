@@ -3,14 +3,15 @@
 import numpy as np
 
 from premia_models.linear.components import component_model
-from premia_models.linear.moments import RANK_TOLERANCE, Matrix, Vector
+from premia_models.linear.moments import RANK_TOLERANCE
+from premia_schemas.arrays import Doubles
 
 
-def principal_components(correlations: Matrix, covariances: Vector, most: int) -> Matrix:
+def principal_components(correlations: Doubles, covariances: Doubles, most: int) -> Doubles:
     variances, directions = np.linalg.eigh(correlations)
     largest = np.flatnonzero(variances > RANK_TOLERANCE * variances[-1])[::-1][:most]
     directions = directions.T[largest]
-    steps: Matrix = directions * (directions @ covariances / variances[largest])[:, None]
+    steps: Doubles = directions * (directions @ covariances / variances[largest])[:, None]
     return steps
 
 

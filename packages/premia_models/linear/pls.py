@@ -3,10 +3,11 @@
 import numpy as np
 
 from premia_models.linear.components import component_model
-from premia_models.linear.moments import RANK_TOLERANCE, Matrix, Vector
+from premia_models.linear.moments import RANK_TOLERANCE
+from premia_schemas.arrays import Doubles
 
 
-def pls_components(correlations: Matrix, covariances: Vector, most: int) -> Matrix:
+def pls_components(correlations: Doubles, covariances: Doubles, most: int) -> Doubles:
     """NIPALS for one response, rewritten to deflate Z'y alone (Dayal and MacGregor's kernel form)."""
     rotations = np.zeros((min(most, len(covariances)), len(covariances)))
     loadings, steps = np.zeros_like(rotations), np.zeros_like(rotations)

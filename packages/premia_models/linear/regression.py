@@ -8,7 +8,8 @@ import numpy as np
 from premia_features.design import Design
 from premia_models.huber import huber_threshold
 from premia_models.linear.forecaster import Linear
-from premia_models.linear.moments import RANK_TOLERANCE, Matrix, Moments, Vector
+from premia_models.linear.moments import RANK_TOLERANCE, Moments
+from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
 
 # Rows this near the threshold are watched too, so that a small change of fit needs no new pass over the data.
@@ -42,7 +43,7 @@ class Regression:
         groups = np.arange(0, training.interactions, loss.group_size)
         self._bounds = np.concatenate([groups, np.arange(training.interactions, training.predictors + 1)])
         self._beta = np.zeros(training.predictors)
-        self._excess: Vector
+        self._excess: Doubles
         self._threshold = huber_threshold(training) if loss.huber else np.inf
         self._watch(np.abs(training.target - self._moments.y_mean) > _WATCHED * self._threshold)
 
@@ -80,9 +81,9 @@ class Regression:
     def _watch(self, rows: np.ndarray) -> None:
         self._watched = rows
         self._excess = np.zeros(rows.sum())
-        self._watched_z: Matrix = self._training.dense(np.flatnonzero(rows)).astype(np.float64)
+        self._watched_z: Doubles = self._training.dense(np.flatnonzero(rows)).astype(np.float64)
 
-    def _least_squares(self, penalty: float, covariances: Vector, mean: float) -> Linear:
+    def _least_squares(self, penalty: float, covariances: Doubles, mean: float) -> Linear:
         covariances, l1 = self._standardised(covariances), penalty * self._loss.l1_share
         if self._loss.l1_share:
             from premia_models.linear.descent import descend
@@ -97,7 +98,7 @@ class Regression:
         return Linear(mean - slopes @ self._moments.z_mean, slopes)
 
     @cached_property
-    def _spectrum(self) -> tuple[Vector, Matrix]:
+    def _spectrum(self) -> tuple[Doubles, Doubles]:
         variances, directions = np.linalg.eigh(self._gram)
         return variances, directions
 

@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+
+from premia_schemas.arrays import Integers
 
 _LEAST_STEPS_AN_EPOCH = 30
 _LEAST_SIDE = 6
@@ -20,9 +21,7 @@ def batch_side(batch_size: int, rows: int) -> int:
     return side
 
 
-def draw_epoch(
-    starts: NDArray[np.int64], side: int, random: np.random.Generator
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def draw_epoch(starts: Integers, side: int, random: np.random.Generator) -> tuple[Integers, Integers]:
     """Each group's month (steps × side) and rows (steps × side × side).
 
     A month's count of groups is rounded at random, so every row is drawn once on average, however small

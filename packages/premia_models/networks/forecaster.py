@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import Design
 from premia_features.threads import in_threads
 from premia_models.array_file import load_arrays, save_arrays
 from premia_models.composite import Average
+from premia_schemas.arrays import Doubles, Floats
 
 # Few enough that a block's activations stay in cache, and enough to outweigh Python's cost for a block.
 _BLOCK_ROWS = 1536
@@ -19,10 +19,10 @@ _BLOCK_ROWS = 1536
 class Network:
     """Dense layers with ReLU between them. Batch normalisation is already folded into the weights."""
 
-    weights: list[NDArray[np.float32]]
-    biases: list[NDArray[np.float32]]
+    weights: list[Floats]
+    biases: list[Floats]
 
-    def predict(self, design: Design) -> NDArray[np.float64]:
+    def predict(self, design: Design) -> Doubles:
         months, states = design.state.shape
         interactions, dummies = np.split(self.weights[0], [design.interactions])
         # Z W = C (Σ_m x_m W_m): the month's state goes into the weights once, not into every row.

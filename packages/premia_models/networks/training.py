@@ -6,14 +6,12 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import Design
 from premia_models.networks.batches import batch_side, draw_epoch
 from premia_models.networks.forecaster import Network
 from premia_models.networks.steps import NORMALISATION_EPSILON, take_steps
-
-Floats = NDArray[np.float32]
+from premia_schemas.arrays import Floats
 
 # XLA compiles once for each shape. Calls of a fixed length, and widths rounded up with units that stay at
 # zero, let a few compiled programs serve every trial and year.

@@ -11,7 +11,6 @@ from itertools import accumulate, islice
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import PositiveInt
 
 from premia_features.design import Design
@@ -25,6 +24,7 @@ from premia_models.networks.forecaster import Network, Networks
 from premia_models.screened.screen import screen
 from premia_models.stopping import Checkpoint, stop_early
 from premia_models.trees.boosting import load_boosted
+from premia_schemas.arrays import Floats, Integers
 from premia_schemas.section import Section
 
 _NETWORK: dict[str, Any] = {"widths": (32, 16), "l1": 1e-5, "rate": 3e-3, "batch_size": 10_000}
@@ -43,7 +43,7 @@ class ScreenedOptions(Section):
 
 class Screened(Sum[Any]):
     @classmethod
-    def of(cls, columns: NDArray[np.int64], trees: Forecaster, networks: Networks, premia: Linear) -> Self:
+    def of(cls, columns: Integers, trees: Forecaster, networks: Networks, premia: Linear) -> Self:
         return cls([OnColumns(columns, Average([trees, networks])), premia])
 
     def to_bytes(self) -> bytes:
@@ -93,7 +93,7 @@ class _Window:
 def _smoothed(earlier: Network, latest: Network) -> Network:
     """A moving average of the weights, which takes out the jitter of the last few steps."""
 
-    def mix(old: list[NDArray[np.float32]], new: list[NDArray[np.float32]]) -> list[NDArray[np.float32]]:
+    def mix(old: list[Floats], new: list[Floats]) -> list[Floats]:
         return [b + _KEPT_OF_EARLIER_WEIGHTS * (a - b) for a, b in zip(old, new, strict=True)]
 
     return Network(mix(earlier.weights, latest.weights), mix(earlier.biases, latest.biases))

@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from premia_features.threads import in_threads
-from premia_models.factor_noise import FactorNoise, Values
+from premia_models.factor_noise import FactorNoise
+from premia_schemas.arrays import Doubles, Floats, Integers
 
 _TWINS = 0.95
 
 
-def screen(noise: FactorNoise, fewest: int, most: int) -> NDArray[np.int64]:
+def screen(noise: FactorNoise, fewest: int, most: int) -> Integers:
     """The strongest first. A characteristic counts by the best of its tests, less what luck gives so many.
 
     Its slope, bend and tails are each tested alone and times each macro variable, and so is its product with
@@ -18,7 +19,7 @@ def screen(noise: FactorNoise, fewest: int, most: int) -> NDArray[np.int64]:
     design, panel = noise.design, noise.design.panel
     errors = noise.filtered(design.target - design.target.mean()).astype(np.float32)
 
-    def sums(month: int) -> NDArray[np.float32]:
+    def sums(month: int) -> Floats:
         rows = slice(panel.starts[month], panel.starts[month + 1])
         c, e = panel.characteristics[rows], errors[rows]
         weighted = c * e[:, None]
@@ -42,7 +43,7 @@ def screen(noise: FactorNoise, fewest: int, most: int) -> NDArray[np.int64]:
     return np.array(kept, np.int64)
 
 
-def _chi_squared(by_month: NDArray[np.floating]) -> Values:
+def _chi_squared(by_month: NDArray[np.floating]) -> Doubles:
     squares = np.square(by_month, dtype=float).sum(axis=0)
-    statistics: Values = by_month.sum(axis=0, dtype=float) ** 2 / squares.clip(min=1e-300)
+    statistics: Doubles = by_month.sum(axis=0, dtype=float) ** 2 / squares.clip(min=1e-300)
     return statistics

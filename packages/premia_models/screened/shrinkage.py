@@ -3,8 +3,9 @@
 import numpy as np
 from numba import njit
 
-from premia_models.factor_noise import FactorNoise, Values, exposures
+from premia_models.factor_noise import FactorNoise, exposures
 from premia_models.linear.forecaster import Linear
+from premia_schemas.arrays import Doubles
 
 # A premium's prior variance, as a share of its characteristic's monthly variance: its squared Sharpe ratio.
 _PRIOR_SCALES = np.array([0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1])
@@ -12,7 +13,7 @@ _SWEEPS = 100
 _YEAR = 12
 
 
-def shrunk_premia(noise: FactorNoise, errors: Values) -> Linear:
+def shrunk_premia(noise: FactorNoise, errors: Doubles) -> Linear:
     """The posterior mean of the generalised regression of `errors` on the design, without its dummies."""
     design, grams = noise.design, noise.grams
     sums = exposures(design, errors - errors.mean())
@@ -37,7 +38,7 @@ def shrunk_premia(noise: FactorNoise, errors: Values) -> Linear:
     return Linear(float(errors.mean() - fitted_mean), np.append(slopes, np.zeros(len(design.industries))))
 
 
-def _overlap(returns: Values) -> float:
+def _overlap(returns: Doubles) -> float:
     """How many months it takes to learn as much as from one independent month. Annual returns overlap."""
     if len(returns) < 4 * _YEAR:
         return 1.0
@@ -47,7 +48,7 @@ def _overlap(returns: Values) -> float:
 
 
 @njit(nogil=True, cache=True)
-def _posterior_means(gram: Values, moment: Values, prior_variances: Values) -> Values:
+def _posterior_means(gram: Doubles, moment: Doubles, prior_variances: Doubles) -> Doubles:
     """Mean-field variational Bayes, one slope at a time. Each slope's prior is a mixture of normals with its
     row's variances, and the mixture's weights are learnt from all the slopes together."""
     slopes, scales = np.zeros(len(moment)), prior_variances.shape[1]

@@ -5,16 +5,17 @@ from numpy.typing import NDArray
 
 from premia_features.design import Design
 from premia_features.threads import in_threads
+from premia_schemas.arrays import Floats
 
 _SAMPLE_ROWS = 20_000
 
 
-def sample_predictors(training: Design, random: np.random.Generator) -> NDArray[np.float32]:
+def sample_predictors(training: Design, random: np.random.Generator) -> Floats:
     rows = random.choice(len(training), min(len(training), _SAMPLE_ROWS), replace=False)
     return training.dense(np.sort(rows))
 
 
-def bin_predictors(training: Design, random: np.random.Generator) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
+def bin_predictors(training: Design, random: np.random.Generator) -> tuple[Floats, NDArray[np.uint8]]:
     """Each predictor's bin edges, and its bin in every training row: a byte where Z would take four."""
     from premia_models.trees.kernels import BINS, bin_predictor
 

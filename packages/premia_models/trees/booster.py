@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import xgboost
-from numpy.typing import NDArray
 
 from premia_features.design import Design
 from premia_models.contract import Influence, Tuned
@@ -17,6 +16,7 @@ from premia_models.stopping import Checkpoint
 from premia_models.trees.bins import sample_predictors
 from premia_models.trees.ensemble import Trees
 from premia_models.trees.heaps import Nodes, as_heaps
+from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
 
 _BINS = 64
@@ -31,7 +31,7 @@ class Boosted:
     def base_and_trees(self) -> tuple[float, Trees]:
         return _as_trees(self.booster)
 
-    def predict(self, design: Design) -> NDArray[np.float64]:
+    def predict(self, design: Design) -> Doubles:
         base, trees = self.base_and_trees
         return base + trees.predict(design)
 
@@ -114,7 +114,7 @@ class Boosting:
         settings: dict[str, Any],
         most: int,
         validation: Design,
-        loss: Callable[[NDArray[np.float64]], float] | None = None,
+        loss: Callable[[Doubles], float] | None = None,
     ) -> Iterator[Checkpoint[xgboost.Booster]]:
         """A checkpoint after each tree. All share one growing booster; `trees` says how much is theirs."""
         forecasts = np.full(len(validation), self._target.mean())

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from premia_features.design import Design
 from premia_features.threads import in_threads
 from premia_models.array_file import load_arrays, save_arrays
+from premia_schemas.arrays import Doubles, Floats, Integers
 
 # A heap doubles with each level.
 Depth = Annotated[int, Field(ge=1, le=10)]
@@ -21,10 +21,10 @@ class Trees:
     """A sum of trees of one depth, one heap a row. A node that does not split has an infinite threshold,
     and passes its value and its rows on to its left child."""
 
-    feature: NDArray[np.int64]
-    threshold: NDArray[np.float32]
-    value: NDArray[np.float64]
-    cover: NDArray[np.float64]
+    feature: Integers
+    threshold: Floats
+    value: Doubles
+    cover: Doubles
     """How many training rows reached each node, counting bootstrap repeats."""
 
     @property
@@ -40,10 +40,10 @@ class Trees:
             self.cover[:, : 2 * inner + 1].copy(),
         )
 
-    def predict(self, design: Design) -> NDArray[np.float64]:
+    def predict(self, design: Design) -> Doubles:
         return self.predict_depths(design, shallowest=self.depth).ravel()
 
-    def predict_depths(self, design: Design, shallowest: int) -> NDArray[np.float64]:
+    def predict_depths(self, design: Design, shallowest: int) -> Doubles:
         """One row of forecasts for the trees cut at each depth from `shallowest` on, in a single pass."""
         from premia_models.trees.kernels import sum_trees
 

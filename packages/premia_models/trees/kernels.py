@@ -7,9 +7,8 @@ import numpy as np
 from numba import njit, uint64
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from premia_schemas.arrays import Doubles, Floats, Integers
+
 Codes = NDArray[np.uint8]
 
 BINS = 256

@@ -10,9 +10,10 @@ from premia.periods import describe_years
 from premia.steps.analyses.analysis import Analysed, Analysis
 from premia.steps.results import ModelYear, Results
 from premia_models.ensembles.agreement import correlations, monthly_hit_rates, monthly_means
-from premia_models.ensembles.contract import Starts, Values
+from premia_models.ensembles.contract import Starts
 from premia_models.ensembles.distil import DISTIL
 from premia_models.registry import COMBINERS, ENSEMBLES
+from premia_schemas.arrays import Doubles
 from premia_schemas.result_tables import CONSTANT_MODEL
 from premia_store.artefact import Basis
 
@@ -51,7 +52,7 @@ class Combinations(Analysis):
         return Analysed(tables, {"absent": absent, "ensembles": ensembles, "caveats": _caveats(made)})
 
 
-def _arrays(rows: pl.DataFrame, models: list[str]) -> tuple[Values, Starts]:
+def _arrays(rows: pl.DataFrame, models: list[str]) -> tuple[Doubles, Starts]:
     """A row of forecasts for each model, and where each month starts."""
     sizes = rows["month"].rle().struct["len"].to_numpy().astype(np.int64)
     return rows.select(models).to_numpy(order="fortran").T, np.append(0, sizes.cumsum())
