@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from premia_schemas.errors import InputError
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.numbers import find_decimal_mark, finite, parse_numbers
-from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table
+from premia_sources.containers.table import LINE, ColumnTypes, Table
+from premia_sources.odd_rows import check_widths, up_to_text, without_blank_rows
 
 _RUN_ROWS = 2**15
 _RUN_CELLS = 2**22
@@ -50,7 +50,7 @@ def read_fields(
     categories = {name: pl.Categories.random() for name in labels}
     blocks = []
     runs = _in_long_runs(table.blocks(types))
-    for cells in _up_to_text(runs) if ends_at_text else runs:
+    for cells in up_to_text(runs) if ends_at_text else runs:
         check_widths(table, cells)
         cells = without_blank_rows(cells)
         columns = {LINE: cells[LINE]}
@@ -127,34 +127,3 @@ def _in_long_runs(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         run.append(block)
     if run:
         yield pl.concat(run).rechunk()
-
-
-def _up_to_text(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    for block in blocks:
-        block = without_blank_rows(block)
-        cells = pl.exclude(LINE, MISFIT_WIDTH).cast(pl.String)
-        has_number = pl.any_horizontal(cells.str.contains(r"^\s*-?\d[\d\s.,/:-]*$").fill_null(False))
-        end = block.select(has_number).to_series().index_of(False)
-        yield block[:end]
-        if end is not None:
-            return
-
-
-def check_widths(table: Table, cells: pl.DataFrame) -> None:
-    if MISFIT_WIDTH in cells.columns and (misfits := cells.drop_nulls(MISFIT_WIDTH)).height:
-        line, width = misfits[LINE][0], misfits[MISFIT_WIDTH][0]
-        advice = (
-            "Remove the line if it is a note; otherwise the file may have been cut short."
-            if width < len(table.header)
-            else f"Put quotes round any value that holds {table.separator!r}."
-        )
-        raise InputError(
-            f"{table.name}, line {line}: the header has {len(table.header)} cells and this line {width}. {advice}"
-        )
-
-
-def without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
-    values = [column for column in cells.get_columns() if column.name not in (LINE, MISFIT_WIDTH)]
-    if not all(column.has_nulls() for column in values):
-        return cells
-    return cells.filter(pl.any_horizontal(pl.col(column.name).is_not_null() for column in values))

@@ -1,17 +1,13 @@
 """A user's own forecasts: one row for each stock and month."""
 
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 
 import polars as pl
 
 from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.input_settings import InputFile
 from premia_schemas.ledger import Ledger
-from premia_sources.any_table import TableLike
-from premia_sources.any_table.cells import open_file, open_frame
-from premia_sources.any_table.reading import advising_without_a_study
+from premia_sources.any_table.opening import TableLike, advising_without_a_study, open_table
 from premia_sources.cells.codes import StockNames
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE
@@ -39,10 +35,7 @@ def read_forecasts(
         raise SettingsError(f"The lag must be from 0 to {_LONGEST_LAG} months, not {lag}.")
     # Every column that is read here is needed, so none can be left out.
     with advising_without_a_study(ignore="Correct or empty the cell."):
-        if isinstance(table, str | PathLike):
-            opened = open_file(Path(table).expanduser(), _FORECAST_NAMES, sheet)
-        else:
-            opened = open_frame(table)
+        opened = open_table(table, _FORECAST_NAMES, sheet)
         source = Source(opened.name, opened, InputFile(path=opened.name), Ledger(), StockNames())
         stock, date = (_key_column(source, role) for role in ("stock", "date"))
         values = _forecast_column(source, column)

@@ -15,13 +15,13 @@ from premia_sources.containers.header import key_names
 from premia_sources.containers.opening import open_tables
 from premia_sources.containers.table import blaming
 from premia_sources.input_names import name_inputs
-from premia_sources.layouts import panel_layouts
+from premia_sources.layouts import characteristics_layouts
+from premia_sources.layouts.characteristics import CharacteristicsFile, merge_characteristics, read_characteristics
 from premia_sources.layouts.crsp import merge_crsp, read_crsp
 from premia_sources.layouts.french import merge_french, read_french
 from premia_sources.layouts.goyal import merge_goyal, read_goyal
 from premia_sources.layouts.identifiers import check_identifiers
 from premia_sources.layouts.industries import merge_industries, read_industries
-from premia_sources.layouts.panels import Panel, merge_panels, read_panel
 from premia_sources.layouts.recognition import Layout, recognise
 from premia_sources.layouts.signals import merge_signals, read_signals
 from premia_sources.prices.merging import merge_prices
@@ -29,11 +29,11 @@ from premia_sources.prices.price_file import PriceFile
 from premia_sources.prices.shapes import read_prices
 from premia_sources.source import Source
 
-_PANEL_LAYOUTS = {
-    Layout.DATASHARE: panel_layouts.datashare,
-    Layout.JKP: panel_layouts.jkp,
-    Layout.CHEN_ZIMMERMANN: panel_layouts.chen_zimmermann,
-    Layout.LONG_TABLE: panel_layouts.long_table,
+_CHARACTERISTICS_LAYOUTS = {
+    Layout.DATASHARE: characteristics_layouts.datashare,
+    Layout.JKP: characteristics_layouts.jkp,
+    Layout.CHEN_ZIMMERMANN: characteristics_layouts.chen_zimmermann,
+    Layout.LONG_TABLE: characteristics_layouts.long_table,
 }
 
 
@@ -81,8 +81,8 @@ def read_inputs(
     opened = _OpenInputs(files, ledger, on_file)
     wanted = None if characteristics is None else set(map(plain_name, characteristics))
 
-    def read_characteristics(source: Source) -> Panel:
-        return read_panel(source, _PANEL_LAYOUTS[opened.layouts[source.name]](source), wanted)
+    def read_by_layout(source: Source) -> CharacteristicsFile:
+        return read_characteristics(source, _CHARACTERISTICS_LAYOUTS[opened.layouts[source.name]](source), wanted)
 
     def read_any_prices(*sources: Source) -> list[PriceFile]:
         return read_prices(sources, opened.layouts[sources[0].name] is Layout.WIDE_PRICES, settings)
@@ -92,21 +92,21 @@ def read_inputs(
     crsp = list(chain.from_iterable(opened.read((Layout.CRSP_LEGACY, Layout.CRSP_CIZ), read_crsp)))
     returns = merge_crsp(crsp, settings, ledger) if crsp else None
     del crsp
-    panels = opened.read(_PANEL_LAYOUTS, read_characteristics)
-    panel = merge_panels(panels, ledger) if panels else None
+    parts = opened.read(_CHARACTERISTICS_LAYOUTS, read_by_layout)
+    table = merge_characteristics(parts, ledger) if parts else None
     prices = opened.read((Layout.LONG_PRICES, Layout.WIDE_PRICES, Layout.TICKER_PRICES), read_any_prices)
     signals = opened.read((Layout.SIGNALS,), read_signals)
     industries = opened.read((Layout.INDUSTRIES,), read_industries)
     vintages = opened.read((Layout.GOYAL,), read_goyal)
     factors = opened.read((Layout.FRENCH,), read_french)
     inputs = Inputs(
-        characteristics=panel,
+        characteristics=table,
         returns=returns,
         prices=merge_prices(list(chain.from_iterable(prices)), ledger) if prices else None,
         macro=merge_goyal(vintages, ledger) if vintages else None,
         factors=merge_french(factors, ledger) if factors else None,
         industries=merge_industries(industries, ledger) if industries else None,
-        signals=merge_signals(signals, panel.features if panel else (), ledger),
+        signals=merge_signals(signals, ledger),
         accounting=ledger.accounting,
         layouts={name: layout.value for name, layout in opened.layouts.items()},
         notes=ledger.notes,
@@ -126,8 +126,8 @@ def _validate(inputs: Inputs) -> None:
         (inputs.industries, input_tables.INDUSTRIES),
         *((table.rows, input_tables.signals_schema(table.features)) for table in inputs.signals),
     ]
-    if panel := inputs.characteristics:
-        tables.append((panel.rows, input_tables.characteristics_schema(panel.features)))
+    if table := inputs.characteristics:
+        tables.append((table.rows, input_tables.characteristics_schema(table.features)))
     for rows, schema in tables:
         if rows is not None:
             validate(rows, schema, "What was read from the inputs")

@@ -19,7 +19,7 @@ _HASH_BITS = 23
 _POSITION = "POSITION"
 
 
-def merge_blocks(
+def collapse_repeats(
     blocks: list[pl.DataFrame], keys: Sequence[str], ledger: Ledger, compared: Sequence[str] | None = None
 ) -> None:
     """Leaves one row a key in `blocks`, and accounts for the others."""

@@ -169,6 +169,12 @@ def test_signals_keep_any_name(tmp_path, datashare):
     assert built.raw.filter(mvel1=21).select(names).rows() == [(3,) * 5, (None,) * 5]
 
 
+def test_a_signal_cannot_share_a_name_with_another_feature(tmp_path, datashare):
+    signal = write(tmp_path, "own.csv", [{"permno": 1, "date": APRIL, "bm": 1}])
+    with pytest.raises(InputError, match=r"own.csv has a signal named 'bm', which is already a feature from datashare"):
+        build([datashare, signal | {"role": "signals", "lag_months": 0, "max_age_months": 1}])
+
+
 def test_the_free_routes_returns_equal_crsps_apart_from_each_stocks_last_month(market):
     papers = build([market / name for name in FILES])
     free = build([market / "datashare.csv", market / "goyal.csv"])

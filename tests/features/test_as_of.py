@@ -84,3 +84,5 @@ def test_a_signal_that_reaches_few_rows_says_so():
     assert "12% of the stock-months, from 1970-01 to 1970-03" in ledger.caveats[0]
     join_signals(ROWS, signals({(stock, MONTHS[0]): (1, 1) for stock in "ab"}, 0, 12), ledger := Ledger())
     assert not ledger.caveats
+    join_signals(ROWS, signals({(stock, MONTHS[0]): (1, None) for stock in "ab"}, 0, 12), ledger)
+    assert ledger.caveats == ("mine.csv gives no value of y for any stock-month.",)

@@ -169,8 +169,3 @@ def test_signals_keep_their_dates_and_extend_each_other(write, read):
         Count("a.csv", "dropped: no stock", 1),
         Count("b.csv", "dropped: repeats another row", 1),
     )
-
-
-def test_a_signal_cannot_share_a_name_with_another_feature(write, refusal):
-    path = write("permno,date,bm\n10001,19870131,1\n", "signal.csv")
-    assert "both have a feature bm" in refusal(write(DATASHARE), signal(path))

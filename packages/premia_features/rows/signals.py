@@ -57,6 +57,8 @@ def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> p
 
 def _caution_if_sparse(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> None:
     """Else a signal that the models hardly saw would pass for one that adds nothing."""
+    if empty := [name for name in signals.features if not rows[name].count()]:
+        ledger.caveat(f"{input_names(signals.rows)} gives no value of {', '.join(empty)} for any stock-month.")
     covered = rows.select(pl.col("month").filter(pl.any_horizontal(pl.col(signals.features).is_not_null())))["month"]
     first, last, share = covered[0], covered[-1], len(covered) / len(rows)
     if share < _WIDE_COVERAGE or max(first - rows["month"][0], rows["month"][-1] - last) > _SHORT_GAP:

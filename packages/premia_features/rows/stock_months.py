@@ -15,7 +15,7 @@ from premia_features.rows.returns import account_for_returns, choose_returns
 from premia_features.rows.signals import join_signals
 from premia_features.rows.targets import with_excess_returns
 from premia_features.rows.universe import apply_universe
-from premia_schemas.errors import InputError, SettingsError
+from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.inputs import CharacteristicsTable, Inputs, YearRows
 from premia_schemas.ledger import Ledger
 from premia_schemas.settings import FeatureSettings, PanelSettings
@@ -92,9 +92,10 @@ def _feature_sources(
     own: dict[str, str] = {}
     for signals in inputs.signals:
         if clashes := [name for name in signals.features if name in found or name in own]:
-            raise InputError(
+            raise EntryError(
                 f"{input_names(signals.rows)} has a signal named {clashes[0]!r}, which is already a feature from "
-                f"{(found | own)[clashes[0]]}. Rename the column."
+                f"{(found | own)[clashes[0]]}. Rename the column, or list it under ignore in the file's [[inputs]] "
+                "entry. Signal files extend each other only with the same columns, lag and maximum age."
             )
         own |= dict.fromkeys(signals.features, input_names(signals.rows))
     if settings.characteristics != "all":

@@ -15,7 +15,6 @@ _MISSING = (*MISSING_WORDS, "?", "-", "--")
 _ENDS_IN_ID = re.compile(r"[\W_](id|ID|Id)$|[a-z](Id|ID)$")
 _FIRM_CODES = {*USUAL_NAMES["stock"], "permco", "cik", "ncusip", "comnam", "conm", "name"}
 _FIRM_WORDS = re.compile(r"(firm|company|issuer|stock)(name|id|code)?")
-_QUARTER = r"(?i)^(\d{4})[- ]?q([1-4])$"
 _MOSTLY = 0.9
 _MOST_DISTINCT_TEXTS = 500
 _FEWEST_ROWS_TO_TELL = 20
@@ -58,11 +57,8 @@ def as_times(cells: pl.Series, decimal_mark: str) -> pl.Series:
         return cells.cast(pl.Date)
     texts = as_text(cells)
     distinct = texts.drop_nulls().unique(maintain_order=True)
-    spelled = distinct.str.replace(_QUARTER, "${1}Q${2}").str.replace_many(
-        ["Q1", "Q2", "Q3", "Q4"], ["-03", "-06", "-09", "-12"]
-    )
     try:
-        return texts.replace_strict(distinct, parse_dates(spelled.to_list(), None), return_dtype=pl.Date)
+        return texts.replace_strict(distinct, parse_dates(distinct.to_list(), None), return_dtype=pl.Date)
     except BadCellError:
         if (numbers := as_numbers(texts, decimal_mark)) is None:
             raise

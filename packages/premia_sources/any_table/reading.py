@@ -2,30 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from os import PathLike
-from pathlib import Path
-from typing import Any, TypeAlias
 
 import polars as pl
 
-from premia_schemas.errors import EntryError, InputError, SettingsError
+from premia_schemas.errors import InputError, SettingsError
 from premia_sources.any_table import kinds
-from premia_sources.any_table.cells import Cells, open_file, open_frame, read_cells
+from premia_sources.any_table.opening import TableLike, advising_without_a_study, open_table
+from premia_sources.any_table.raw_columns import Cells, read_cells
 from premia_sources.any_table.table import AnyTable, row_address
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.numbers import find_decimal_mark
 from premia_sources.wording import listing
-
-TableLike: TypeAlias = str | PathLike[str] | pl.DataFrame | Any
-"""A path, a polars or pandas frame, or a mapping of columns."""
-
-# The parsers' advice is about study.toml, which a lone table lacks.
-_ADVICE_WITHOUT_A_STUDY = {
-    "date_order": "Write dates as 1984-07-31.",
-    "decimal_mark": "Save the table as a workbook, or as CSV with decimal points throughout.",
-    "sheet": "Name one with --sheet.",
-    "ignore": "Correct or empty the cell, or leave the column out with --ignore.",
-}
 
 
 def read_any_table(
@@ -41,9 +28,7 @@ def read_any_table(
     """Names match in any letter case. With `columns`, those alone are learnt from, whatever they look like."""
     named = [name for name in (label, time, *ids, *(columns or ()), *ignore) if name is not None]
     with advising_without_a_study():
-        cells = read_cells(
-            open_file(Path(source), named, sheet) if isinstance(source, str | PathLike) else open_frame(source)
-        )
+        cells = read_cells(open_table(source, named, sheet))
         found = {name: cells.find(name) for name in named}
         spelled = [found[name] for name in named]
         if twice := [name for name in spelled if spelled.count(name) > 1]:
@@ -122,14 +107,3 @@ def _locating(cells: Cells, names: list[str]) -> Iterator[None]:
             for row in (cells.columns[name].cast(pl.String).str.strip_chars() == bad.text.strip()).arg_true()
         )
         raise bad.at(row_address(cells.table.name, cells.lines, name, row)) from None
-
-
-@contextmanager
-def advising_without_a_study(**by_setting: str) -> Iterator[None]:
-    try:
-        yield
-    except EntryError as error:
-        if error.setting is None:
-            raise
-        advice = (_ADVICE_WITHOUT_A_STUDY | by_setting)[error.setting]
-        raise InputError(f"{error.problem} {advice}") from error.__cause__

@@ -10,7 +10,7 @@ from premia_schemas.ledger import Ledger
 from premia_sources.cells.codes import parse_exchanges, parse_membership
 from premia_sources.fields import Field, Label
 from premia_sources.layouts.returns import check_unit, positive, return_field, without_crsp_codes
-from premia_sources.repeats import merge_blocks, stacked
+from premia_sources.repeats import collapse_repeats, stacked
 from premia_sources.source import Source
 
 # A stock is US common stock when each of these columns that the file has holds one of the values.
@@ -101,7 +101,7 @@ def _compounded(first: pl.Expr, second: pl.Expr) -> pl.Expr:
 
 def merge_crsp(blocks: list[pl.DataFrame], settings: ReadingSettings, ledger: Ledger) -> pl.DataFrame:
     _fill_unreported_delistings(blocks, settings, ledger)
-    merge_blocks(blocks, ("stock", "month"), ledger, compared=("ret",))
+    collapse_repeats(blocks, ("stock", "month"), ledger, compared=("ret",))
     return stacked(blocks, ("stock", "month", "input", "ret"))
 
 

@@ -8,7 +8,7 @@ from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_tables import FACTOR_COLUMNS
 from premia_schemas.ledger import Ledger
 from premia_sources.fields import Field, Number
-from premia_sources.repeats import merge_blocks
+from premia_sources.repeats import collapse_repeats
 from premia_sources.source import Source
 from premia_sources.wording import IN_ENTRY, listing
 
@@ -34,7 +34,7 @@ def read_french(source: Source) -> pl.DataFrame:
     values = pl.col(list(factors))
     is_missing = (values * scale).round(4).is_in(_MISSING_CODES)
     blocks = [rows.drop("date").with_columns(pl.when(~is_missing).then(values).name.keep())]
-    merge_blocks(blocks, ("month",), source.ledger)
+    collapse_repeats(blocks, ("month",), source.ledger)
     rows = blocks[0].select("month", "input", *factors)
     _check_unit(source, rows.drop("month", "input", "rf", strict=False), in_percent)
     return rows

@@ -8,7 +8,7 @@ from premia_schemas.input_tables import MACRO_COLUMNS
 from premia_schemas.ledger import Ledger
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Field
-from premia_sources.repeats import merge_blocks
+from premia_sources.repeats import collapse_repeats
 from premia_sources.source import Source
 
 _RATES = ("tbl", "lty", "baa", "aaa")
@@ -26,7 +26,7 @@ def read_goyal(source: Source) -> pl.DataFrame:
         columns[name] = column
         fields[name] = source.number(column)
     blocks = source.read_some(fields)
-    merge_blocks(blocks, ("month",), source.ledger)
+    collapse_repeats(blocks, ("month",), source.ledger)
     rows = pl.concat(blocks)
     for name in _RATES:
         for line, rate in rows.filter(pl.col(name) > _HIGHEST_RATE).select(LINE, name).iter_rows():

@@ -3,7 +3,7 @@
 import polars as pl
 
 from premia_schemas.ledger import Ledger
-from premia_sources.repeats import merge_blocks
+from premia_sources.repeats import collapse_repeats
 from premia_sources.source import Source
 
 
@@ -23,7 +23,7 @@ def read_industries(source: Source) -> pl.DataFrame:
 
 
 def merge_industries(tables: list[pl.DataFrame], ledger: Ledger) -> pl.DataFrame:
-    merge_blocks(tables, ("stock",), ledger)
+    collapse_repeats(tables, ("stock",), ledger)
     rows = pl.concat(tables)
     for name, count in rows["input"].value_counts().rows():
         ledger.keep(name, count)

@@ -66,7 +66,7 @@ def _layout(source: Source) -> Layout:
             return _price_layout(source)
         case "characteristics":
             is_described = source.entry.known_at or source.entry.columns
-            return (None if is_described else _vendor_panel(source)) or Layout.LONG_TABLE
+            return (None if is_described else _vendor_layout(source)) or Layout.LONG_TABLE
     if source.find("dlyret", "dlycaldt"):
         raise InputError(f"{source.name} is CRSP's daily stock file. Export the monthly one instead.")
     return _by_stock(source) if source.column_for("stock") else _by_date(source)
@@ -82,7 +82,7 @@ def _price_layout(source: Source) -> Layout:
     return Layout.TICKER_PRICES if _has_close(source) else Layout.WIDE_PRICES
 
 
-def _vendor_panel(source: Source) -> Layout | None:
+def _vendor_layout(source: Source) -> Layout | None:
     columns = set(source.columns)
     if {"id", "eom"} <= columns and columns & {"ret_exc_lead1m", "me", "excntry"}:
         return Layout.JKP
@@ -98,8 +98,8 @@ def _vendor_panel(source: Source) -> Layout | None:
 
 def _by_stock(source: Source) -> Layout:
     columns = set(source.columns)
-    if panel := _vendor_panel(source):
-        return panel
+    if layout := _vendor_layout(source):
+        return layout
     if not source.column_for("date"):
         if source.column_for("industry") and not source.find("ret", "mthret", "close", *CHARACTERISTICS):
             return Layout.INDUSTRIES

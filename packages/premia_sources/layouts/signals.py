@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from premia_schemas.errors import EntryError
 from premia_schemas.inputs import SignalsTable
 from premia_schemas.ledger import Ledger
 from premia_sources.fields import Field
 from premia_sources.layouts.features import feature_columns
-from premia_sources.repeats import merge_blocks, stacked
+from premia_sources.repeats import collapse_repeats, stacked
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY, listing
+from premia_sources.wording import listing
 
 _MONTHS_TO_PUBLISH_ACCOUNTS = 3
 
@@ -56,23 +55,12 @@ def _describe(source: Source, features: Collection[str], stock: str, date: str, 
         )
 
 
-def merge_signals(
-    files: Sequence[SignalFile], characteristics: Collection[str], ledger: Ledger
-) -> tuple[SignalsTable, ...]:
-    owners = dict.fromkeys(characteristics, "the table of characteristics")
+def merge_signals(files: Sequence[SignalFile], ledger: Ledger) -> tuple[SignalsTable, ...]:
     tables = []
     for series in sorted({file.series for file in files}):
         alike = [file for file in files if file.series == series]
-        for feature in series.features:
-            if feature in owners:
-                raise EntryError(
-                    f"{alike[0].name} and {owners[feature]} both have a feature {feature}. Rename one, or "
-                    f"list it under ignore {IN_ENTRY}. Signal files extend each other only with the same "
-                    "columns, lag and maximum age."
-                )
-            owners[feature] = alike[0].name
         blocks = [block for file in alike for block in file.blocks]
-        merge_blocks(blocks, ("stock", "date"), ledger)
+        collapse_repeats(blocks, ("stock", "date"), ledger)
         rows = stacked(blocks, ("stock", "date", "input")).sort("stock", "date")
         tables.append(SignalsTable(rows, series.features, series.lag_months, series.max_age_months))
     return tuple(tables)

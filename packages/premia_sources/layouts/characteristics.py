@@ -12,8 +12,8 @@ from premia_schemas.ledger import Ledger
 from premia_schemas.registry import CHARACTERISTICS
 from premia_sources.cells.codes import parse_exchanges, parse_flags
 from premia_sources.fields import Field, Label
+from premia_sources.layouts.characteristics_layouts import CharacteristicsLayout
 from premia_sources.layouts.features import feature_columns
-from premia_sources.layouts.panel_layouts import PanelLayout
 from premia_sources.layouts.returns import (
     check_losses,
     check_unit,
@@ -21,20 +21,22 @@ from premia_sources.layouts.returns import (
     return_field,
     without_crsp_codes,
 )
-from premia_sources.repeats import merge_blocks, stacked
+from premia_sources.repeats import collapse_repeats, stacked
 from premia_sources.source import Source
 from premia_sources.wording import IN_ENTRY, listing
 
 
 @dataclass(frozen=True)
-class Panel:
+class CharacteristicsFile:
     name: str
-    layout: PanelLayout
+    layout: CharacteristicsLayout
     features: tuple[str, ...]
     blocks: list[pl.DataFrame]
 
 
-def read_panel(source: Source, layout: PanelLayout, wanted: Collection[str] | None) -> Panel:
+def read_characteristics(
+    source: Source, layout: CharacteristicsLayout, wanted: Collection[str] | None
+) -> CharacteristicsFile:
     columns = {role: column for role, column in layout.columns.items() if column is not None}
     # Size is a characteristic too, where it also serves as the weight.
     taken = {*columns.values(), *layout.not_features} - {"mvel1", "mve"}
@@ -68,7 +70,7 @@ def read_panel(source: Source, layout: PanelLayout, wanted: Collection[str] | No
             check_losses(source, columns["ret"], blocks, LOWEST_EXCESS_RETURN if layout.timing.return_is_excess else -1)
     for place, block in enumerate(blocks):
         blocks[place] = block.with_columns(**tidy)
-    return Panel(source.name, layout, tuple(features), blocks)
+    return CharacteristicsFile(source.name, layout, tuple(features), blocks)
 
 
 def _field(source: Source, role: str, column: str, from_crsp: bool) -> Field:
@@ -89,21 +91,21 @@ def _field(source: Source, role: str, column: str, from_crsp: bool) -> Field:
             return source.number(column)
 
 
-def merge_panels(panels: Sequence[Panel], ledger: Ledger) -> CharacteristicsTable:
-    first = panels[0]
-    for panel in panels[1:]:
-        _check_extends(first, panel)
+def merge_characteristics(files: Sequence[CharacteristicsFile], ledger: Ledger) -> CharacteristicsTable:
+    first = files[0]
+    for file in files[1:]:
+        _check_extends(first, file)
     blocks: list[pl.DataFrame] = []
-    for panel in panels:
+    for file in files:
         # Moved, not copied: a block that loses a repeated row must be free to go.
-        blocks += panel.blocks
-        panel.blocks.clear()
-    merge_blocks(blocks, ("stock", "month"), ledger)
+        blocks += file.blocks
+        file.blocks.clear()
+    collapse_repeats(blocks, ("stock", "month"), ledger)
     rows = stacked(blocks, ("stock", "month", "input", *first.features))
     return CharacteristicsTable(rows, first.features, first.layout.name, *first.layout.timing)
 
 
-def _check_extends(first: Panel, other: Panel) -> None:
+def _check_extends(first: CharacteristicsFile, other: CharacteristicsFile) -> None:
     if first.layout.timing != other.layout.timing:
         difference = "they date their rows or returns differently"
     elif odd := sorted(set(first.features) ^ set(other.features)):

@@ -1,26 +1,20 @@
 """The cells of a file or a frame, before anything is made of them."""
 
-import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from premia_schemas.errors import InputError
-from premia_schemas.input_settings import InputFile
 from premia_sources.column_names import bare_name, is_unnamed, plain_name
-from premia_sources.containers.opening import open_tables
-from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, blaming, numbered
-from premia_sources.fields import check_widths, without_blank_rows
+from premia_sources.containers.table import LINE, MISFIT_WIDTH, Table, blaming
+from premia_sources.odd_rows import check_widths, without_blank_rows
 from premia_sources.source import no_rows_error
 from premia_sources.wording import listing
 
 MAX_CELLS = 100_000_000
-_MEASUREMENT = re.compile(r"[-+]?\d*[.,]\d{2,}(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -36,44 +30,6 @@ class Cells:
             if len(found := [name for name in self.columns if spelling(name) == spelling(wanted)]) == 1:
                 return found[0]
         raise InputError(f"{self.table.name} has no column {wanted}, only: {listing(self.columns, 30)}.")
-
-
-class _FrameTable(Table):
-    def __init__(self, frame: Any) -> None:
-        with blaming("The table"):
-            self._frame = _as_polars(frame)
-        super().__init__("The table", self._frame.columns)
-
-    def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
-        yield numbered(pl.DataFrame({str(place): self._frame.to_series(place) for place in types}), 1)
-
-
-def _as_polars(frame: Any) -> pl.DataFrame:
-    if not hasattr(frame, "reset_index"):
-        return frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame, strict=False)
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    for place, dtype in enumerate(frame.dtypes):
-        if dtype.name.startswith("period"):
-            frame.isetitem(place, frame.iloc[:, place].dt.end_time.dt.normalize())
-    # Arrow refuses a column that mixes numbers and text.
-    return pl.DataFrame(frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], "string")))
-
-
-def open_file(path: Path, named: Collection[str], sheet: str | None) -> Table:
-    # Path.expanduser raises on a name like Excel's ~$Book.xlsx.
-    path = Path(os.path.expanduser(path))  # noqa: PTH111
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Correct the path.")
-    tables = open_tables(path.name, InputFile(path=str(path), sheet=sheet), set(map(bare_name, named)))
-    if len(tables) > 1:
-        raise InputError(f"{path.name} holds {len(tables):,} files. Name one file, with one table.")
-    if sum(bool(_MEASUREMENT.fullmatch(name)) for name in tables[0].header) > len(tables[0].header) / 3:
-        raise InputError(f"{path.name} begins with numbers. Add a first row that names the columns.")
-    return tables[0]
-
-
-def open_frame(frame: Any) -> Table:
-    return _FrameTable(frame)
 
 
 def read_cells(table: Table) -> Cells:

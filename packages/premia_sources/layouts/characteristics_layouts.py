@@ -24,7 +24,7 @@ class Timing(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PanelLayout:
+class CharacteristicsLayout:
     name: str
     timing: Timing
     columns: dict[str, str | None]
@@ -34,7 +34,7 @@ class PanelLayout:
     """Features that are kept even when the study does not ask for them."""
 
 
-def datashare(source: Source) -> PanelLayout:
+def datashare(source: Source) -> CharacteristicsLayout:
     source.ledger.note(f"{source.name} was read as GKX's datashare: each row was known when its month began.")
     columns = {
         "stock": "permno",
@@ -45,10 +45,10 @@ def datashare(source: Source) -> PanelLayout:
     }
     # Unlike the rest of the row, prc and SHROUT may date from the month's end.
     not_features = frozenset(("prc", "shrout", "mve0"))
-    return PanelLayout("datashare", Timing("month_start"), columns, not_features, frozenset(("mom1m",)))
+    return CharacteristicsLayout("datashare", Timing("month_start"), columns, not_features, frozenset(("mom1m",)))
 
 
-def jkp(source: Source) -> PanelLayout:
+def jkp(source: Source) -> CharacteristicsLayout:
     columns = {
         "stock": "id",
         "date": "eom",
@@ -60,20 +60,20 @@ def jkp(source: Source) -> PanelLayout:
         "common_stock": source.find("common"),
     }
     leads = {column for column in source.columns if "_lead" in column}
-    return PanelLayout("jkp", Timing("month_end", "next", True), columns, _JKP_NOT_FEATURES | leads)
+    return CharacteristicsLayout("jkp", Timing("month_end", "next", True), columns, _JKP_NOT_FEATURES | leads)
 
 
-def chen_zimmermann(source: Source) -> PanelLayout:
+def chen_zimmermann(source: Source) -> CharacteristicsLayout:
     source.ledger.note(
         f"{source.name} was read as Chen and Zimmermann's signals: each row was known when its month ended."
     )
     # Their Price is a signal, minus the log of the price, and its name is one that a feature cannot have.
-    return PanelLayout(
+    return CharacteristicsLayout(
         "chen_zimmermann", Timing("month_end"), {"stock": "permno", "date": "yyyymm"}, frozenset(("price",))
     )
 
 
-def long_table(source: Source) -> PanelLayout:
+def long_table(source: Source) -> CharacteristicsLayout:
     entry = source.entry
     columns: dict[str, str | None] = {role: source.required(role) for role in ("stock", "date")}
     columns |= {role: source.column_for(role) for role in ("ret", *DESCRIPTORS)}
@@ -93,4 +93,4 @@ def long_table(source: Source) -> PanelLayout:
             '(return_month = "same" or "next") and what they are (return_kind = "total" or "excess").'
         )
     timing = Timing(entry.known_at, entry.return_month or "same", entry.return_kind == "excess")
-    return PanelLayout("long_table", timing, columns)
+    return CharacteristicsLayout("long_table", timing, columns)
