@@ -15,9 +15,9 @@ from benchmarks.usual.boosting import LightBoosting
 from benchmarks.usual.data import Rows
 from premia.folder.workspace import Workspace
 from premia_models.registry import MODELS
-from premia_models.search import search
-from premia_models.stopping import least_error, stop_early
-from premia_models.trees.boosting import suggest_boosting
+from premia_models.trees.xgb import suggest_boosting
+from premia_models.tuning.search import search
+from premia_models.tuning.stopping import least_error, stop_early
 
 
 def searched(boosting, options, seed):

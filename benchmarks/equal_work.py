@@ -14,7 +14,7 @@ from premia_features.design import Design
 from premia_features.macro_scaling import MacroScaler
 from premia_models.networks.network import NetworkOptions
 from premia_models.networks.training import train_epochs
-from premia_models.trees.booster import Boosting
+from premia_models.trees.boosting import Boosting
 from premia_models.trees.forest import forest_grower
 
 TREES, ROUNDS, EPOCHS = 20, 50, 10

@@ -20,9 +20,10 @@ from premia.steps.explaining.yearly import explainable
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps
 from premia.steps.forecasts.yearly import windows_of
-from premia_explain.importance import forecast_shifts, neutralised
-from premia_explain.shap_values import shap_values
-from premia_models.trees.booster import Boosting
+from premia_explain.importance.alterations import neutralised
+from premia_explain.importance.shifts import forecast_shifts
+from premia_explain.shap.values import shap_values
+from premia_models.trees.boosting import Boosting
 from premia_models.trees.forest import forest_grower
 
 TREES, DEPTH = 100, 6

@@ -53,7 +53,7 @@ def first_designs(study):
     from premia.folder.workspace import Workspace
     from premia.steps.forecasts.yearly import windows_of
     from premia_features.design import Design
-    from premia_models.fitting import Encoding
+    from premia_models.fitted import Encoding
 
     workspace = Workspace(study.folder)
     training, validation, _ = windows_of(workspace, TEST_YEAR)

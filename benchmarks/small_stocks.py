@@ -13,10 +13,11 @@ from premia import Study
 from premia.folder.workspace import Workspace
 from premia.steps.explaining.yearly import explainable
 from premia.steps.features import FEATURES
-from premia.steps.forecasts.yearly import WeightedSum, split_of
+from premia.steps.forecasts.yearly import split_of
 from premia_evaluation.size_groups import size_groups
-from premia_explain.shap_values import shap_of_sums
+from premia_explain.shap.values import shap_of_sums
 from premia_explain.sums import forecasts
+from premia_models.fitted import WeightedSum
 from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
 from premia_simulate import simulate_market

@@ -4,7 +4,7 @@ import lightgbm
 import numpy as np
 
 from benchmarks.usual.data import Rows
-from premia_models.stopping import Checkpoint
+from premia_models.tuning.stopping import Checkpoint
 
 _BINNING = {"max_bin": 63, "bin_construct_sample_cnt": 20_000, "feature_pre_filter": False, "verbose": -1}
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.usual.data import Rows
 from premia_models.networks.network import suggest_network
-from premia_models.trees.boosting import suggest_boosting
+from premia_models.trees.xgb import suggest_boosting
 
 
 def error(rows: Rows, forecasts: np.ndarray) -> float:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from premia_explain.sums import Sum, forecasts
+from premia_explain.sums import forecasts
 from premia_features.design import Panel
+from premia_models.fitted import WeightedSum
 from premia_schemas.arrays import Doubles
 
 PERCENTILES = (1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
@@ -17,7 +18,7 @@ _ROWS_FOR_PERCENTILES = 10_000
 
 
 def marginal_effects(
-    models: Mapping[str, Sum], panel: Panel, fitted_macro: Doubles, macro_variables: Sequence[str]
+    models: Mapping[str, WeightedSum], panel: Panel, fitted_macro: Doubles, macro_variables: Sequence[str]
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """For each model: given, level, characteristic, percentile, and the effect against the 50th.
 

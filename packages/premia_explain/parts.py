@@ -10,7 +10,7 @@ from premia_models.composite import OnColumns, Sum
 from premia_models.contract import Predictor
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network
-from premia_models.trees.ensemble import Trees
+from premia_models.trees.forecaster import Trees
 from premia_schemas.arrays import Integers
 
 
@@ -53,7 +53,7 @@ def parts(forecaster: Predictor) -> Iterator[Part]:
                 yield replace(part, columns=columns if part.columns is None else columns[part.columns])
         case _:
             # Last, since XGBoost is slow to import.
-            from premia_models.trees.booster import Boosted
+            from premia_models.trees.boosted import Boosted
 
             if not isinstance(forecaster, Boosted):
                 raise TypeError(f"premia_explain does not know the forecaster {type(forecaster).__name__}")

@@ -1,27 +1,18 @@
 """Every explanation here is linear in the model, so a weighted sum of models is explained by the same sum."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from premia_features.design import Panel
-from premia_models.fitting import Fitted
+from premia_models.fitted import Fitted, WeightedSum
 from premia_schemas.arrays import Doubles
 
 
-class Sum(Protocol):
-    @property
-    def constant(self) -> float: ...
-
-    @property
-    def terms(self) -> Mapping[str, tuple[float, Fitted]]:
-        """Each term's weight and fit. A name means the same fit in every sum."""
-
-
 def weighted_sums(
-    models: Mapping[str, Sum], compute: Callable[[Fitted], NDArray[Any]], shape: tuple[int, ...]
+    models: Mapping[str, WeightedSum], compute: Callable[[Fitted], NDArray[Any]], shape: tuple[int, ...]
 ) -> Iterator[tuple[str, NDArray[Any]]]:
     """Each model's weighted sum of `compute`, without its constant, as soon as it is complete.
 
@@ -41,11 +32,11 @@ def weighted_sums(
                 yield name, totals.pop(name)
 
 
-def forecasts(models: Mapping[str, Sum], panel: Panel) -> Iterator[tuple[str, Doubles]]:
+def forecasts(models: Mapping[str, WeightedSum], panel: Panel) -> Iterator[tuple[str, Doubles]]:
     for name, values in weighted_sums(models, lambda fitted: fitted.predict(panel), panel.returns.shape):
         yield name, models[name].constant + values
 
 
-def industries_of(model: Sum) -> tuple[int, ...]:
+def industries_of(model: WeightedSum) -> tuple[int, ...]:
     """Those that have a dummy in any of its terms."""
     return tuple(sorted({code for _, fitted in model.terms.values() for code in fitted.encoding.industries}))

@@ -10,7 +10,7 @@ from sklearn.model_selection import ParameterGrid
 
 from premia_features.design import Design
 from premia_models.contract import Model, Tuned
-from premia_models.stopping import Checkpoint, least_error
+from premia_models.tuning.stopping import Checkpoint, least_error
 from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.errors import FitError, SettingsError
 from premia_schemas.section import Section

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from premia_features.design import NO_INDUSTRY, Design, Panel
-from premia_features.macro_scaling import MacroScaler
-from premia_models.contract import Forecaster, Model
+from premia_features.design import Design, Panel
+from premia_models.contract import Model
 from premia_models.device import GPU_ADVICE, on_gpu
+from premia_models.fitted import Encoding, Fitted
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
 from premia_schemas.section import Section
@@ -27,43 +27,6 @@ class Windows(NamedTuple):
     @classmethod
     def split(cls, history: Panel, training_months: int) -> Self:
         return cls(history.window(0, training_months), history.window(training_months, len(history.macro)), history)
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """All that is learnt from the fitted window before a model sees it."""
-
-    scaler: MacroScaler
-    industries: tuple[int, ...]
-    offset: float
-    """Added to forecasts: the window's mean return, when the target is demeaned."""
-
-    @classmethod
-    def of(cls, window: Panel, settings: FittingSettings) -> Self:
-        seen = np.flatnonzero(np.bincount(window.industry)[:NO_INDUSTRY]).tolist() if settings.industry_dummies else ()
-        offset = float(window.returns.mean()) if settings.target == "demeaned" else 0.0
-        return cls(MacroScaler.of(window.macro, settings.macro_scaling), tuple(seen), offset)
-
-    @classmethod
-    def from_json(cls, values: dict[str, Any]) -> Self:
-        scaler = MacroScaler(values["macro_low"], values["macro_high"])
-        return cls(scaler, tuple(values["industries"]), values["offset"])
-
-    def to_json(self) -> dict[str, Any]:
-        scale = {"macro_low": self.scaler.low, "macro_high": self.scaler.high}
-        return scale | {"industries": self.industries, "offset": self.offset}
-
-
-@dataclass(frozen=True)
-class Fitted:
-    forecaster: Forecaster
-    encoding: Encoding
-
-    def design(self, panel: Panel) -> Design:
-        return Design(panel, self.encoding.scaler, self.encoding.industries)
-
-    def predict(self, panel: Panel) -> Doubles:
-        return self.forecaster.predict(self.design(panel)) + self.encoding.offset
 
 
 @dataclass(frozen=True)

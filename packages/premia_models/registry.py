@@ -18,9 +18,9 @@ from premia_models.linear.penalised import ENET, GLM, LASSO, RIDGE
 from premia_models.linear.pls import PLS
 from premia_models.networks.network import NETWORKS
 from premia_models.screened import SCREENED
-from premia_models.trees.boosting import XGB
 from premia_models.trees.forest import RF
 from premia_models.trees.gbrt import GBRT
+from premia_models.trees.xgb import XGB
 
 _MODELS: list[Model[Any]] = [
     MEAN,

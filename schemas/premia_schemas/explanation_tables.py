@@ -3,7 +3,7 @@
 import pandera.polars as pa
 import polars as pl
 
-from premia_schemas.result_tables import GROUPS, figure, keyed_table
+from premia_schemas.result_tables import GROUPS, figure, keyed_table, one_of
 
 WHY_UNEXPLAINED = (
     "premia explains its own models and weighted sums of them, which it can apply to altered rows. Ranks and votes "
@@ -11,17 +11,13 @@ WHY_UNEXPLAINED = (
 )
 
 
-def _one_of(*values: str) -> pa.Column:
-    return pa.Column(pl.String, pa.Check.isin(values))
-
-
 _NAME = pa.Column(pl.String)
 _MODEL = {"model": _NAME}
 _YEAR = {"test_year": pa.Column(pl.Int64)}
-_GROUP = {"group": _one_of(*GROUPS)}
+_GROUP = {"group": one_of(*GROUPS)}
 _ALTERED = {
-    "method": _one_of("zero", "permute"),
-    "kind": _one_of("characteristic", "macro", "industry"),
+    "method": one_of("zero", "permute"),
+    "kind": one_of("characteristic", "macro", "industry"),
     "variable": _NAME,
 }
 _FALL = {"delta_r2": figure(), "share": figure(-1, 1)}
@@ -29,7 +25,7 @@ _SIZE = {"mean_abs": figure(0), "share": figure(0, 1), "sampled": pa.Column(pl.I
 _CURVE = {
     "characteristic": _NAME,
     "given": _NAME,
-    "level": _one_of("median", "low", "high"),
+    "level": one_of("median", "low", "high"),
     "percentile": pa.Column(pl.Int64, pa.Check.in_range(0, 100)),
 }
 
@@ -39,8 +35,8 @@ EXPLANATION_TABLES = {
         ("importance", _ALTERED, _FALL),
         ("importance_by_group", _GROUP | _ALTERED, _FALL),
         ("importance_by_year", _YEAR | _GROUP | _ALTERED, _FALL),
-        ("shap", _GROUP | {"level": _one_of("predictor", "characteristic"), "name": _NAME}, _SIZE),
-        ("shap_by_year", _YEAR | _GROUP | {"level": _one_of("characteristic", "theme"), "name": _NAME}, _SIZE),
+        ("shap", _GROUP | {"level": one_of("predictor", "characteristic"), "name": _NAME}, _SIZE),
+        ("shap_by_year", _YEAR | _GROUP | {"level": one_of("characteristic", "theme"), "name": _NAME}, _SIZE),
         ("shap_by_theme", _GROUP | {"theme": _NAME}, _SIZE),
         ("effects", _CURVE, {"effect": figure()}),
     )

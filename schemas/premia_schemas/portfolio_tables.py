@@ -3,7 +3,7 @@
 import pandera.polars as pa
 import polars as pl
 
-from premia_schemas.result_tables import figure, keyed_table
+from premia_schemas.result_tables import figure, keyed_table, one_of
 
 WEIGHTINGS = ("equal", "value")
 UNIVERSES = ("all", "no_microcaps")
@@ -18,13 +18,9 @@ FACTOR_MODELS = {
 FACTORS = FACTOR_MODELS["ff5_mom"]
 
 
-def _one_of(names: tuple[str, ...]) -> pa.Column:
-    return pa.Column(pl.String, pa.Check.isin(names))
-
-
 _MODEL = {"model": pa.Column(pl.String)}
-_PORTFOLIO = _MODEL | {"weighting": _one_of(WEIGHTINGS), "universe": _one_of(UNIVERSES)}
-_STRATEGY = _PORTFOLIO | {"scenario": _one_of(SCENARIOS)}
+_PORTFOLIO = _MODEL | {"weighting": one_of(*WEIGHTINGS), "universe": one_of(*UNIVERSES)}
+_STRATEGY = _PORTFOLIO | {"scenario": one_of(*SCENARIOS)}
 _MONTH = {"month": pa.Column(pl.Date)}
 _DECILE = {"decile": pa.Column(pl.Int64, pa.Check.in_range(1, 10))}
 _COUNT = pa.Column(pl.Int64, pa.Check.ge(0))
@@ -54,7 +50,7 @@ PORTFOLIO_SUMMARY = keyed_table(
 )
 ALPHAS = keyed_table(
     "alphas",
-    _PORTFOLIO | {"factors": _one_of(tuple(FACTOR_MODELS))},
+    _PORTFOLIO | {"factors": one_of(*FACTOR_MODELS)},
     months=_COUNT,
     alpha=figure(),
     t=figure(),
@@ -64,7 +60,7 @@ ALPHAS = keyed_table(
 PORTFOLIO_COMPARISON = keyed_table(
     "portfolio_comparison",
     _MODEL,
-    weighting=_one_of(WEIGHTINGS),
+    weighting=one_of(*WEIGHTINGS),
     sharpe_a=figure(),
     sharpe_b=figure(),
     spread_t=figure(),

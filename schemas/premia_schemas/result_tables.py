@@ -23,6 +23,10 @@ def figure(low: float | None = None, high: float | None = None) -> pa.Column:
     return pa.Column(pl.Float64, checks, nullable=True)
 
 
+def one_of(*values: str) -> pa.Column:
+    return pa.Column(pl.String, pa.Check.isin(values))
+
+
 def keyed_table(name: str, keys: dict[str, pa.Column], **values: pa.Column) -> pa.DataFrameSchema:
     return pa.DataFrameSchema(keys | values, name=name, unique=list(keys), strict=True, ordered=True)
 
@@ -35,16 +39,7 @@ _SHARE = figure(0, 1)
 _MODEL = {"model": _NAME}
 _TEST = {"statistic": figure(), "p": _SHARE, "p_holm": _SHARE}
 
-R2 = keyed_table(
-    "r2",
-    _MODEL
-    | {
-        "horizon": pa.Column(pl.String, pa.Check.isin(HORIZONS)),
-        "group": pa.Column(pl.String, pa.Check.isin(GROUPS)),
-    },
-    r2=_R2,
-    rows=_COUNT,
-)
+R2 = keyed_table("r2", _MODEL | {"horizon": one_of(*HORIZONS), "group": one_of(*GROUPS)}, r2=_R2, rows=_COUNT)
 R2_BY_YEAR = keyed_table("r2_by_year", _MODEL | {"test_year": _YEAR}, r2=_R2)
 R2_BY_DECADE = keyed_table("r2_by_decade", _MODEL | {"decade": _YEAR}, r2=_R2)
 R2_OVER_MEAN = keyed_table("r2_over_mean", _MODEL, r2=_R2, low=_R2, high=_R2)

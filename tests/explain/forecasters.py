@@ -9,8 +9,8 @@ from premia_models.composite import Average, OnColumns, Sum
 from premia_models.linear.bases import with_splines
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network, Networks
-from premia_models.trees.booster import Boosting
-from premia_models.trees.ensemble import Trees
+from premia_models.trees.boosting import Boosting
+from premia_models.trees.forecaster import Trees
 from premia_models.trees.forest import forest_grower
 from tests.models.designs import make_designs
 

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from premia.steps.forecasts.yearly import WeightedSum
 from premia_evaluation import pooled_r2
-from premia_explain.importance import added_errors, forecast_shifts, importance, neutralised, shuffled
+from premia_explain.importance.alterations import neutralised, shuffled
+from premia_explain.importance.errors import added_errors, importance
+from premia_explain.importance.shifts import forecast_shifts
 from premia_features.design import NO_INDUSTRY
-from premia_models.fitting import Encoding, Fitted
+from premia_models.fitted import Encoding, Fitted, WeightedSum
 from tests.explain.forecasters import KINDS, TEST, TRAINING, forecaster, random_trees
 
 OTHERS = {

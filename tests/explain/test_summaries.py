@@ -2,14 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from premia.steps.forecasts.yearly import WeightedSum
-from premia_explain.contributions import Contributions
 from premia_explain.effects import PERCENTILES, marginal_effects
-from premia_explain.shap_values import shap_of_sums
-from premia_explain.summaries import absolute_sums, mean_absolute
+from premia_explain.shap.contributions import Contributions
+from premia_explain.shap.summaries import absolute_sums, mean_absolute
+from premia_explain.shap.values import shap_of_sums
 from premia_explain.sums import weighted_sums
 from premia_features.macro_scaling import MacroScaler
-from premia_models.fitting import Encoding, Fitted
+from premia_models.fitted import Encoding, Fitted, WeightedSum
 from premia_models.linear.forecaster import Linear
 from tests.explain.forecasters import TEST, TRAINING, forecaster
 

@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 
 from premia_features.design import Design, Panel
 from premia_features.macro_scaling import MacroScaler
-from premia_models.factor_noise import FactorNoise
+from premia_models.losses.factor_noise import FactorNoise
 from premia_models.screened import shrinkage
 from premia_models.screened.screen import screen
 

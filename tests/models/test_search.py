@@ -1,5 +1,5 @@
-from premia_models.search import search
-from premia_models.stopping import Checkpoint
+from premia_models.tuning.search import search
+from premia_models.tuning.stopping import Checkpoint
 
 
 def run(error_of, trials, patience=3, steps=30, seed=0):

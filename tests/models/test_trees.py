@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from premia_models.huber import huber_influence
+from premia_models.losses.huber import huber_influence
 from premia_models.trees.bins import bin_predictors
-from premia_models.trees.booster import Boosted, Boosting
-from premia_models.trees.ensemble import Trees
+from premia_models.trees.boosted import Boosted
+from premia_models.trees.boosting import Boosting
+from premia_models.trees.forecaster import Trees
 from premia_models.trees.forest import forest_grower
-from premia_models.trees.kernels import grow_tree
+from premia_models.trees.growing_kernels import grow_tree
 from tests.models.designs import dense, make_designs, r2
 
 TRAINING, VALIDATION, TEST = make_designs(industries=4)
@@ -83,7 +84,7 @@ def test_boosted_forecasts_and_validation_errors_equal_xgboosts_own():
 
 
 def test_feeding_blocks_gives_the_booster_that_the_dense_design_does(monkeypatch):
-    monkeypatch.setattr("premia_models.trees.booster._VALUES_A_BLOCK", 10_000)
+    monkeypatch.setattr("premia_models.trees.boosting._VALUES_A_BLOCK", 10_000)
     *_, last = Boosting(TRAINING, seed=0).rounds(SETTINGS | {"columns_per_tree": 1}, 10, VALIDATION)
     y = TRAINING.panel.returns
     penalties = {"gamma": 5 * y.var(), "reg_alpha": 0.1 * y.std() * len(y) ** 0.5, "min_child_weight": 3}

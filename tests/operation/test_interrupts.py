@@ -37,7 +37,7 @@ def test_an_interrupt_that_a_library_disguises_is_still_one():
 
 
 def test_an_interrupt_in_xgboosts_data_feed_is_no_failed_fit(market, tmp_path, monkeypatch, cli):
-    from premia_models.trees.booster import _Blocks
+    from premia_models.trees.boosting import _Blocks
 
     monkeypatch.setattr(_Blocks, "next", lambda *_: signal.raise_signal(signal.SIGINT))
     study = make_study(tmp_path, market, models=["xgb"])

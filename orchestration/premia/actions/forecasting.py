@@ -18,7 +18,7 @@ from premia.steps.forecasts.yearly import Forecast
 from premia.steps.step import Step
 from premia_evaluation import deciles
 from premia_evaluation.rank_correlation import is_flat
-from premia_explain.contributions import BASE
+from premia_explain.names import BASE
 from premia_models.registry import MODELS
 from premia_schemas.errors import SettingsError
 from premia_schemas.explanation_tables import WHY_UNEXPLAINED

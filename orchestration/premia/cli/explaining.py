@@ -29,7 +29,7 @@ def explain(
     from premia.folder.workspace import Workspace, absolute
     from premia.outputs.pictures import PICTURE_EXTENSIONS, write_waterfall
     from premia.outputs.places import check_file
-    from premia_explain.waterfall import largest, steps_to_forecast
+    from premia_explain.shap.waterfall import largest, steps_to_forecast
 
     workspace = Workspace(absolute(folder))
     if out:

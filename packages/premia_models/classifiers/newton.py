@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from premia_models.compiled import kernel
 from premia_schemas.arrays import Doubles, Floats
 from premia_schemas.errors import FitError
 
@@ -69,7 +69,7 @@ def _newton_step(
     return np.append(-slopes.sum() / curvatures.sum() - means @ step, step)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _lasso_step(gram: Doubles, gradient: Doubles, l1: float, start: Doubles) -> Doubles:
     """Coordinate descent. The return models' `descend` needs a unit diagonal, which weights would not leave."""
     beta, unexplained = start.copy(), -gradient

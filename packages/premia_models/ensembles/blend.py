@@ -8,7 +8,7 @@ from premia_features.design import Design, Panel
 from premia_features.macro_scaling import MacroScaler
 from premia_models.ensembles.contract import Combiner, Rule, Scores
 from premia_models.ensembles.weights import apply_weights
-from premia_models.factor_noise import FactorNoise
+from premia_models.losses.factor_noise import FactorNoise
 from premia_schemas.arrays import Doubles
 from premia_schemas.section import Section
 

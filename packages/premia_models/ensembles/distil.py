@@ -10,9 +10,10 @@ from pydantic import Field, PositiveInt
 
 from premia_features.design import Design, Panel
 from premia_models.ensembles.contract import Ensemble
-from premia_models.fitting import Encoding, Fitted, Windows
+from premia_models.fitted import Encoding, Fitted
+from premia_models.fitting import Windows
 from premia_models.networks.forecaster import Networks
-from premia_models.stopping import Checkpoint, stop_early
+from premia_models.tuning.stopping import Checkpoint, stop_early
 from premia_schemas.arrays import Doubles
 from premia_schemas.section import Section
 from premia_schemas.settings import FittingSettings

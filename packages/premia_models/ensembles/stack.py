@@ -1,7 +1,6 @@
-"""Stacking: a ridge-penalised second model on the members' held-out scores."""
+"""Stacking: a ridge regression on the members' validation forecasts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -21,32 +20,6 @@ _PENALTIES = np.geomspace(1e3, 1e-2, 21)
 class StackOptions(Section):
     features: bool = False
     """Whether the second-level model also sees the characteristics."""
-
-
-@dataclass(frozen=True)
-class ClassifierStack:
-    intercept: float
-    weights: dict[str, float]
-    """In log odds for a unit of each score."""
-
-    def __call__(self, scores: Scores) -> Doubles:
-        """Probabilities."""
-        return np.exp(-np.logaddexp(0, -self.intercept - combine(self.weights, scores)))
-
-
-def stack_classifiers(scores: Scores, labels: Doubles, strength: float = 1) -> ClassifierStack:
-    """A ridge logit on standardised out-of-fold scores. To stack with the features, pass them as further scores."""
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import StandardScaler
-
-    columns = np.column_stack(list(scores.values()))
-    scaler = StandardScaler().fit(columns)
-    # Lighter rows are a stronger penalty. Its own parameter has another name from scikit-learn 1.10 on.
-    logit = LogisticRegression(solver="newton-cholesky")
-    logit.fit(scaler.transform(columns), labels, sample_weight=np.full(len(labels), 1 / strength))
-    weights = logit.coef_[0] / scaler.scale_
-    intercept = float(logit.intercept_[0] - weights @ scaler.mean_)
-    return ClassifierStack(intercept, dict(zip(scores, weights.tolist(), strict=True)))
 
 
 def _cross_validated_ridge(moments: Doubles, members: int, rows: int) -> tuple[Doubles, float]:

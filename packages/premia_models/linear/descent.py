@@ -1,8 +1,8 @@
 """Block coordinate descent on a Gram matrix, for the lasso, the elastic net and the group lasso."""
 
 import numpy as np
-from numba import njit
 
+from premia_models.compiled import kernel
 from premia_schemas.arrays import Doubles
 
 # Shares of the largest covariance. Between near twins, such as the ranks of beta and its square, descent
@@ -12,7 +12,7 @@ _SWEEPS_TO_EASE = 1000
 _MOST_SWEEPS = 200_000
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
 def descend(gram: Doubles, covariances: Doubles, bounds: np.ndarray, l1: float, l2: float, beta: Doubles) -> bool:
     """Minimises β'Gβ/2 − b'β + l1 Σ √size ‖β_group‖ + l2 ‖β‖²/2, starting from `beta` and in its place.
 

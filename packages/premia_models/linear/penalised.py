@@ -14,7 +14,7 @@ from premia_models.linear.bases import SPLINE_TERMS, with_splines
 from premia_models.linear.forecaster import Linear
 from premia_models.linear.moments import Moments
 from premia_models.linear.regression import Loss, Regression
-from premia_models.stopping import Checkpoint, stop_early
+from premia_models.tuning.stopping import Checkpoint, stop_early
 from premia_schemas.section import Section
 
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from premia_features.design import Design
-from premia_models.huber import huber_threshold
 from premia_models.linear.forecaster import Linear
 from premia_models.linear.moments import RANK_TOLERANCE, Moments
+from premia_models.losses.huber import huber_threshold
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
 

@@ -22,16 +22,23 @@ class Network:
     weights: list[Floats]
     biases: list[Floats]
 
+    def carried_biases(self, first: Floats) -> list[Floats]:
+        """What each layer's sums lack if no bias is added on the way, when the first layer's lack `first`.
+
+        relu(a + b) = max(a, -b) + b, and the next layer can add that b: one pass where there were two.
+        """
+        carried = [first]
+        for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            carried.append(bias + carried[-1] @ weights)
+        return carried
+
     def predict(self, design: Design) -> Doubles:
         months, states = design.state.shape
         interactions, dummies = np.split(self.weights[0], [design.interactions])
         # Z W = C (Σ_m x_m W_m): the month's state goes into the weights once, not into every row.
         first_layers = (design.state @ interactions.reshape(states, -1)).reshape(months, -1, dummies.shape[1])
         by_industry = np.pad(dummies, ((0, 1), (0, 0)))
-        # relu(a + b) = max(a, -b) + b, and the next layer can add that b: one pass where there were two.
-        shifts = [self.biases[0]]
-        for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            shifts.append(bias + shifts[-1] @ weights)
+        shifts = self.carried_biases(self.biases[0])
         forecasts = np.empty(len(design))
 
         def forecast(blocks: list[tuple[int, slice]]) -> None:

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from premia_features.design import Design
 from premia_models.contract import Model, Range, Tuned
 from premia_models.networks.forecaster import Network, Networks
-from premia_models.stopping import Checkpoint, stop_early
+from premia_models.tuning.stopping import Checkpoint, stop_early
 from premia_schemas.section import Section
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def _epochs(window: Design, settings: dict[str, Any], options: NetworkOptions, *
 
 
 def _fit(layers: int, training: Design, validation: Design, options: NetworkOptions, seed: int) -> Tuned:
-    from premia_models.search import search
+    from premia_models.tuning.search import search
 
     def checkpoints(settings: dict[str, Any], *seeds: int) -> Iterator[Checkpoint[Network]]:
         for epoch, network in enumerate(islice(_epochs(training, settings, options, *seeds), options.epochs), 1):

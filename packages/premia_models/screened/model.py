@@ -18,12 +18,12 @@ from premia_features.threads import one_blas_thread
 from premia_models.array_file import load_arrays, save_arrays
 from premia_models.composite import Average, OnColumns, Sum
 from premia_models.contract import Forecaster, Model, Range, Tuned
-from premia_models.factor_noise import FactorNoise
 from premia_models.linear.forecaster import Linear
+from premia_models.losses.factor_noise import FactorNoise
 from premia_models.networks.forecaster import Network, Networks
 from premia_models.screened.screen import screen
-from premia_models.stopping import Checkpoint, stop_early
-from premia_models.trees.boosting import load_boosted
+from premia_models.trees.xgb import load_boosted
+from premia_models.tuning.stopping import Checkpoint, stop_early
 from premia_schemas.arrays import Floats, Integers
 from premia_schemas.section import Section
 
@@ -63,7 +63,7 @@ class _Window:
     """The stages of a fit, on one window of months."""
 
     def __init__(self, design: Design, options: ScreenedOptions, seed: int) -> None:
-        from premia_models.trees.booster import Boosting
+        from premia_models.trees.boosting import Boosting
 
         self._wide, self._seed = FactorNoise.of(design), seed
         self.columns = screen(self._wide, *options.kept)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from premia_features.threads import in_threads
-from premia_models.factor_noise import FactorNoise
+from premia_models.losses.factor_noise import FactorNoise
 from premia_schemas.arrays import Doubles, Floats, Integers
 
 _TWINS = 0.95

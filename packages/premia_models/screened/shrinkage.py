@@ -1,10 +1,10 @@
 """Linear premia on every predictor, each shrunk by how well the months agree on it."""
 
 import numpy as np
-from numba import njit
 
-from premia_models.factor_noise import FactorNoise, exposures
+from premia_models.compiled import kernel
 from premia_models.linear.forecaster import Linear
+from premia_models.losses.factor_noise import FactorNoise, exposures
 from premia_schemas.arrays import Doubles
 
 # A premium's prior variance, as a share of its characteristic's monthly variance: its squared Sharpe ratio.
@@ -47,7 +47,7 @@ def _overlap(returns: Doubles) -> float:
     return max(1.0, float(np.median(by_year.var(axis=0) / (_YEAR * centred.var(axis=0)).clip(min=1e-300))))
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _posterior_means(gram: Doubles, moment: Doubles, prior_variances: Doubles) -> Doubles:
     """Mean-field variational Bayes, one slope at a time. Each slope's prior is a mixture of normals with its
     row's variances, and the mixture's weights are learnt from all the slopes together."""

@@ -17,7 +17,7 @@ def sample_predictors(training: Design, random: np.random.Generator) -> Floats:
 
 def bin_predictors(training: Design, random: np.random.Generator) -> tuple[Floats, NDArray[np.uint8]]:
     """Each predictor's bin edges, and its bin in every training row: a byte where Z would take four."""
-    from premia_models.trees.kernels import BINS, bin_predictor
+    from premia_models.trees.growing_kernels import BINS, bin_predictor
 
     sample = np.sort(sample_predictors(training, random).T)
     edges = np.ascontiguousarray(sample[:, np.arange(1, BINS) * sample.shape[1] // BINS])

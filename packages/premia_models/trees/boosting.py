@@ -1,96 +1,108 @@
-"""The thesis's XGBoost."""
+"""Drives XGBoost: one binned matrix for all trials, and validation on the factored design."""
 
-import math
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+import numpy as np
+import xgboost
 
 from premia_features.design import Design
-from premia_models.contract import Forecaster, Model, Range, Tuned
-from premia_models.trees.ensemble import Depth
-from premia_schemas.section import Section
+from premia_models.contract import Influence, Tuned
+from premia_models.device import on_gpu
+from premia_models.trees.bins import sample_predictors
+from premia_models.trees.boosted import Boosted, as_trees
+from premia_models.tuning.stopping import Checkpoint
+from premia_schemas.arrays import Doubles
+from premia_schemas.errors import FitError
 
-if TYPE_CHECKING:
-    from optuna import Trial
-
-Share = Annotated[float, Field(gt=0, le=1)]
-
-
-class BoostingOptions(Section):
-    trials: PositiveInt = 20
-    """Settings tried by the search, from the ranges below."""
-    trees: PositiveInt = 10_000
-    """The most trees in a trial."""
-    patience: PositiveInt = 10
-    """A trial stops after this many trees without a lower validation error."""
-    depth: Range[Depth] = (1, 6)
-    """Depth of each tree."""
-    eta: Range[Share] = (0.1, 0.3)
-    """Learning rate."""
-    gamma: Range[NonNegativeFloat] = (0.0, 311.0)
-    """Least gain for a split, in units of the training returns' variance."""
-    alpha: Range[NonNegativeFloat] = (0.0, 0.86)
-    """L1 penalty on leaves, in units of the returns' standard deviation times the root of the row count."""
-    l2: Range[NonNegativeFloat] = (0.0, 1.0)
-    """L2 penalty on leaves: XGBoost's lambda."""
-    columns_per_tree: Range[Share] = (0.5, 1.0)
-    """Share of the predictors that a tree may use."""
-    min_child_weight: Range[NonNegativeFloat] = (0.0, 10.0)
-    """Fewest rows in a leaf."""
+_BINS = 64
+_VALUES_A_BLOCK = 4_000_000
 
 
-def suggest_boosting(trial: "Trial", options: BoostingOptions) -> dict[str, Any]:
-    def penalty(name: str, low: float, high: float) -> float:
-        # Even in the square root: most of a penalty's range forbids every split on a small panel.
-        return trial.suggest_float(name, math.sqrt(low), math.sqrt(high)) ** 2
+class _Blocks(xgboost.DataIter):
+    """Feeds XGBoost the dense design a block at a time."""
 
-    return {
-        "depth": trial.suggest_int("depth", *options.depth),
-        "eta": trial.suggest_float("eta", *options.eta),
-        "gamma": penalty("gamma", *options.gamma),
-        "alpha": penalty("alpha", *options.alpha),
-        "l2": trial.suggest_float("l2", *options.l2),
-        "columns_per_tree": trial.suggest_float("columns_per_tree", *options.columns_per_tree),
-        "min_child_weight": trial.suggest_float("min_child_weight", *options.min_child_weight),
-    }
+    def __init__(self, design: Design) -> None:
+        super().__init__(release_data=True)
+        self._design, self._start = design, 0
+        self._rows = _VALUES_A_BLOCK * (32 if on_gpu() else 1) // design.predictors
 
+    def reset(self) -> None:
+        self._start = 0
 
-def _fit(training: Design, validation: Design, options: BoostingOptions, seed: int) -> Tuned:
-    from premia_models.search import search
-    from premia_models.trees.booster import Boosting
-
-    boosting = Boosting(training, seed)
-    best = search(
-        lambda trial: boosting.rounds(suggest_boosting(trial, options), options.trees, validation),
-        trials=options.trials,
-        patience=options.patience,
-        first_pruning=5,
-        seed=seed,
-    )
-    return boosting.tuned(best)
+    def next(self, input_data: Callable[..., None]) -> bool:
+        start, end = self._start, min(self._start + self._rows, len(self._design))
+        if start < end:
+            input_data(data=_block(self._design, start, end), label=self._design.target[start:end])
+        self._start = end
+        return start < end
 
 
-def _refit(window: Design, settings: dict[str, Any], options: BoostingOptions, seed: int) -> Forecaster:
-    from premia_models.trees.booster import Boosting
+def _block(design: Design, start: int, end: int) -> Any:
+    if not on_gpu():
+        return design.dense(np.arange(start, end))
+    from premia_models.trees.gpu_design import dense_on_gpu
 
-    return Boosting(window, seed).grown(settings, settings["trees"])
-
-
-def load_boosted(data: bytes) -> Forecaster:
-    from premia_models.trees.booster import Boosted
-
-    return Boosted.from_bytes(data)
+    return dense_on_gpu(design, start, end)
 
 
-XGB = Model(
-    name="xgb",
-    description="Gradient-boosted trees from XGBoost, stopped early.",
-    options=BoostingOptions,
-    fit=_fit,
-    refit=_refit,
-    load=load_boosted,
-    file_name="model.ubj",
-    version=1,
-    effort=60,
-    bytes_a_value=2,
-)
+class Boosting:
+    """Grows boosters on one training window."""
+
+    def __init__(self, training: Design, seed: int, influence: Influence | None = None) -> None:
+        sample = sample_predictors(training, np.random.default_rng(seed))
+        self._matrix = xgboost.QuantileDMatrix(
+            _Blocks(training), ref=xgboost.QuantileDMatrix(sample, max_bin=_BINS), max_bin=_BINS
+        )
+        # An interrupt inside XGBoost's callback ends the feed early, and raises nothing.
+        if self._matrix.num_row() != len(training):
+            raise FitError("it was interrupted while reading the training rows")
+        self._target, self._seed, self._influence = training.target, seed, influence
+
+    def grow(self, settings: dict[str, Any], trees: int) -> Iterator[xgboost.Booster]:
+        """The same booster after each new tree. A setting that is left out imposes nothing."""
+        deviation = self._target.std()
+        parameters = {
+            "max_depth": settings["depth"],
+            "eta": settings["eta"],
+            "gamma": settings.get("gamma", 0) * deviation**2,
+            "alpha": settings.get("alpha", 0) * deviation * len(self._target) ** 0.5,
+            "lambda": settings.get("l2", 0),
+            "colsample_bytree": settings.get("columns_per_tree", 1),
+            "min_child_weight": settings.get("min_child_weight", 1),
+            "base_score": self._target.mean(),
+            "max_bin": _BINS,
+            "device": "cuda" if on_gpu() else "cpu",
+            "seed": self._seed,
+            "seed_per_iteration": True,
+        }
+        booster = xgboost.Booster(parameters, [self._matrix])
+        for number in range(trees):
+            booster.update(self._matrix, number, None if self._influence is None else self._gradients)
+            yield booster
+
+    def grown(self, settings: dict[str, Any], trees: int) -> Boosted:
+        *_, booster = self.grow(settings, trees)
+        return Boosted(booster[:trees])
+
+    def rounds(
+        self,
+        settings: dict[str, Any],
+        most: int,
+        validation: Design,
+        loss: Callable[[Doubles], float] | None = None,
+    ) -> Iterator[Checkpoint[xgboost.Booster]]:
+        """A checkpoint after each tree. All share one growing booster; `trees` says how much is theirs."""
+        forecasts = np.full(len(validation), self._target.mean())
+        for number, booster in enumerate(self.grow(settings, most)):
+            # Only the new tree is walked, and XGBoost never needs a copy of the validation rows.
+            forecasts += as_trees(booster[number : number + 1])[1].predict(validation)
+            error = (loss or validation.mean_squared_error)(forecasts)
+            yield Checkpoint(error, booster, {**settings, "trees": number + 1})
+
+    def tuned(self, best: Checkpoint[xgboost.Booster]) -> Tuned:
+        return Tuned(Boosted(best.state[: best.settings["trees"]]), best.settings)
+
+    def _gradients(self, forecasts: np.ndarray, _: xgboost.DMatrix) -> tuple[np.ndarray, np.ndarray]:
+        assert self._influence is not None
+        return self._influence(forecasts - self._target), np.ones_like(forecasts)

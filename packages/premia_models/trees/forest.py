@@ -11,10 +11,10 @@ from premia_features.design import Design
 from premia_features.threads import in_threads
 from premia_models.contract import Model, Range, Tuned
 from premia_models.device import on_gpu
-from premia_models.stopping import Checkpoint, least_error
 from premia_models.trees.bins import bin_predictors
-from premia_models.trees.ensemble import Depth, Trees
+from premia_models.trees.forecaster import Depth, Trees
 from premia_models.trees.gpu_forest import gpu_forest_grower
+from premia_models.tuning.stopping import Checkpoint, least_error
 from premia_schemas.errors import FitError
 from premia_schemas.section import Section
 
@@ -30,7 +30,7 @@ class ForestOptions(Section):
 
 def forest_grower(training: Design, seed: int) -> Callable[[int, int, int], Trees]:
     """Bins the training rows once, for a function from (trees, depth, features per split) to a forest."""
-    from premia_models.trees.kernels import COUNT_BITS, grow_tree
+    from premia_models.trees.growing_kernels import COUNT_BITS, grow_tree
 
     if on_gpu():
         return gpu_forest_grower(training, seed)

@@ -8,14 +8,14 @@ from pydantic import Field, PositiveInt
 
 from premia_features.design import Design
 from premia_models.contract import Forecaster, Model, Range, Tuned
-from premia_models.huber import huber_influence
-from premia_models.stopping import least_error, stop_early
-from premia_models.trees.boosting import Share, load_boosted
-from premia_models.trees.ensemble import Depth
+from premia_models.losses.huber import huber_influence
+from premia_models.trees.forecaster import Depth
+from premia_models.trees.xgb import Share, load_boosted
+from premia_models.tuning.stopping import least_error, stop_early
 from premia_schemas.section import Section
 
 if TYPE_CHECKING:
-    from premia_models.trees.booster import Boosting
+    from premia_models.trees.boosting import Boosting
 
 
 class GbrtOptions(Section):
@@ -30,7 +30,7 @@ class GbrtOptions(Section):
 
 
 def _boosting(huber: bool, window: Design, seed: int) -> "Boosting":
-    from premia_models.trees.booster import Boosting
+    from premia_models.trees.boosting import Boosting
 
     return Boosting(window, seed, huber_influence(window) if huber else None)
 

@@ -10,7 +10,7 @@ from premia_features.design import Design
 
 def dense_on_gpu(design: Design, start: int, end: int) -> Any:
     """`design.dense` for a run of rows."""
-    months = np.searchsorted(design.panel.starts, np.arange(start, end), side="right") - 1
+    months = design.panel.months_of(np.arange(start, end))
     state, characteristics = cupy.asarray(design.state[months]), cupy.asarray(design.panel.characteristics[start:end])
     dense, width = cupy.empty((end - start, design.predictors), np.float32), design.panel.width
     for m in range(state.shape[1]):

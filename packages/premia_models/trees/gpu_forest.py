@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from premia_features.design import Design
-from premia_models.trees.ensemble import Trees
+from premia_models.trees.forecaster import Trees
 from premia_models.trees.heaps import Nodes, as_heaps
 
 _BINS = 256

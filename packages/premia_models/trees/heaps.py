@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from premia_models.trees.ensemble import Trees
+from premia_models.trees.forecaster import Trees
 
 
 class Nodes(NamedTuple):

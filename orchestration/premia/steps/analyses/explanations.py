@@ -11,8 +11,8 @@ from premia.steps.explaining.importance import IMPORTANCE
 from premia.steps.explaining.shap import SHAP
 from premia.steps.explaining.yearly import ExplainYear, Tables
 from premia.steps.results import Results
-from premia_explain.importance import importance
-from premia_explain.summaries import mean_absolute
+from premia_explain.importance.errors import importance
+from premia_explain.shap.summaries import mean_absolute
 from premia_models.registry import ENSEMBLES
 from premia_store.artefact import Artefact, Basis
 from premia_store.fingerprints import fingerprint

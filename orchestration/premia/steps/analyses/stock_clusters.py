@@ -10,7 +10,7 @@ from premia.steps.analyses.analysis import Analysed
 from premia.steps.explaining.rows import month_contributions
 from premia.steps.results import Results
 from premia_clusters import Clustered, Rows, find_clusters, sample_rows
-from premia_explain.contributions import BASE
+from premia_explain.names import BASE
 from premia_features.industry_fill.filling import uses_industry
 from premia_features.scaling import scaled_ranks
 from premia_schemas.cluster_settings import ClusterSettings

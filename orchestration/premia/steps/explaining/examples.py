@@ -9,7 +9,7 @@ from premia.steps.explaining.rows import row_drivers
 from premia.steps.explaining.shap import KEPT_ROWS
 from premia.steps.explaining.yearly import explainable
 from premia.steps.results import Results
-from premia_explain.waterfall import largest, steps_to_forecast
+from premia_explain.shap.waterfall import largest, steps_to_forecast
 from premia_store.artefact import Artefact
 
 _EXTREMES, _STEPS = 5, 8

@@ -9,11 +9,13 @@ import polars as pl
 from premia.folder.workspace import Workspace
 from premia.steps.explaining.yearly import ExplainYear, Tables
 from premia.steps.features import FEATURES
-from premia.steps.forecasts.yearly import WeightedSum, split_of, windows_of
+from premia.steps.forecasts.yearly import split_of, windows_of
 from premia_explain.effects import marginal_effects
-from premia_explain.importance import added_errors, neutralised, shuffled
+from premia_explain.importance.alterations import neutralised, shuffled
+from premia_explain.importance.errors import added_errors
 from premia_features.design import Design, Panel
 from premia_features.macro_scaling import MacroScaler
+from premia_models.fitted import WeightedSum
 from premia_schemas.explain_settings import ExplainSettings
 
 _TRAINING_MONTHS = 24

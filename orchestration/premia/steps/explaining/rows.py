@@ -11,10 +11,11 @@ from premia.periods import describe_years
 from premia.steps.explaining.yearly import explainable
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps
-from premia.steps.forecasts.yearly import WeightedSum
-from premia_explain.contributions import BASE, Contributions
-from premia_explain.shap_values import shap_of_sums
+from premia_explain.names import BASE
+from premia_explain.shap.contributions import Contributions
+from premia_explain.shap.values import shap_of_sums
 from premia_features.design import NO_INDUSTRY, Panel
+from premia_models.fitted import WeightedSum
 from premia_schemas.errors import SettingsError, StoreError
 
 

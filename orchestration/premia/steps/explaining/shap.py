@@ -8,9 +8,9 @@ import polars as pl
 from premia.folder.workspace import Workspace
 from premia.steps.explaining.yearly import ExplainYear, Tables
 from premia.steps.features import FEATURES
-from premia.steps.forecasts.yearly import WeightedSum
-from premia_explain.shap_values import shap_of_sums
-from premia_explain.summaries import absolute_sums
+from premia_explain.shap.summaries import absolute_sums
+from premia_explain.shap.values import shap_of_sums
+from premia_models.fitted import WeightedSum
 from premia_schemas.explain_settings import ExplainSettings
 
 KEPT_ROWS = 200

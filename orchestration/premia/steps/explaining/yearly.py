@@ -8,8 +8,9 @@ import polars as pl
 from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps
-from premia.steps.forecasts.yearly import WeightedSum, split_of
+from premia.steps.forecasts.yearly import split_of
 from premia.steps.step import Step, Year
+from premia_models.fitted import WeightedSum
 from premia_schemas.explain_settings import ExplainSettings
 from premia_store.artefact import Address, Artefact, Basis
 from premia_store.fingerprints import fingerprint

@@ -11,11 +11,12 @@ from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
 from premia.steps.forecasts.models import FitModel
 from premia.steps.forecasts.own import FitOwn
-from premia.steps.forecasts.yearly import FitStep, Forecast, WeightedSum, split_of, validation_rows
+from premia.steps.forecasts.yearly import FitStep, Forecast, split_of, validation_rows
 from premia.steps.step import Step, Year
 from premia_features.macro_scaling import MacroScaler
 from premia_models.ensembles.contract import Ensemble, Rule, Scores
-from premia_models.fitting import Encoding, Fitted, naming_failures
+from premia_models.fitted import Encoding, Fitted, WeightedSum
+from premia_models.fitting import naming_failures
 from premia_models.linear.forecaster import Linear
 from premia_models.registry import COMBINERS
 from premia_store.artefact import Artefact, Basis

@@ -11,11 +11,12 @@ from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
 from premia.steps.forecasts.combining import by_name, ensemble_basis, learn_rule
 from premia.steps.forecasts.models import FitModel
-from premia.steps.forecasts.yearly import FitStep, WeightedSum, split_of, windows_of
+from premia.steps.forecasts.yearly import FitStep, split_of, windows_of
 from premia.steps.step import Year
 from premia_features.design import Panel
 from premia_models.ensembles.distil import DISTIL, distil
-from premia_models.fitting import Encoding, Fitted, naming_failures
+from premia_models.fitted import Encoding, Fitted, WeightedSum
+from premia_models.fitting import naming_failures
 from premia_models.networks.forecaster import Networks
 from premia_models.registry import COMBINERS
 from premia_store.artefact import Artefact, Basis

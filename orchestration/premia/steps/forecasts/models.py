@@ -7,18 +7,11 @@ from numpy.typing import NDArray
 
 from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
-from premia.steps.forecasts.yearly import (
-    FitStep,
-    WeightedSum,
-    data_basis,
-    fitted_rows,
-    split_of,
-    validation_rows,
-    windows_of,
-)
+from premia.steps.forecasts.yearly import FitStep, data_basis, fitted_rows, split_of, validation_rows, windows_of
 from premia.steps.step import Year
 from premia_models.device import fitting_on
-from premia_models.fitting import Encoding, Fitted, fit_year
+from premia_models.fitted import Encoding, Fitted, WeightedSum
+from premia_models.fitting import fit_year
 from premia_models.registry import MODELS
 from premia_store.artefact import Artefact, Basis
 from premia_store.fingerprints import fingerprint

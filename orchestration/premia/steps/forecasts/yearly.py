@@ -5,7 +5,6 @@ The fit rests on earlier years alone, so new months leave it be.
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,19 +14,11 @@ from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
 from premia.steps.step import Step, Year
 from premia_features.design import Panel
-from premia_models.fitting import Fitted, Windows
+from premia_models.fitted import WeightedSum
+from premia_models.fitting import Windows
 from premia_models.splits import Split
 from premia_store.artefact import Artefact, Basis
 from premia_store.panel_years import feature_versions
-
-
-@dataclass(frozen=True)
-class WeightedSum:
-    """A test year's forecast, as a constant plus weighted models that can be applied to any rows."""
-
-    constant: float
-    terms: dict[str, tuple[float, Fitted]]
-    """Each model's weight and fit, by name. A single model has one term."""
 
 
 class FitStep(Step):

@@ -1,51 +1,18 @@
-"""Forests and boosted trees."""
+"""Shifts of forests and boosted trees."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_explain.contributions import Contributions, months_of
 from premia_features.design import Design
 from premia_features.threads import in_threads
-from premia_models.trees.ensemble import Trees
-from premia_schemas.arrays import Floats, Integers
+from premia_models.trees.forecaster import Trees
+from premia_schemas.arrays import Floats
 
-# The rows of a block share the kernel's tables.
-_BLOCK_ROWS = 4096
-_SHIFTED_ROWS = 1024
-
-
-def tree_shap(trees: Trees, design: Design, rows: Integers) -> Contributions:
-    """Exact path-dependent TreeSHAP. The base is the mean forecast for the rows that the trees were grown on."""
-    from premia_explain.tree_shap_kernel import add_tree_shap
-
-    points, weights = np.polynomial.legendre.leggauss((trees.depth + 1) // 2)
-    rule = np.array([(points + 1) / 2, weights / 2])
-    used, feature = np.unique(trees.feature, return_inverse=True)
-    values = np.zeros((design.predictors, len(rows)))
-
-    def explain(first: int) -> None:
-        block = slice(first, first + _BLOCK_ROWS)
-        predictors = _predictors(design, rows[block], used)
-        sums = np.zeros(predictors.shape)
-        add_tree_shap(predictors, feature, trees.threshold, trees.value, trees.cover, trees.depth, rule, sums)
-        values[used, block] = sums
-
-    in_threads(explain, range(0, len(rows), _BLOCK_ROWS))
-    leaves = slice(trees.feature.shape[1], None)
-    base = (trees.value[:, leaves] * trees.cover[:, leaves] / trees.cover[:, :1]).sum()
-    return Contributions(design, np.full(len(rows), base), values.T)
-
-
-def _predictors(design: Design, rows: Integers, used: Integers) -> Floats:
-    """Only these predictors, in rising order, as predictors × rows."""
-    products, dummies = np.split(used, [np.searchsorted(used, design.interactions)])
-    elements, columns = np.divmod(products, design.panel.width)
-    values = design.panel.characteristics[rows].T[columns] * design.state[months_of(design, rows)].T[elements]
-    return np.vstack([values, design.dummy[rows] == (dummies - design.interactions)[:, None]])
+_BLOCK_ROWS = 1024
 
 
 def tree_shifts(trees: Trees, design: Design, other: Design, shifts: Floats) -> None:
-    from premia_explain.tree_shift_kernel import add_tree_shifts
+    from premia_explain.importance.tree_kernel import add_tree_shifts
 
     nodes, value, width = _describe_nodes(trees, design), trees.value.astype(np.float32), design.panel.width
     states, dummies = np.stack([design.state, other.state], axis=2), np.arange(len(design.industries))
@@ -60,7 +27,7 @@ def tree_shifts(trees: Trees, design: Design, other: Design, shifts: Floats) -> 
             add_tree_shifts(columns, states[month], nodes, trees.threshold, value, trees.depth, own)
             shifts[:, rows] = own.T
 
-    in_threads(shift, design.tasks(_SHIFTED_ROWS))
+    in_threads(shift, design.tasks(_BLOCK_ROWS))
 
 
 def _describe_nodes(trees: Trees, design: Design) -> NDArray[np.uint32]:

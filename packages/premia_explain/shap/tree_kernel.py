@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from premia_models.trees.kernels import kernel
+from premia_models.compiled import kernel
 from premia_schemas.arrays import Doubles, Floats, Integers
 
 

@@ -45,7 +45,7 @@ class Trees:
 
     def predict_depths(self, design: Design, shallowest: int) -> Doubles:
         """One row of forecasts for the trees cut at each depth from `shallowest` on, in a single pass."""
-        from premia_models.trees.kernels import sum_trees
+        from premia_models.trees.forecast_kernel import sum_trees
 
         sums = np.zeros((self.depth - shallowest + 1, len(design)))
         panel, state, dummy = design.panel, design.state, design.dummy

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import optuna
 
-from premia_models.stopping import Checkpoint, State, least_error, stop_early
+from premia_models.tuning.stopping import Checkpoint, State, least_error, stop_early
 
 # Hyperband deals trials to its brackets by hashing this, so it must never vary.
 _STUDY_NAME = "premia"

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from premia_explain.contributions import Contributions
-from premia_explain.linear import linear_shap
-from premia_explain.networks import network_shap
 from premia_explain.parts import parts
-from premia_explain.sums import Sum, industries_of, weighted_sums
-from premia_explain.trees import tree_shap
+from premia_explain.shap.contributions import Contributions
+from premia_explain.shap.linear import linear_shap
+from premia_explain.shap.networks import network_shap
+from premia_explain.shap.trees import tree_shap
+from premia_explain.sums import industries_of, weighted_sums
 from premia_features.design import NO_INDUSTRY, Design, Panel
 from premia_features.macro_scaling import MacroScaler
 from premia_models.contract import Predictor
-from premia_models.fitting import Fitted
+from premia_models.fitted import Fitted, WeightedSum
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network
-from premia_models.trees.ensemble import Trees
+from premia_models.trees.forecaster import Trees
 from premia_schemas.arrays import Doubles, Integers
 
 
@@ -45,7 +45,7 @@ def shap_values(forecaster: Predictor, design: Design, rows: Integers, orderings
 
 
 def shap_of_sums(
-    models: Mapping[str, Sum], panel: Panel, rows: Integers, orderings: int, seed: int
+    models: Mapping[str, WeightedSum], panel: Panel, rows: Integers, orderings: int, seed: int
 ) -> Iterator[tuple[str, Contributions]]:
     # Terms may know different industries, so each has room for every code. The base comes last.
     interactions = (1 + panel.macro.shape[1]) * panel.width

@@ -6,11 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from premia_explain.names import INDUSTRY
 from premia_features.design import Design
-from premia_schemas.arrays import Doubles, Integers
-
-# Features are named in lower case, so these collide with none.
-BASE, INDUSTRY = "Base", "Industry"
+from premia_schemas.arrays import Doubles
 
 
 @dataclass(frozen=True)
@@ -33,10 +31,6 @@ class Contributions:
         sums = interactions.reshape(len(self.base), design.state.shape[1], design.panel.width).sum(axis=1)
         named = dict(zip(design.panel.names, sums.T, strict=True))
         return named | ({INDUSTRY: dummies.sum(axis=1)} if design.industries else {})
-
-
-def months_of(design: Design, rows: Integers) -> Integers:
-    return np.searchsorted(design.panel.starts, rows, side="right") - 1
 
 
 def average_stocks(design: Design) -> Doubles:

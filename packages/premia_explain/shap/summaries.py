@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from premia_explain.contributions import INDUSTRY, Contributions
+from premia_explain.names import INDUSTRY
+from premia_explain.shap.contributions import Contributions
 from premia_schemas.arrays import Doubles
 
 

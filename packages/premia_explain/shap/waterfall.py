@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from premia_explain.contributions import INDUSTRY
+from premia_explain.names import INDUSTRY
 
 
 def largest(drivers: pl.DataFrame, count: int) -> list[str]:

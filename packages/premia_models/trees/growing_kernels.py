@@ -1,12 +1,13 @@
-"""Compiled loops for trees. A tree is stored as a heap: node k's children are 2k + 1 and 2k + 2.
+"""Compiled loops that grow a tree. A tree is stored as a heap: node k's children are 2k + 1 and 2k + 2.
 
 Indices are cast to unsigned so that numba leaves out its test for negative ones.
 """
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 from numpy.typing import NDArray
 
+from premia_models.compiled import kernel
 from premia_schemas.arrays import Doubles, Floats, Integers
 
 Codes = NDArray[np.uint8]
@@ -16,9 +17,6 @@ BINS = 256
 # histogram needs a single exact addition for each row.
 COUNT_BITS = 26
 _COUNT_MASK = (1 << COUNT_BITS) - 1
-_BLOCK = 256
-
-kernel = njit(nogil=True, cache=True, error_model="numpy")
 
 
 @kernel
@@ -125,45 +123,3 @@ def grow_tree(
         first[right], end[right] = end[left], end[node]
     cover = (totals & _COUNT_MASK).astype(np.float64)
     return feature, last_left, (totals >> COUNT_BITS) / np.maximum(cover, 1), cover
-
-
-@kernel
-def sum_trees(
-    characteristics: Floats,
-    dummy: Codes,
-    starts: Integers,
-    state: Floats,
-    feature: Integers,
-    threshold: Floats,
-    value: Doubles,
-    depth: int,
-    sums: Doubles,
-) -> None:
-    """Adds every tree's value to `sums`, whose rows are the deepest levels in order, ending at `depth`.
-
-    A row goes right when its predictor is at or above the threshold. Predictors are made as needed.
-    """
-    width = characteristics.shape[1]
-    interactions = width * state.shape[1]
-    columns, states = (feature % width).astype(np.uint32), (feature // width).astype(np.uint32)
-    nodes = np.empty(_BLOCK, np.uint32)
-    for month in range(len(state)):
-        for start in range(starts[month], starts[month + 1], _BLOCK):
-            block = characteristics[start : min(start + _BLOCK, starts[month + 1])]
-            for tree in range(len(feature)):
-                column, macro, cut, worth = columns[tree], states[tree], threshold[tree], value[tree]
-                multipliers, split = state[month], feature[tree]
-                nodes[:] = 0
-                # Level by level, so that the rows' look-ups overlap instead of waiting on each other.
-                for level in range(depth):
-                    for i in range(len(block)):
-                        node = nodes[i]
-                        if split[node] < interactions:
-                            predictor = block[i, column[node]] * multipliers[macro[node]]
-                        else:
-                            predictor = np.float32(dummy[start + i] == split[node] - interactions)
-                        nodes[i] = 2 * node + 1 + (predictor >= cut[node])
-                    if depth - level <= len(sums):
-                        level_sums = sums[len(sums) - depth + level, start:]
-                        for i in range(len(block)):
-                            level_sums[i] += worth[nodes[i]]

@@ -4,7 +4,7 @@ import numpy as np
 from numba import uint32
 from numpy.typing import NDArray
 
-from premia_models.trees.kernels import kernel
+from premia_models.compiled import kernel
 from premia_schemas.arrays import Floats
 
 Indices = NDArray[np.uint32]

@@ -1,0 +1,1 @@
+"""SHAP values: each forecast as a base plus one contribution for each predictor."""

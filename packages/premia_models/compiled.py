@@ -1,0 +1,5 @@
+"""How every numba kernel is compiled: free of the GIL, cached on disk, and dividing by zero as NumPy does."""
+
+from numba import njit
+
+kernel = njit(nogil=True, cache=True, error_model="numpy")

@@ -1,0 +1,1 @@
+"""Chooses among a model's settings by their validation error."""
