@@ -135,3 +135,15 @@ def test_whenever_init_asks_for_a_change_to_an_entry_it_writes_one(tmp_path, mar
     status, _, errors = cli("init", tmp_path / "s", tmp_path / "datashare.csv")
     assert status == 1 and "holds no returns" in errors
     assert "[[inputs]]" in (tmp_path / "s/study.toml").read_text()
+
+
+def test_the_report_says_that_it_is_out_of_date_until_a_run_succeeds(study, cli):
+    good, bad = study.report_path.read_text(), study.folder / "inputs" / "<b>new.csv"
+    bad.write_text("nothing,useful\n1,2\n")
+    assert [cli("run", study.folder)[0] for _ in range(2)] == [1, 1]
+    page = study.report_path.read_text()
+    assert (page.count("Out of date."), "&lt;b&gt;new.csv" in page, "<b>new" in page) == (1, True, False)
+    assert page.endswith(good[good.index("<header>") + len("<header>") :])
+    bad.unlink()
+    assert study.run(progress=False).fitted == []
+    assert "Out of date." not in study.report_path.read_text()

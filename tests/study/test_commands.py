@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from premia import Study
 from premia.actions.reading import TABLES
 from premia.folder.settings_file import resolve_settings
-from premia.outputs.tables import delimited_text
+from premia.outputs.tables import write_delimited
 from premia.steps.analyses import ANALYSES
 from premia_schemas.presets import PRESETS
 from tests.markets import FILES, make_study
@@ -86,7 +86,8 @@ def test_r2_and_the_constant_follow_from_the_exported_tables(finished):
 
 def test_exported_text_is_never_a_formula():
     table = pl.DataFrame({"stock": ["=1+1", "@a", "ok"], "+x": [-1.5, 0, 1]}, strict=False)
-    assert delimited_text(table) == b"stock,'+x\n'=1+1,-1.5\n'@a,0.0\nok,1.0\n"
+    write_delimited(table, text := io.BytesIO())
+    assert text.getvalue() == b"stock,'+x\n'=1+1,-1.5\n'@a,0.0\nok,1.0\n"
 
 
 @pytest.mark.parametrize("preset", PRESETS)

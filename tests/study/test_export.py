@@ -1,5 +1,6 @@
 """Workbooks, LaTeX and figure files."""
 
+import io
 import shutil
 import subprocess
 import zipfile
@@ -14,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 from premia import OutOfDateWarning, PremiaError
 from premia.actions import exporting
-from premia.outputs.tables import delimited_text, write_table
+from premia.outputs.tables import write_delimited, write_table
 from premia_report.paper.escaping import escape
 from tests.markets import set_setting
 
@@ -55,7 +56,8 @@ def test_a_workbook_keeps_every_type_and_its_text_stays_text(tmp_path):
 
 @pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(["=1+1"])])
 def test_text_of_any_type_stays_text_in_a_csv_file(kind):
-    assert delimited_text(pl.DataFrame({"a": pl.Series(["=1+1"], dtype=kind)})) == b"a\n'=1+1\n"
+    write_delimited(pl.DataFrame({"a": pl.Series(["=1+1"], dtype=kind)}), text := io.BytesIO())
+    assert text.getvalue() == b"a\n'=1+1\n"
 
 
 @needs_latex
@@ -122,3 +124,10 @@ def test_a_large_table_is_refused_before_it_is_read(finished, tmp_path, monkeypa
     monkeypatch.delattr(exporting, "read_table")
     with pytest.raises(PremiaError, match=r"the limit for \.tex is 1,000"):
         finished.export(name, tmp_path / "t.tex")
+
+
+@pytest.mark.parametrize("rows", [0, 50_000, 120_001])
+def test_a_csv_file_written_in_blocks_is_the_whole_table(tmp_path, rows):
+    table = pl.DataFrame({"a": pl.int_range(rows, eager=True)})
+    write_table(table, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == table.write_csv()

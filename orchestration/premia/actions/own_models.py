@@ -120,7 +120,7 @@ def _check_forecasts(file: str, tested: pl.DataFrame, years: str, fill_missing: 
         )
     if (gaps := describe_gaps(tested)) and not fill_missing:
         raise InputError(
-            f"In the test years, {years}, {file} {gaps}. Models are compared on the same rows, so add those rows, "
+            f"{file} {gaps}, in the test years, {years}. Models are compared on the same rows, so add those rows, "
             "narrow the test years, or give them the constant's forecast with --fill-missing. If each forecast is "
             "dated the month before the one it is for, use --lag 1."
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from premia.folder.arrivals import wait_for_files
+from premia.folder.report_notice import marking_the_report
 from premia.folder.workspace import Workspace
 from premia.periods import consecutive_runs, describe_years
 from premia.steps.analyses import YEARLY_ANALYSES
@@ -60,7 +61,8 @@ def bring_up_to_date(workspace: Workspace, models: Sequence[str] | None, years: 
 def build_features(workspace: Workspace) -> bool:
     """Whether they had to be built."""
     wait_for_files(workspace.folder, workspace.observer)
-    stale = FEATURES.fresh(workspace) is None
+    with marking_the_report(workspace):
+        stale = FEATURES.fresh(workspace) is None
     if stale:
         _materialize(workspace, [FEATURES], [])
     return stale

@@ -7,6 +7,7 @@ import dagster as dg
 import polars as pl
 
 from premia.assets.resources import as_failure
+from premia.folder.report_notice import marking_the_report
 from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
 from premia_schemas.errors import InputError, LeakError, SettingsError
@@ -72,7 +73,7 @@ def feature_assets(
                 description=cause,
             )
 
-    with as_failure():
+    with as_failure(), marking_the_report(workspace):
         try:
             features = FEATURES.store(workspace)
             FEATURES.splits(workspace)

@@ -1,5 +1,6 @@
 """Commands that read a study's stored tables."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,7 +22,7 @@ def export(
     figures: Annotated[Literal["pdf", "svg"], typer.Option(help="The format of the report's figures.")] = "pdf",
 ) -> None:
     """Write a table to the screen or a file, or the report's tables and figures for a paper."""
-    from premia.outputs.tables import delimited_text
+    from premia.outputs.tables import write_delimited
     from premia.study import Study
 
     study = Study(folder)
@@ -32,7 +33,8 @@ def export(
     elif out:
         study.export(table, out)
     else:
-        typer.echo(delimited_text(study.table(table)), nl=False)
+        write_delimited(study.table(table), sys.stdout.buffer)
+        sys.stdout.flush()
     if study.simulated:
         typer.echo(f"This {'report' if table == 'report' else 'table'} comes from simulated data.", err=True)
 

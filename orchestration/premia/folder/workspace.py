@@ -40,6 +40,8 @@ class Workspace:
 
     @cached_property
     def settings_text(self) -> str:
+        # A newer premia's study has settings unknown here. Its store gives the better message, so it is opened first.
+        _ = self.store
         return read_settings_text(self.folder)
 
     @cached_property
@@ -122,6 +124,7 @@ def locked(workspace: Workspace) -> Iterator[Workspace]:
     """No other run can change it meanwhile. The lock dies with its process, so it never goes stale."""
     from filelock import FileLock, Timeout
 
+    store = workspace.store  # A newer format is refused before anything is written.
     workspace.private_folder.mkdir(exist_ok=True)
     lock = FileLock(workspace.private_folder / "lock", thread_local=False)
     try:
@@ -130,7 +133,7 @@ def locked(workspace: Workspace) -> Iterator[Workspace]:
         workspace.observer.note("Waiting for another run of this study to finish")
         lock.acquire()
     try:
-        workspace.store.clear_staging()
+        store.clear_staging()
         yield workspace
     finally:
         workspace.digests.save()

@@ -33,7 +33,10 @@ class Step(ABC):
 
     @abstractmethod
     def basis(self, workspace: Workspace, year: Year) -> Basis:
-        """Everything the result depends on, by name. Asked only once the steps it needs are fresh."""
+        """Everything the result depends on, by name. Asked only once the steps it needs are fresh.
+
+        The names are hashed too, so rewording one makes every stored result of the step stale.
+        """
 
     @abstractmethod
     def build(self, workspace: Workspace, year: Year) -> None:
