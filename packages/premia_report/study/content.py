@@ -37,6 +37,12 @@ class ReportContent:
         return self.honest_r2["model"].unique(maintain_order=True).to_list()
 
     @property
+    def ensembles(self) -> Sequence[str]:
+        """Those of the models that combine the others."""
+        ensembles: Sequence[str] = self.facts.get("combinations", {}).get("ensembles", ())
+        return ensembles
+
+    @property
     def best_model(self) -> str | None:
         """The one with the highest R², other than the constant."""
         r2 = self.honest_r2.filter(pl.col("model") != CONSTANT_MODEL, group="all").drop_nulls("r2")

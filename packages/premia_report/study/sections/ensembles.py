@@ -17,8 +17,8 @@ CORRELATIONS = {"forecasts": "Forecasts, within the month", "gains": "Monthly ga
 def ensembles(study: ReportContent) -> Iterator[Block]:
     if (facts := study.facts.get("combinations")) is None:
         return
-    if facts["ensembles"]:
-        yield from _against_members(study, facts["ensembles"])
+    if study.ensembles:
+        yield from _against_members(study)
     else:
         yield Paragraph("This study has no ensemble. To add one, list it under models: average, blend or stack, say.")
     yield Sentences("caveats", facts["caveats"])
@@ -32,13 +32,13 @@ def ensembles(study: ReportContent) -> Iterator[Block]:
             yield from blocks(study.tables[name])
 
 
-def _against_members(study: ReportContent, combined: list[str]) -> Iterator[Block]:
+def _against_members(study: ReportContent) -> Iterator[Block]:
     r2 = study.honest_r2.filter(group="all").drop_nulls("r2")
-    members = r2.filter(~pl.col("model").is_in([CONSTANT_MODEL, *combined])).sort("r2")
+    members = r2.filter(~pl.col("model").is_in([CONSTANT_MODEL, *study.ensembles])).sort("r2")
     if members.is_empty():
         return
     best, median = members.row(-1, named=True), members.select(pl.col("r2").median()).item()
-    own = [f"{name} {decimal(value)}" for name, value in r2.select("model", "r2").rows() if name in combined]
+    own = [f"{name} {decimal(value)}" for name, value in r2.select("model", "r2").rows() if name in study.ensembles]
     yield Paragraph(
         f"The median single model has an R² of {decimal(median)}%, and the best, {best['model']}, has "
         f"{decimal(best['r2'])}%, though only hindsight could pick it. Combining them gives: {listed(own)}."

@@ -39,8 +39,8 @@ def explanations(study: ReportContent) -> Iterator[Block]:
 def _leaders(explained: Explained) -> Iterator[str]:
     leaders = explained.mean_shares("characteristic").filter(pl.col("share") > 0).head(_LEADERS)
     if named := [f"{name} ({explained.meanings[name]})" for name in leaders["variable"]]:
-        several = len(explained.models) > 1
-        who = f"The {len(explained.models)} models gain" if several else f"{explained.models[0]} gains"
+        several = len(explained.averaged) > 1
+        who = f"{listed(explained.averaged)} gain{'' if several else 's'}"
         share = percent(float(leaders["share"].sum())) + " on average" * several
         yield f"{who} most from {listed(named)}, with a share of zero-out importance of {share}."
 

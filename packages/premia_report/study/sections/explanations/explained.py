@@ -6,6 +6,8 @@ import polars as pl
 
 from premia_report.study.content import ReportContent
 
+GROUP_NAMES = {"all": "all", "top": "large", "bottom": "small"}
+
 
 class Explained:
     def __init__(self, study: ReportContent) -> None:
@@ -16,14 +18,26 @@ class Explained:
         varying = study.tables["shap"].filter(pl.col("mean_abs") > 0)
         self.models: list[str] = varying["model"].unique(maintain_order=True).to_list()
         """Those that use any predictor."""
+        self.averaged = [model for model in self.models if model not in study.ensembles] or self.models
+        """Those that count in a mean over models. An ensemble would count its members a second time."""
         self.has_groups = {"top", "bottom"} <= set(varying["group"])
 
     def table(self, name: str) -> pl.DataFrame:
         return self.study.tables[name].filter(pl.col("model").is_in(self.models))
 
+    def to_average(self, name: str) -> pl.DataFrame:
+        return self.table(name).filter(pl.col("model").is_in(self.averaged))
+
+    @property
+    def averaged_over(self) -> str:
+        """Whose figures a mean over models holds, for a caption."""
+        if len(self.averaged) == 1:
+            return f"Of {self.averaged[0]}"
+        return "Averaged over the models" + ", ensembles aside" * (self.averaged != self.models)
+
     def mean_shares(self, kind: str) -> pl.DataFrame:
         """variable and share: zero-out importance averaged over the models, largest first."""
-        shares = self.table("importance").filter(method="zero", kind=kind).drop_nulls("share")
+        shares = self.to_average("importance").filter(method="zero", kind=kind).drop_nulls("share")
         means = shares.group_by("variable", maintain_order=True).agg(pl.col("share").mean())
         return means.sort("share", descending=True, maintain_order=True)
 

@@ -68,7 +68,11 @@ def _bars(own: pl.DataFrame, explained: Explained) -> alt.LayerChart:
 def _by_theme(cells: pl.DataFrame, explained: Explained) -> Iterator[Block]:
     cells = cells.drop_nulls("share").with_columns(pl.col("row").replace_strict(explained.theme_of))
     sums = cells.group_by("row", "column", maintain_order=True).agg(pl.col("share").sum())
-    totals = sums.group_by("row", maintain_order=True).agg(pl.col("share").sum())
+    totals = (
+        sums.filter(pl.col("column").is_in(explained.averaged))
+        .group_by("row", maintain_order=True)
+        .agg(pl.col("share").sum())
+    )
     if len(totals) > 1:
         order = totals.sort("share", descending=True, maintain_order=True)["row"].to_list()
         yield Figure(
@@ -79,12 +83,12 @@ def _by_theme(cells: pl.DataFrame, explained: Explained) -> Iterator[Block]:
 
 
 def _through_time(followed: list[str], explained: Explained) -> Iterator[Block]:
-    yearly = explained.table("importance_by_year").filter(group="all", method="zero", kind="characteristic")
+    yearly = explained.to_average("importance_by_year").filter(group="all", method="zero", kind="characteristic")
     cells = yearly.group_by(row="variable", column="test_year", maintain_order=True).agg(pl.col("share").mean())
     if cells["column"].n_unique() > 1:
         cells = cells.sort("column", maintain_order=True)
         yield Figure(
             "Importance through time",
             [Panel(share_map(cells, followed, ("Characteristic", "Test year"), explained.meanings))],
-            "Zero-out share within each test year, in percent, averaged over the models. One year is noisy.",
+            f"Zero-out share within each test year, in percent. {explained.averaged_over}. One year is noisy.",
         )

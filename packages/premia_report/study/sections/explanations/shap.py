@@ -7,12 +7,11 @@ import polars as pl
 from premia_report.blocks import Block, Figure, Heading, Panel, Paragraph
 from premia_report.charts.contributions import beeswarm
 from premia_report.charts.rankings import ranking
-from premia_report.study.sections.explanations.explained import Explained
+from premia_report.study.sections.explanations.explained import GROUP_NAMES, Explained
 from premia_report.study.sections.explanations.meanings import with_meanings
 from premia_report.wording import counted, listed
 
 _BARS, _SWARMS = 20, 10
-_GROUPS = {"all": "all", "top": "large", "bottom": "small"}
 _MEASURE = "Mean |SHAP|, %"
 
 
@@ -25,7 +24,7 @@ def shap(explained: Explained) -> Iterator[Block]:
         "A SHAP value is one predictor's contribution to one forecast, in points of return. From here on the pictures "
         f"are of {listed(models)}, {chosen}. The tables shap and effects have every model."
     )
-    sizes = explained.table("shap").with_columns(pl.col("group").replace(_GROUPS), size=100 * pl.col("mean_abs"))
+    sizes = explained.table("shap").with_columns(pl.col("group").replace(GROUP_NAMES), size=100 * pl.col("mean_abs"))
     yield Figure(
         "Mean absolute SHAP value by characteristic",
         [_by_characteristic(sizes.filter(model=model, level="characteristic"), model, explained) for model in models],

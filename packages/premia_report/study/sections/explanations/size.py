@@ -7,26 +7,25 @@ import polars as pl
 from premia_report.blocks import Block, Column, Figure, Heading, Panel, Paragraph, Table
 from premia_report.charts.rankings import ranking
 from premia_report.columns import names, numbers
-from premia_report.study.sections.explanations.explained import Explained
+from premia_report.study.sections.explanations.explained import GROUP_NAMES, Explained
 from premia_report.wording import decimal, listed
 
 # A theme leans one way if its share differs by this many points, and on that side in this part of the years.
 _LEAST_GAP, _LEAST_YEARS = 3, 0.75
 _NAMED = 3
-_GROUPS = {"all": "all", "top": "large", "bottom": "small"}
 
 
 def _comparisons(explained: Explained) -> dict[str, pl.DataFrame]:
     """By each measure that has both groups and two themes."""
 
     def zero_out(table: str) -> pl.DataFrame:
-        own = explained.table(table).filter(method="zero", kind="characteristic")
+        own = explained.to_average(table).filter(method="zero", kind="characteristic")
         return own.with_columns(name=pl.col("variable").replace_strict(explained.theme_of, return_dtype=pl.String))
 
-    shap = explained.table("shap_by_theme").rename({"theme": "name"})
+    shap = explained.to_average("shap_by_theme").rename({"theme": "name"})
     measures = {
         "zero-out importance": _compared(zero_out("importance_by_group"), zero_out("importance_by_year")),
-        "SHAP values": _compared(shap, explained.table("shap_by_year").filter(level="theme")),
+        "SHAP values": _compared(shap, explained.to_average("shap_by_year").filter(level="theme")),
     }
     return {measure: shares for measure, shares in measures.items() if len(shares) > 1}
 
@@ -38,7 +37,7 @@ def _compared(pooled: pl.DataFrame, yearly: pl.DataFrame) -> pl.DataFrame:
         sums = table.drop_nulls("share").group_by(*keys, "group", "model", maintain_order=True).agg(pl.sum("share"))
         shares = sums.group_by(keys, maintain_order=True).agg(
             (100 * pl.col("share").filter(pl.col("group") == group).mean()).alias(name)
-            for group, name in _GROUPS.items()
+            for group, name in GROUP_NAMES.items()
         )
         return shares.with_columns(gap=pl.col("large") - pl.col("small")).drop_nulls("gap")
 
@@ -79,7 +78,7 @@ def large_against_small(explained: Explained) -> Iterator[Block]:
     for measure, shares in comparisons.items():
         rows = shares.with_columns(meaning=pl.col("name").replace_strict(explained.themes))
         panels.append(Panel(ranking(rows, "Share, %", "all", ["large", "small"]), measure))
-    yield Figure("Each theme's share in large and small stocks", panels, "Averaged over the models.")
+    yield Figure("Each theme's share in large and small stocks", panels, f"{explained.averaged_over}.")
     for measure, shares in comparisons.items():
         agreeing = [f"{some} of {years}" for some, years in shares.select("agreeing", "years").rows()]
         figures = [numbers(column.capitalize(), shares[column], 1) for column in ("large", "small", "gap")]
