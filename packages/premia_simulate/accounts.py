@@ -3,10 +3,9 @@
 from collections.abc import Collection
 
 import numpy as np
-from numpy.typing import NDArray
 
+from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.registry import CHARACTERISTICS, THESIS_CHARACTERISTICS
-from premia_simulate.economy import Floats
 
 # Each is a standard normal score underneath. These tables give its printed scale; any that they do not
 # name is a signed, right-skewed rate.
@@ -40,13 +39,13 @@ class Accounts:
         self._themes = np.unique([entry.theme for entry in known], return_inverse=True)[1]
         self._missing_rates = np.array([_missing_rate(name) for name in self._names])
 
-    def first_scores(self, stocks: int, rng: np.random.Generator) -> Floats:
+    def first_scores(self, stocks: int, rng: np.random.Generator) -> Doubles:
         """An item that a company does not report is NaN, and stays so for the company's life."""
         scores = self._shocks(stocks, rng)
         scores[rng.random(scores.shape) < self._missing_rates] = np.nan
         return scores
 
-    def publish(self, scores: Floats, months_into_year: NDArray[np.int64], rng: np.random.Generator) -> None:
+    def publish(self, scores: Doubles, months_into_year: Integers, rng: np.random.Generator) -> None:
         """Moves, in place, the scores of the companies that report this month."""
         reporting = months_into_year % 3 == 0
         due = self._quarterly | (months_into_year[reporting, None] % 12 == 0)
@@ -54,16 +53,16 @@ class Accounts:
         new = _PERSISTENCE * old + np.sqrt(1 - _PERSISTENCE**2) * self._shocks(len(old), rng)
         scores[reporting] = np.where(due, new, old)
 
-    def characteristics(self, scores: Floats, month: np.datetime64) -> dict[str, Floats]:
+    def characteristics(self, scores: Doubles, month: np.datetime64) -> dict[str, Doubles]:
         # As in the real file, whole columns are empty for the first years: a trap for type inference.
         unpublished = self._quarterly & (month < _FIRST_QUARTERLY_MONTH)
         columns = np.ascontiguousarray(np.where(unpublished, np.nan, scores).T)
         return {name: _on_own_scale(name, score) for name, score in zip(self._names, columns, strict=True)}
 
-    def _shocks(self, stocks: int, rng: np.random.Generator) -> Floats:
+    def _shocks(self, stocks: int, rng: np.random.Generator) -> Doubles:
         shared = rng.standard_normal((stocks, self._themes.max() + 1))[:, self._themes]
         own = rng.standard_normal(shared.shape)
-        shocks: Floats = np.sqrt(_THEME_CORRELATION) * shared + np.sqrt(1 - _THEME_CORRELATION) * own
+        shocks: Doubles = np.sqrt(_THEME_CORRELATION) * shared + np.sqrt(1 - _THEME_CORRELATION) * own
         return shocks
 
 
@@ -73,8 +72,8 @@ def _missing_rate(name: str) -> float:
     return 0.05 if name in THESIS_CHARACTERISTICS else 0.2
 
 
-def _on_own_scale(name: str, score: Floats) -> Floats:
-    values: Floats
+def _on_own_scale(name: str, score: Doubles) -> Doubles:
+    values: Doubles
     if name in _FLAG_THRESHOLDS:
         values = np.heaviside(score - _FLAG_THRESHOLDS[name], 0)
     elif name in _LARGEST_COUNTS:

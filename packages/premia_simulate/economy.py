@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from premia_schemas.arrays import Doubles
 
 FIRST_INDEX_LEVEL = 100.0
 _MEAN_TERM_SPREAD = 0.018
@@ -20,17 +20,17 @@ class Economy:
 
     goyal: pl.DataFrame
     """Values at the month's end, in the `PredictorData` layout."""
-    market_volatility: Floats
-    market_shock: Floats
+    market_volatility: Doubles
+    market_shock: Doubles
     """Standard normal."""
-    risk_free: Floats
+    risk_free: Doubles
     """Earned over the month, at the bill rate of the month before."""
-    term_spread: Floats
+    term_spread: Doubles
     """At the end of the month before, in standard deviations from its mean."""
 
 
 def simulate_economy(months: NDArray[np.datetime64], typical_volatility: float, rng: np.random.Generator) -> Economy:
-    def cycle(persistence: float) -> Floats:
+    def cycle(persistence: float) -> Doubles:
         """A stationary AR(1) series with unit variance."""
         shocks = rng.standard_normal(len(months))
         shocks[1:] *= np.sqrt((1 + persistence) / (1 - persistence))
@@ -72,5 +72,5 @@ def simulate_economy(months: NDArray[np.datetime64], typical_volatility: float, 
     )
 
 
-def _smoothed(values: Floats, persistence: float) -> Floats:
+def _smoothed(values: Doubles, persistence: float) -> Doubles:
     return pl.Series(values).ewm_mean(alpha=1 - persistence, adjust=False).to_numpy()

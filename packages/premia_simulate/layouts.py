@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from premia_simulate.economy import Floats
+from premia_schemas.arrays import Doubles, Integers, Mask
 from premia_simulate.returns import Delistings, Returns
 from premia_simulate.stocks import Stocks
 
@@ -16,7 +16,7 @@ Columns = dict[str, NDArray[Any]]
 _STILL_LISTED = 100
 
 
-def datashare_columns(stocks: Stocks, month: np.datetime64, characteristics: Mapping[str, Floats]) -> Columns:
+def datashare_columns(stocks: Stocks, month: np.datetime64, characteristics: Mapping[str, Doubles]) -> Columns:
     return {
         "permno": stocks.permno,
         "DATE": _last_trading_day(month, len(stocks)),
@@ -25,7 +25,7 @@ def datashare_columns(stocks: Stocks, month: np.datetime64, characteristics: Map
     }
 
 
-def truth_columns(stocks: Stocks, month: np.datetime64, expected: Floats) -> Columns:
+def truth_columns(stocks: Stocks, month: np.datetime64, expected: Doubles) -> Columns:
     return {
         "stock": stocks.permno,
         "month": np.full(len(stocks), _last_day(month)),
@@ -102,8 +102,8 @@ def _stacked(months: Sequence[Columns]) -> pl.DataFrame:
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def _is_unclassified(stocks: Stocks) -> NDArray[np.bool_]:
-    unclassified: NDArray[np.bool_] = stocks.permno % 67 == 0
+def _is_unclassified(stocks: Stocks) -> Mask:
+    unclassified: Mask = stocks.permno % 67 == 0
     return unclassified
 
 
@@ -111,6 +111,6 @@ def _last_day(month: np.datetime64) -> np.datetime64:
     return month + np.timedelta64(1, "M") - np.timedelta64(1, "D")
 
 
-def _last_trading_day(month: np.datetime64, rows: int) -> NDArray[np.int64]:
+def _last_trading_day(month: np.datetime64, rows: int) -> Integers:
     day = np.busday_offset(_last_day(month), 0, roll="backward")
     return np.full(rows, int(str(day).replace("-", "")))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from premia_schemas.arrays import Doubles
 from premia_simulate.accounts import Accounts
-from premia_simulate.economy import Floats, simulate_economy
+from premia_simulate.economy import simulate_economy
 from premia_simulate.layouts import Columns, crsp_columns, datashare_columns, listing_columns, truth_columns
 from premia_simulate.planted import expected_excess_returns, priced_ranks
 from premia_simulate.returns import draw_delistings, draw_returns
@@ -93,7 +94,7 @@ class Market:
         return stocks
 
 
-def _rounded(name: str, values: Floats) -> Floats:
+def _rounded(name: str, values: Doubles) -> Doubles:
     """Values near 1e-9 need more decimals; those that match CRSP's are rounded already."""
     if name in ("mom1m", "mvel1", "mve_ia"):
         return values

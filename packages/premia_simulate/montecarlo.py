@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import Panel
 from premia_features.scaling import scaled_ranks
+from premia_schemas.arrays import Doubles
 
 Case = Literal["a", "b"]
 STOCKS = 200
@@ -49,17 +49,17 @@ def published_r2(case: Case, characteristics: int) -> dict[str, float]:
 @dataclass(frozen=True)
 class Draw:
     panel: Panel
-    true_terms: NDArray[np.float64]
+    true_terms: Doubles
     """The three that expected returns are made of. Only the oracle may see them."""
 
-    def oracle(self, fitted_months: int) -> NDArray[np.float64]:
+    def oracle(self, fitted_months: int) -> Doubles:
         """Least squares on the true terms over the first months: its forecasts for the test months."""
         terms, fitted = np.column_stack([np.ones(len(self.true_terms)), self.true_terms]), fitted_months * STOCKS
         slopes = np.linalg.lstsq(terms[:fitted], self.panel.returns[:fitted])[0]
-        forecasts: NDArray[np.float64] = terms[-WINDOW_MONTHS * STOCKS :] @ slopes
+        forecasts: Doubles = terms[-WINDOW_MONTHS * STOCKS :] @ slopes
         return forecasts
 
-    def r2(self, forecasts: NDArray[np.float64]) -> float:
+    def r2(self, forecasts: Doubles) -> float:
         """In percent, over the test months, against the training months' mean."""
         training, _, test = self.panel.returns.reshape(3, -1)
         return float(100 * (1 - np.sum((test - forecasts) ** 2) / np.sum((test - training.mean()) ** 2)))
@@ -79,9 +79,7 @@ def draw(case: Case, characteristics: int, seed: int, repetition: int) -> Draw:
     return Draw(Panel.of(np.ascontiguousarray(c), returns, np.full(_MONTHS, STOCKS), macro), terms)
 
 
-def _autoregression(
-    persistence: NDArray[np.float64], shape: tuple[int, ...], random: np.random.Generator
-) -> NDArray[np.float64]:
+def _autoregression(persistence: Doubles, shape: tuple[int, ...], random: np.random.Generator) -> Doubles:
     """AR(1) with unit variance throughout, one row a month."""
     series = random.standard_normal((_MONTHS, *shape))
     for month in range(1, _MONTHS):

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from premia_simulate.economy import Floats
+from premia_schemas.arrays import Doubles
 
 EQUITY_PREMIUM = 0.006
 
@@ -39,13 +39,13 @@ UNPRICED_CHARACTERISTIC = "lev"
 """Earns no premium, and is independent of every characteristic that does."""
 
 
-def priced_ranks(characteristics: Mapping[str, Floats]) -> dict[str, Floats]:
+def priced_ranks(characteristics: Mapping[str, Doubles]) -> dict[str, Doubles]:
     """Ranks of the values as printed, missing ones at 0: a study sees all that sets the truth."""
     names = {"mvel1", *(premium.characteristic for premium in PLANTED_PREMIA)}
     return {name: _rank(characteristics[name]) for name in names}
 
 
-def expected_excess_returns(ranks: Mapping[str, Floats], term_spread: float, premium_scale: float) -> Floats:
+def expected_excess_returns(ranks: Mapping[str, Doubles], term_spread: float, premium_scale: float) -> Doubles:
     expected = np.full(len(ranks["mvel1"]), EQUITY_PREMIUM)
     for premium in PLANTED_PREMIA:
         rank = ranks[premium.characteristic]
@@ -62,6 +62,6 @@ def expected_excess_returns(ranks: Mapping[str, Floats], term_spread: float, pre
     return expected
 
 
-def _rank(values: Floats) -> Floats:
+def _rank(values: Doubles) -> Doubles:
     known = pl.Series(values, nan_to_null=True)
     return (2 * known.rank() / (known.count() + 1) - 1).fill_null(0).to_numpy()

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from premia_schemas.arrays import Doubles, Integers, Mask
 from premia_schemas.input_settings import ReadingSettings
-from premia_simulate.economy import Floats
 from premia_simulate.stocks import ARCA, NASDAQ, Stocks
 
 RETURN_DECIMALS = 6
@@ -29,22 +28,22 @@ _STAND_INS = ReadingSettings()
 
 @dataclass(frozen=True)
 class Delistings:
-    code: NDArray[np.int64]
+    code: Integers
     """0 for a stock that stays."""
-    ret: Floats
+    ret: Doubles
     """NaN for a stock that stays, and where the return went unreported."""
-    expected_return: Floats
+    expected_return: Doubles
     """Before it is known who leaves."""
 
 
 @dataclass(frozen=True)
 class Returns:
-    ret: Floats
-    reported: NDArray[np.bool_]
-    realised_variance: Floats
+    ret: Doubles
+    reported: Mask
+    realised_variance: Doubles
 
 
-def draw_delistings(stocks: Stocks, size_rank: Floats, rng: np.random.Generator) -> Delistings:
+def draw_delistings(stocks: Stocks, size_rank: Doubles, rng: np.random.Generator) -> Delistings:
     count = len(stocks)
     failure_rate = _FAILURE_RATE * 0.75 * (1 - size_rank) ** 2
     fate = rng.random(count)
@@ -65,8 +64,8 @@ def draw_delistings(stocks: Stocks, size_rank: Floats, rng: np.random.Generator)
 
 def draw_returns(
     stocks: Stocks,
-    ranks: Mapping[str, Floats],
-    expected_total_return: Floats,
+    ranks: Mapping[str, Doubles],
+    expected_total_return: Doubles,
     delistings: Delistings,
     market_volatility: float,
     market_shock: float,
@@ -77,7 +76,7 @@ def draw_returns(
     # A random variance gives the log return Student-t tails; the cap keeps the return's own variance finite.
     turbulence = np.sqrt((_TAIL_DEGREES - 2) / rng.chisquare(_TAIL_DEGREES, count))
     own_volatility = _OWN_VOLATILITY * stocks.riskiness * np.exp(-0.3 * ranks["mvel1"]) * turbulence
-    sources: list[tuple[Floats | float, Floats | float]] = [
+    sources: list[tuple[Doubles | float, Doubles | float]] = [
         (np.minimum(own_volatility, _LARGEST_VOLATILITY), rng.standard_normal(count)),
         (stocks.beta * market_volatility, market_shock),
         (_INDUSTRY_VOLATILITY, rng.standard_normal(100)[stocks.industry]),

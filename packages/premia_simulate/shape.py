@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from premia_schemas.arrays import Integers
 from premia_schemas.errors import SettingsError
 from premia_schemas.registry import CHARACTERISTICS, THESIS_CHARACTERISTICS
 
@@ -57,11 +58,11 @@ class MarketShape:
     def first_year(self) -> int:
         return self.last_year - self.years + 1
 
-    def stocks_alive(self, months: NDArray[np.datetime64]) -> NDArray[np.int64]:
+    def stocks_alive(self, months: NDArray[np.datetime64]) -> Integers:
         if not self.crsp_counts:
             return np.full(len(months), self.stocks)
         counts = np.interp(1970 + months.astype(int) / 12, list(_CRSP_COUNTS), list(_CRSP_COUNTS.values()))
-        alive: NDArray[np.int64] = np.ceil(counts * self.stocks / counts.max()).astype(np.int64)
+        alive: Integers = np.ceil(counts * self.stocks / counts.max()).astype(np.int64)
         return alive
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
-from numpy.typing import NDArray
 
-from premia_simulate.economy import FIRST_INDEX_LEVEL, Floats
+from premia_schemas.arrays import Doubles, Integers, Mask
+from premia_simulate.economy import FIRST_INDEX_LEVEL
 from premia_simulate.shape import INDUSTRY_CODES
 
 NYSE, AMEX, NASDAQ, ARCA = 1, 2, 3, 4
@@ -17,40 +17,40 @@ _SHARE_CODES = {11: 0.72, 10: 0.14, 12: 0.04, 14: 0.03, 18: 0.03, 31: 0.04}
 class Stocks:
     """One row a stock in every field. Column k of a history is k months before the latest month."""
 
-    permno: NDArray[np.int64]
-    industry: NDArray[np.int64]
-    share_code: NDArray[np.int64]
-    exchange: NDArray[np.int64]
-    months_listed: NDArray[np.int64]
-    beta: Floats
-    riskiness: Floats
-    usual_turnover: Floats
-    price: Floats
-    shares: Floats
+    permno: Integers
+    industry: Integers
+    share_code: Integers
+    exchange: Integers
+    months_listed: Integers
+    beta: Doubles
+    riskiness: Doubles
+    usual_turnover: Doubles
+    price: Doubles
+    shares: Doubles
     """In thousands."""
-    scores: Floats
+    scores: Doubles
     """See `Accounts`."""
-    return_history: Floats
-    turnover_history: Floats
-    dollar_volume_history: Floats
-    latest_variance: Floats
+    return_history: Doubles
+    turnover_history: Doubles
+    dollar_volume_history: Doubles
+    latest_variance: Doubles
     """Realised over the latest month."""
-    usual_variance: Floats
+    usual_variance: Doubles
 
     @property
-    def market_cap(self) -> Floats:
+    def market_cap(self) -> Doubles:
         return self.price * self.shares
 
     def __len__(self) -> int:
         return len(self.permno)
 
-    def replace(self, leaving: NDArray[np.bool_], entering: "Stocks") -> None:
+    def replace(self, leaving: Mask, entering: "Stocks") -> None:
         for name in (field.name for field in fields(self)):
             setattr(self, name, np.concatenate([getattr(self, name)[~leaving], getattr(entering, name)]))
 
 
 def list_stocks(
-    scores: Floats, first_permno: int, industries: int, index_level: float, rng: np.random.Generator
+    scores: Doubles, first_permno: int, industries: int, index_level: float, rng: np.random.Generator
 ) -> Stocks:
     """New stocks, one for each row of `scores`, with a price and no history."""
     count = len(scores)

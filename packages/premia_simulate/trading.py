@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from premia_simulate.economy import Floats
+from premia_schemas.arrays import Doubles
 from premia_simulate.returns import Returns
 from premia_simulate.stocks import Stocks
 
@@ -28,14 +28,14 @@ def record_month(stocks: Stocks, returns: Returns, rng: np.random.Generator) -> 
     stocks.dollar_volume_history = _pushed(stocks.dollar_volume_history, 1000 * turnover * stocks.market_cap)
 
 
-def trading_characteristics(stocks: Stocks, rng: np.random.Generator) -> dict[str, Floats]:
+def trading_characteristics(stocks: Stocks, rng: np.random.Generator) -> dict[str, Doubles]:
     """For the coming month. There are no simulated days, so daily statistics are drawn around their means."""
 
-    def noise(spread: float) -> Floats:
+    def noise(spread: float) -> Doubles:
         return rng.lognormal(0, spread, len(stocks))
 
-    def compounded(first_lag: int, last_lag: int) -> Floats:
-        gross: Floats = np.prod(1 + stocks.return_history[:, last_lag - 1 : first_lag], axis=1)
+    def compounded(first_lag: int, last_lag: int) -> Doubles:
+        gross: Doubles = np.prod(1 + stocks.return_history[:, last_lag - 1 : first_lag], axis=1)
         return gross - 1
 
     latest_return = stocks.return_history[:, 0]
@@ -73,12 +73,12 @@ def trading_characteristics(stocks: Stocks, rng: np.random.Generator) -> dict[st
     }
 
 
-def _pushed(history: Floats, latest: Floats) -> Floats:
+def _pushed(history: Doubles, latest: Doubles) -> Doubles:
     return np.column_stack([latest, history[:, :-1]])
 
 
-def _industry_mean(stocks: Stocks, values: Floats) -> Floats:
+def _industry_mean(stocks: Stocks, values: Doubles) -> Doubles:
     totals = np.bincount(stocks.industry, np.nan_to_num(values))
     counts = np.bincount(stocks.industry, ~np.isnan(values))
-    means: Floats = (totals / np.where(counts > 0, counts, np.nan))[stocks.industry]
+    means: Doubles = (totals / np.where(counts > 0, counts, np.nan))[stocks.industry]
     return means
