@@ -68,3 +68,11 @@ def test_a_lead_of_over_two_points_is_suspect_on_real_data_only():
 def test_says_when_a_few_rows_decide_the_result():
     study = study_of(["mean", "pls"], scored=by_hand([0.3] * 10 + [0.1] * 10, pls=0.1))
     assert "10 rows hold 90.0% of all squared returns. Without them the R² of pls is 100.00%." in said(study)
+
+
+@pytest.mark.parametrize(("p_holm", "is_level"), [(0.06, True), (0.04, False)])
+def test_says_which_models_the_best_cannot_be_told_from(p_holm, is_level):
+    study = with_results()
+    pair = pl.DataFrame([("pls", "rf", -2.5, 0.01, p_holm, 360)], schema=study.tables["dm"].schema, orient="row")
+    study = replace(study, tables=study.tables | {"dm": pl.concat([study.tables["dm"], pair])})
+    assert ("The lead of pls over rf is not significant." in said(study)) == is_level

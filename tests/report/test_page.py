@@ -109,3 +109,8 @@ def test_a_hopeless_model_does_not_flatten_the_other_bars(values, limits, is_cut
 def test_numbers_have_no_negative_zero_and_p_is_never_zero():
     assert [decimal(value) for value in (-0.001, -1234.5, None)] == ["0.00", "−1,234.50", "–"]
     assert [p_value(p) for p in (0.0, 0.0312)] == ["< 0.001", "0.031"]
+
+
+def test_the_scored_models_are_described_in_their_order():
+    study = replace(STUDY, descriptions={"rf": "A forest.", "pls": "Least squares.", "nn5": "Not scored."})
+    assert columns(study, "The models") == {"Model": ["pls", "rf"], "What it is": ["Least squares.", "A forest."]}

@@ -34,7 +34,7 @@ def row_of_pls(blocks, title):
 def test_each_harder_rule_shows_its_own_sharpe_ratio():
     shown = row_of_pls(portfolios(STUDY), "Value-weighted Sharpe ratios")
     for title, (column, universe, scenario) in {
-        "As above": ("sharpe", "all", "base"),
+        "Before costs": ("sharpe", "all", "base"),
         "After costs": ("net_sharpe", "all", "base"),
         "Without microcaps": ("sharpe", "no_microcaps", "base"),
         "Without them, after costs": ("net_sharpe", "no_microcaps", "base"),

@@ -25,6 +25,8 @@ class ReportContent:
     versions: Mapping[str, str]
     facts: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """What each step recorded beside its tables, by the step's name."""
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    """What each model is, in a sentence."""
 
     @property
     def honest_r2(self) -> pl.DataFrame:

@@ -16,6 +16,6 @@ def _facts(study: ReportContent) -> dict[str, str]:
     facts = {"Preset": study.preset}
     if years := study.tables["r2_by_year"]["test_year"].to_list():
         facts["Test years"] = year_span(min(years), max(years))
-        facts["Models"] = str(len(study.models))
+        facts["Models"] = f"{len(study.models) - 1} and the constant" if study.models[1:] else "the constant"
         facts["Stock-months scored"] = f"{study.honest_r2.filter(group='all')['rows'][0]:,}"
     return facts

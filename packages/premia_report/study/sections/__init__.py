@@ -12,12 +12,14 @@ from premia_report.study.sections.diebold_mariano import diebold_mariano
 from premia_report.study.sections.ensembles import ensembles
 from premia_report.study.sections.explanations import explanations
 from premia_report.study.sections.findings import findings
+from premia_report.study.sections.models import models
 from premia_report.study.sections.portfolios import portfolios
 from premia_report.study.sections.provenance import provenance
 from premia_report.study.sections.published import published
 
 SECTIONS: dict[str, Callable[[ReportContent], Iterator[Block]]] = {
     "Findings": findings,
+    "Models": models,
     "Data": data,
     "Accuracy": accuracy,
     "Diebold-Mariano": diebold_mariano,

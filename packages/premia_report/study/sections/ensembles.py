@@ -11,6 +11,7 @@ from premia_report.study.content import ReportContent
 from premia_report.wording import counted, decimal, decimals, listed
 from premia_schemas.result_tables import CONSTANT_MODEL
 
+VOTES = ("vote", "overrule")
 CORRELATIONS = {"forecasts": "Forecasts, within the month", "gains": "Monthly gains over the constant"}
 
 
@@ -20,7 +21,7 @@ def ensembles(study: ReportContent) -> Iterator[Block]:
     if study.ensembles:
         yield from _against_members(study)
     else:
-        yield Paragraph("This study has no ensemble. To add one, list it under models: average, blend or stack, say.")
+        yield Paragraph("This study has no ensemble. To add one, put blend, say, under models in study.toml.")
     yield Sentences("caveats", facts["caveats"])
     for name, blocks in (
         ("model_correlations", _correlations),
@@ -98,6 +99,7 @@ def _weights(weights: pl.DataFrame) -> Iterator[Block]:
 
 
 def _hit_rates(rates: pl.DataFrame) -> Iterator[Block]:
+    has_vote = rates["model"].is_in(VOTES).any()
     yield Table(
         "Hit rates",
         [
@@ -106,7 +108,7 @@ def _hit_rates(rates: pl.DataFrame) -> Iterator[Block]:
             numbers("Standard error", rates["standard_error"]),
         ],
         "How often a model puts a stock on the right side of the month's median, averaged over months. A coin scores "
-        "50. Judge a vote by this: its forecast holds only its verdict, so its deciles are two halves.",
+        "50." + " Judge a vote by this: its forecast holds only its verdict, so its deciles are two halves." * has_vote,
     )
 
 

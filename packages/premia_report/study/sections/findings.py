@@ -30,13 +30,15 @@ def findings(study: ReportContent) -> Iterator[Block]:
         yield Sentences("findings", [only])
         return
     is_ahead = r2[best] - constant > SMALLEST_LEAD
-    tests = both_ways(study.tables["dm"]).filter(model_a=CONSTANT_MODEL)
+    pairs = both_ways(study.tables["dm"])
+    tests = pairs.filter(model_a=CONSTANT_MODEL)
     yield Sentences(
         "findings",
         [
             _best_model(best, r2[best], constant, is_ahead),
             _significance(best, tests.filter(model_b=best), is_ahead),
             *_other_models(tests.filter(pl.col("model_b") != best)),
+            *(_level_with(best, pairs) if is_ahead else ()),
             *_interval(study, best),
             *_groups(study, best),
             *_largest_rows(study, best),
@@ -101,10 +103,19 @@ def _other_models(tests: pl.DataFrame) -> Iterator[str]:
         yield f"Of the others, {'; '.join(clauses)}."
 
 
+def _level_with(best: str, pairs: pl.DataFrame) -> Iterator[str]:
+    rivals = pairs.filter(pl.col("model_a") != CONSTANT_MODEL, pl.col("p").is_not_null(), model_b=best)
+    if level := rivals.filter(~pl.col("significant"))["model_a"].to_list():
+        yield f"The lead of {best} over {listed(level)} is not significant."
+
+
 def _interval(study: ReportContent, best: str) -> Iterator[str]:
     r2, low, high = study.tables["r2_over_mean"].filter(model=best).select("r2", "low", "high").row(0)
     if low is not None:
-        yield f"Measured over the constant, {best} scores {decimal(r2)}% (95% interval {span(low, high)})."
+        yield (
+            f"Measured against the constant instead of zero, the R² of {best} is {decimal(r2)}% "
+            f"(95% interval {span(low, high)})."
+        )
 
 
 def _groups(study: ReportContent, best: str) -> Iterator[str]:

@@ -50,11 +50,6 @@ def _caveats(explained: Explained) -> Iterator[str]:
         "These describe the models, and show no cause. Correlated characteristics share their credit, and a model "
         "that forecasts badly has explanations all the same."
     )
-    if explained.has_groups:
-        yield (
-            "A theme's share is relative. Where one theme matters more for small stocks, the others' shares are "
-            "higher for large stocks, even if their premia are the same in both."
-        )
     sampled = explained.table("shap").group_by("group").agg(pl.col("sampled").max())
     counts = dict(sampled.rows())
     groups = f", {counts['top']:,} of them large stocks and {counts['bottom']:,} small" if explained.has_groups else ""

@@ -16,8 +16,8 @@ def extremes(explained: Explained) -> Iterator[Block]:
     yield Heading("The best and worst forecasts")
     yield Paragraph(
         "By absolute error, in each model's best year by R² of those in which it tells stocks apart. "
-        "The error is nearly all in the return, so the best are "
-        "lucky and the worst are stocks that moved most. The command premia explain shows any other stock and month."
+        "The error is nearly all in the return, so the best are lucky and the worst are stocks that moved most. "
+        "The command premia explain shows any other stock and month."
     )
     for (end,), rows in explained.study.tables["shap_extremes"].group_by("extreme", maintain_order=True):
         decisions, waterfalls = [], []

@@ -78,7 +78,8 @@ def _by_theme(cells: pl.DataFrame, explained: Explained) -> Iterator[Block]:
         yield Figure(
             "Importance by theme",
             [Panel(share_map(sums, order, ("Theme", "Model"), explained.themes))],
-            "The sum of its characteristics' zero-out shares, in percent. Themes are model-labelled.",
+            "The sum of its characteristics' zero-out shares, in percent. The themes are model-labelled: a language "
+            "model grouped the characteristics.",
         )
 
 

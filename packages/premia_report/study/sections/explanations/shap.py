@@ -19,7 +19,8 @@ def shap(explained: Explained) -> Iterator[Block]:
     if not (models := explained.pictured):
         return
     yield Heading("SHAP values")
-    chosen = "as the setting pictured asks" if explained.settings["pictured"] else "the best by R², ensembles aside"
+    by_default = "the best by R²" + ", ensembles aside" * bool(explained.study.ensembles)
+    chosen = "as the setting pictured asks" if explained.settings["pictured"] else by_default
     yield Paragraph(
         "A SHAP value is one predictor's contribution to one forecast, in points of return. From here on the pictures "
         f"are of {listed(models)}, {chosen}. The tables shap and effects have every model."

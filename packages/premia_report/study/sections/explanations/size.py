@@ -12,6 +12,8 @@ from premia_report.wording import decimal, listed
 
 # A theme leans one way if its share differs by this many points, and on that side in this part of the years.
 _LEAST_GAP, _LEAST_YEARS = 3, 0.75
+# A share also rises when other themes' shares fall, so the theme's own SHAP values must be this many times larger.
+_LEAST_RATIO = 1.1
 _NAMED = 3
 
 
@@ -49,13 +51,25 @@ def _compared(pooled: pl.DataFrame, yearly: pl.DataFrame) -> pl.DataFrame:
 
 def size_answer(explained: Explained) -> Iterator[str]:
     for measure, shares in _comparisons(explained).items():
-        steady = shares.filter(pl.col("gap").abs() >= _LEAST_GAP, pl.col("agreeing") >= _LEAST_YEARS * pl.col("years"))
-        if steady.is_empty():
-            yield f"By {measure}, no theme's share is steadily different in large and small stocks."
-            continue
-        large = _named(steady.filter(pl.col("gap") > 0).select("name", "large", "small"))
-        small = _named(steady.filter(pl.col("gap") < 0).select("name", "small", "large").reverse())
-        yield f"By share of {measure}, {large} more for large stocks than for small, and {small} more for small."
+        steady = shares.filter(pl.col("agreeing") >= _LEAST_YEARS * pl.col("years"))
+        large, small = (_leaning(steady, explained, *groups) for groups in (("top", "bottom"), ("bottom", "top")))
+        if large.is_empty() and small.is_empty():
+            yield f"By {measure}, no theme steadily matters more for large stocks or for small."
+        else:
+            yield (
+                f"By share of {measure}, {_named(large)} more for large stocks than for small, and {_named(small)} "
+                "more for small."
+            )
+
+
+def _leaning(shares: pl.DataFrame, explained: Explained, group: str, other: str) -> pl.DataFrame:
+    """The themes that matter more in `group`, widest gap first: name, share there, and share in the other."""
+    size, of = pl.col("mean_abs"), pl.col("group")
+    is_larger = size.filter(of == group).mean() >= _LEAST_RATIO * size.filter(of == other).mean()
+    larger = explained.to_average("shap_by_theme").filter(is_larger.over("theme"))["theme"].to_list()
+    here, there = pl.col(GROUP_NAMES[group]), pl.col(GROUP_NAMES[other])
+    leaning = shares.filter(here - there.clip(lower_bound=0) >= _LEAST_GAP, pl.col("name").is_in(larger) | (there <= 0))
+    return leaning.sort(there - here, maintain_order=True).select("name", here, there)
 
 
 def _named(themes: pl.DataFrame) -> str:
@@ -72,7 +86,8 @@ def large_against_small(explained: Explained) -> Iterator[Block]:
         "Zero-out importance says where a theme makes the forecasts better. SHAP values say where it moves them, "
         "rightly or not, and are larger in a group whose characteristics are more extreme. A theme is named above if "
         f"its shares differ by {_LEAST_GAP} points or more, on the same side in {_LEAST_YEARS:.0%} of the test years. "
-        "That is a description and no test."
+        "Shares are relative, so one theme's rise lowers the rest. A named theme must therefore also have SHAP values "
+        f"{_LEAST_RATIO - 1:.0%} larger on that side, or be of no help on the other. That is a description and no test."
     )
     panels = []
     for measure, shares in comparisons.items():

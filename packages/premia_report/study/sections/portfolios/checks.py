@@ -49,7 +49,7 @@ def robustness(study: ReportContent) -> Iterator[Block]:
     facts, small = study.facts["portfolios"], microcaps_text(study)
     counts, loss = facts["counts"], f"{-100 * facts['delisting_return']:g}%"
     checks = {
-        "As above": ("all", "base", "sharpe"),
+        "Before costs": ("all", "base", "sharpe"),
         "After costs": ("all", "base", "net_sharpe"),
         f"Without {small}": ("no_microcaps", "base", "sharpe"),
         "Without them, after costs": ("no_microcaps", "base", "net_sharpe"),
@@ -93,6 +93,9 @@ def _microcap_rule(counts: dict[str, int]) -> str:
 def alphas(study: ReportContent) -> Iterator[Block]:
     yield Heading("Factor alphas")
     parts = by_weighting(study, "alphas", universe="all")
+    if not parts and study.simulated:
+        yield Paragraph("Alphas need French's factors, which a simulated market does not have.")
+        return
     if not parts:
         too_few = "The factor file must hold the market factor for at least 24 of the test months, and does not."
         yield Paragraph(study.facts["portfolios"].get("absent", too_few))
