@@ -8,20 +8,12 @@ from pathlib import Path
 
 import xxhash
 
-from premia_schemas.file_names import is_data_file
+from premia_schemas.file_names import files_under
 from premia_store.atomic import write_atomically
 from premia_store.fingerprints import fingerprint
 
 # A file can change again within one tick of its clock without its times showing it.
 _SETTLED_NS = 2_000_000_000
-
-
-def files_under(path: Path) -> list[Path]:
-    """The file itself, or those of a folder's files that can hold data."""
-    if not path.is_dir():
-        return [path]
-    found = (file for file in path.rglob("*") if file.is_file())
-    return sorted(file for file in found if all(map(is_data_file, file.relative_to(path).parts)))
 
 
 def stamps(path: Path) -> list[list[int]]:

@@ -1,4 +1,4 @@
-from premia_store.digests import files_under
+from premia_schemas.file_names import files_under
 
 
 def test_scripts_and_pictures_among_data_files_are_passed_over(tmp_path):

@@ -10,7 +10,7 @@ from premia.folder.settings_file import SETTINGS_FILE
 from premia.folder.workspace import Workspace
 from premia.process.progress import Observer
 from premia_schemas.errors import PremiaError
-from premia_store.digests import files_under
+from premia_schemas.file_names import files_under
 
 # How long files must have been still before a run that nobody is watching reads them.
 QUIET_SECONDS = 10

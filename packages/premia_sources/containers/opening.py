@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, cast
 
 from premia_schemas.errors import InputError
-from premia_schemas.file_names import is_data_file
+from premia_schemas.file_names import files_under, is_data_file
 from premia_schemas.input_settings import InputFile
 from premia_sources.containers import limits
 from premia_sources.containers.table import Table, blaming
@@ -48,8 +48,7 @@ def open_tables(name: str, entry: InputFile, keys: Collection[str]) -> list[Tabl
         if not path.exists():
             raise InputError(f"{path} does not exist. Correct the path, or remove it from the inputs.")
         if path.is_dir():
-            found = (member for member in path.rglob("*") if member.is_file())
-            members = sorted(member for member in found if all(map(is_data_file, member.relative_to(path).parts)))
+            members = files_under(path)
             limits.check_count(name, len(members), limits.MAX_FILES, "files")
             named = {f"{name}/{member.relative_to(path).as_posix()}": member for member in members}
             files = [file for member_name, member in named.items() for file in _unpacked(member_name, member)]
