@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from premia_evaluation.scored_rows import ScoredRows, month_slices, run_starts
+from premia_evaluation.scored_rows import ScoredRows, month_slices
+from premia_features.ties import find_ties
 from premia_schemas.arrays import Doubles
 
 # A spread this small beside the values themselves is float32 rounding, not an order.
@@ -32,9 +33,7 @@ def is_flat(values: Doubles) -> bool:
 
 def _unit_ranks(values: Doubles) -> Doubles:
     """Ranks with ties averaged, centred and scaled to length one: their inner product is the correlation."""
-    order = np.argsort(values)
-    starts = run_starts(values[order])
-    ties = np.diff(starts, append=len(values))
+    order, firsts, sizes = find_ties(values)
     ranks = np.empty(len(values))
-    ranks[order] = np.repeat(starts + (ties - len(values)) / 2, ties)
+    ranks[order] = np.repeat(firsts + (sizes - len(values)) / 2, sizes)
     return ranks / math.sqrt((ranks**2).sum())

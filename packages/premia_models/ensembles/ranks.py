@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.design import Panel
+from premia_features.ties import Ties, find_ties
 from premia_models.ensembles.contract import Combiner, Rule, Scores, Starts
 from premia_models.ensembles.weights import AverageOptions, average_weights, combine, learn_nothing
 from premia_schemas.arrays import Doubles
@@ -18,7 +18,7 @@ _DECIMALS = 12
 def ranks(values: Doubles, starts: Starts | None = None) -> Doubles:
     """Between 0 and 1, within each month or over all rows. Ties share their mean rank, and the middle is ½."""
     ranked = np.empty(len(values))
-    for rows, order, firsts, sizes in _ties(values, starts):
+    for rows, (order, firsts, sizes) in _monthly_ties(values, starts):
         ranked[rows][order] = np.repeat((firsts + sizes / 2) / len(order), sizes)
     return ranked
 
@@ -31,19 +31,16 @@ def rank_average(scores: Scores, weights: Mapping[str, float] | None = None, sta
 def in_order_of(scores: Doubles, values: Doubles, starts: Starts) -> Doubles:
     """Each month's `values`, dealt out again so that a higher score gets a higher one. Ties share their mean."""
     dealt = np.empty(len(values))
-    for rows, order, firsts, sizes in _ties(scores, starts):
+    for rows, (order, firsts, sizes) in _monthly_ties(scores, starts):
         ordered = np.sort(values[rows])
         # Measured from the lowest, so that equal values stay exactly equal.
         dealt[rows][order] = ordered[0] + np.repeat(np.add.reduceat(ordered - ordered[0], firsts) / sizes, sizes)
     return dealt
 
 
-def _ties(values: Doubles, starts: Starts | None) -> Iterator[tuple[slice, NDArray[np.intp], Starts, Starts]]:
-    """For each month: its rows, their order, and where each run of equal values begins in it, with its size."""
+def _monthly_ties(values: Doubles, starts: Starts | None) -> Iterator[tuple[slice, Ties]]:
     for start, end in pairwise([0, len(values)] if starts is None else starts.tolist()):
-        order = values[start:end].argsort()
-        firsts = np.flatnonzero(np.diff(values[start:end][order], prepend=np.nan) != 0)
-        yield slice(start, end), order, firsts, np.diff(firsts, append=end - start)
+        yield slice(start, end), find_ties(values[start:end])
 
 
 def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Doubles:
