@@ -10,11 +10,11 @@ from premia_features.scaling import scaled_ranks
 from premia_schemas.cluster_settings import TableScale
 from premia_schemas.errors import InputError
 from premia_sources.any_table import AnyTable, fit_encoding
-from premia_sources.column_names import USUAL_NAMES, bare_name
+from premia_sources.any_table.owners import possible_owners
+from premia_sources.column_names import bare_name
 
 MOST_VARIABLES = 1000
 LARGEST_VALUE = 1e30
-_TIMES = {*USUAL_NAMES["date"], "year", "fyear"}
 # A few far rows would take clusters for themselves, and stretch the gap statistic's box until it saw no others.
 TRIM, FURTHEST = 0.01, 4
 
@@ -71,11 +71,5 @@ def _spelled(name: str, ids: pl.DataFrame) -> str:
 
 
 def _likeliest_owner(table: AnyTable) -> str | None:
-    """The firm, or else the identifier with the most values. A column that had no name is a row number."""
-    if (firm := table.firm) is not None:
-        return firm.name
-    untimed = [
-        column for column in table.ids if not column.dtype.is_temporal() and bare_name(column.name) not in _TIMES
-    ]
-    named = [column for column in untimed if not column.name.startswith("column ")]
-    return max(named, key=lambda column: column.n_unique()).name if named else None
+    owners = possible_owners(table)
+    return max(owners, key=lambda column: column.n_unique()).name if owners else None

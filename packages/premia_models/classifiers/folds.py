@@ -10,6 +10,7 @@ from premia_models.classifiers.contract import Rows
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import InputError
 from premia_sources.any_table import AnyTable
+from premia_sources.any_table.owners import possible_owners
 
 FEWEST_EVENTS = 10
 """Of each class, in a table; and in the rows before the first period that is tested."""
@@ -21,9 +22,10 @@ _FEWEST_FIRMS = 20
 
 
 def repeating_firm(table: AnyTable) -> pl.Series | None:
-    """The column that seems to name firms, if some have several rows and there are enough to deal into folds."""
-    firm = table.firm
-    return firm if firm is not None and _FEWEST_FIRMS <= firm.drop_nulls().n_unique() < firm.count() else None
+    """The identifier that joins most rows together, of those with enough values to deal into folds."""
+    counted = [(column.drop_nulls().n_unique(), column) for column in possible_owners(table)]
+    repeating = [(values, column) for values, column in counted if _FEWEST_FIRMS <= values < column.count()]
+    return max(repeating, key=lambda pair: pair[1].count() - pair[0])[1] if repeating else None
 
 
 def group_codes(column: pl.Series) -> Rows:
