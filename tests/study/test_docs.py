@@ -68,11 +68,21 @@ def follow(market, tmp_path, monkeypatch, cli):
             elif language == "python":
                 run_python(code)
             elif language == "toml":
-                settings = Path(re.search(r"`(\S+\.toml)`", before)[1])
-                settings.write_text(f"{settings.read_text(encoding='utf-8')}\n{code}", encoding="utf-8")
+                edit_settings(Path(re.search(r"`(\S+\.toml)`", before)[1]), code)
         return printed
 
     return run
+
+
+def edit_settings(path, code):
+    """A section is added at the end, and a bare line replaces that of the same key."""
+    text = path.read_text(encoding="utf-8")
+    if code.startswith("["):
+        text += f"\n{code}"
+    else:
+        text, replaced = re.subn(rf"^{code.split()[0]} = .*\n", code, text, flags=re.MULTILINE)
+        assert replaced == 1
+    path.write_text(text, encoding="utf-8")
 
 
 def run_python(code):
@@ -86,9 +96,11 @@ def test_the_readmes_study_runs(follow):
 
 
 def test_the_tutorial_with_no_data(follow):
-    _, explained, audit, r2, _, again = follow("docs/tutorial.md", "With no data")
+    _, explained, audit, r2, ranking, status, _ = follow("docs/tutorial.md", "With no data")
     assert ("June 2016" in explained, "The audit passed" in audit, "\npls,monthly,all," in r2) == (True, True, True)
-    assert "Everything was up to date" in again
+    assert "December 2016" in ranking
+    assert re.findall(r"(\w+) +(?:[\d-]+ +)?(?:stale|missing)", status) == ["portfolios"]
+    assert "100 basis points" in Path("premia-demo/report.html").read_text(encoding="utf-8")
 
 
 def test_the_tutorial_with_the_papers_files(follow):
@@ -118,6 +130,18 @@ def test_the_python_example_runs():
     assert set(names["r2"]["model"]) == {"mean", "pls"}
     assert names["ranking"]["rank"][0] == 1
     assert names["known"]["mvel1"].item() > 1
+
+
+def test_the_simulations_examples_run(follow):
+    follow("docs/simulation.md", "Making one")
+    stocks = [pl.read_parquet(f"{name}/truth.parquet")["month"].unique_counts()[0] for name in ("market", "tiny")]
+    assert stocks == [600, 60]
+
+
+@pytest.mark.usefixtures("follow")
+def test_the_reports_example_runs():
+    names = run_python(re.search(r"```python\n(.*?)```", page("docs/report.md"), re.DOTALL)[1])
+    assert "R² &lt; 1%" in names["html"]
 
 
 def test_the_reference_pages_list_every_command_call_table_and_section():

@@ -1,4 +1,4 @@
-"""Out-of-sample R², cut several ways, and rank correlation."""
+"""R² pooled over all the test years, cut several ways, and rank correlation."""
 
 from collections.abc import Iterator
 
@@ -6,32 +6,13 @@ import polars as pl
 
 from premia_report.blocks import Block, Column, Figure, Heading, Panel, Paragraph, Sentences, Table
 from premia_report.charts.bars import axis_limits, bars, cut_note
-from premia_report.charts.heat_map import heat_map
 from premia_report.columns import names, numbers, scores
 from premia_report.study.content import ReportContent
-from premia_report.wording import decimal, decimals, listed, percent, span
+from premia_report.wording import listed, percent, span
 from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS
 
 GROUP_TITLES = {"all": "All stocks", "top": "Largest", "bottom": "Smallest"}
 R2_TITLE = "R² (%)"
-
-
-def accuracy(study: ReportContent) -> Iterator[Block]:
-    yield Paragraph(
-        "R² is the share of squared excess returns that the forecasts account for, pooled over every test "
-        f"row. A forecast of zero scores 0. The constant forecast, {CONSTANT_MODEL}, often scores more just "
-        "because stocks rise on average, so it is the one to beat."
-    )
-    yield Sentences("caveats", study.accuracy_notes)
-    if not study.models:
-        yield Paragraph("Accuracy needs test rows with a return, and this study has none yet.")
-        return
-    yield from _by_group(study.honest_r2)
-    if len(study.models) > 1:
-        yield from _over_the_constant(study.tables["r2_over_mean"])
-    yield from _over_time(study)
-    yield from _extreme_returns(study)
-    yield from _compounded(study.tables["r2"].filter(horizon="compounded"))
 
 
 def _groups(r2: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -45,7 +26,7 @@ def _r2_table(title: str, r2: pl.DataFrame, unit: str) -> Table:
     return Table(title, [names("Model", r2.filter(group="all")["model"]), *columns], f"{unit}: {sizes}.")
 
 
-def _by_group(r2: pl.DataFrame) -> Iterator[Block]:
+def by_group(r2: pl.DataFrame) -> Iterator[Block]:
     groups, limits = _groups(r2), axis_limits(r2["r2"])
     panels = [
         Panel(bars(part.select(name="model", value="r2"), R2_TITLE, limits, muted=CONSTANT_MODEL), group)
@@ -66,7 +47,7 @@ def _by_group(r2: pl.DataFrame) -> Iterator[Block]:
     yield _r2_table(title, r2, "Stock-months scored")
 
 
-def _over_the_constant(table: pl.DataFrame) -> Iterator[Block]:
+def over_the_constant(table: pl.DataFrame) -> Iterator[Block]:
     table = table.filter(pl.col("model") != CONSTANT_MODEL)
     extent = pl.concat([table["r2"], table["low"], table["high"]])
     yield Heading("Over the constant")
@@ -82,39 +63,7 @@ def _over_the_constant(table: pl.DataFrame) -> Iterator[Block]:
     yield Table(title, [names("Model", table["model"]), scores("R²", table["r2"]), intervals], half_width=True)
 
 
-def _over_time(study: ReportContent) -> Iterator[Block]:
-    by_year, by_decade = study.tables["r2_by_year"], study.tables["r2_by_decade"]
-    cells = by_year.select(
-        row="model",
-        column=pl.col("test_year").cast(pl.String),
-        value="r2",
-        label=pl.Series(decimals(by_year["r2"])),
-    )
-    years = cells["column"].unique().sort().to_list()
-    limit = by_year["r2"].abs().quantile(0.9, "higher") or 1
-    chart = heat_map(
-        cells, study.models, years, titles=("Model", "Year", R2_TITLE), limit=limit, every_column_named=False
-    )
-    yield Heading("Over time")
-    yield Paragraph(
-        "A year's R² depends heavily on whether the market rose, which moves every model together. Compare a "
-        f"model with {CONSTANT_MODEL} in the same year."
-    )
-    title = "R² by test year (%)"
-    yield Figure(title, [Panel(chart)], f"Colours are strongest at ±{decimal(limit)} and beyond.")
-    columns = [numbers(model, by_year.filter(model=model).sort("test_year")["r2"]) for model in study.models]
-    yield Table(title, [names("Year", years), *columns], for_reference=True)
-    decades = by_decade["decade"].unique().sort()
-    if len(decades) > 1:
-        columns = [scores(f"{decade}s", by_decade.filter(decade=decade)["r2"]) for decade in decades]
-        yield Table(
-            "R² by decade (%)",
-            [names("Model", study.models), *columns],
-            "Only test years count, so the first and last decades may be short.",
-        )
-
-
-def _extreme_returns(study: ReportContent) -> Iterator[Block]:
+def extreme_returns(study: ReportContent) -> Iterator[Block]:
     without, ranks = study.tables["r2_without_largest"], study.tables["rank_correlation"]
     yield Heading("Without the pull of extreme returns")
     yield Paragraph(
@@ -143,7 +92,7 @@ def _extreme_returns(study: ReportContent) -> Iterator[Block]:
     )
 
 
-def _compounded(r2: pl.DataFrame) -> Iterator[Block]:
+def compounded(r2: pl.DataFrame) -> Iterator[Block]:
     if r2.is_empty():
         return
     yield Heading("Compounded over the year")
