@@ -47,7 +47,7 @@ def recognise(sources: Sequence[Source]) -> Layout:
     if len(sources) == 1:
         return _layout(sources[0])
     for source in sources:
-        if source.column_for("date") is None or not _has_close(source):
+        if source.entry.role not in (None, "prices") or source.column_for("date") is None or not _has_close(source):
             raise InputError(
                 f"{source.name} holds several files, so each must be a ticker's prices, but "
                 f"{source.table.name} has no date and close columns. Move that file out, or give it as an input "
