@@ -41,6 +41,18 @@ class Part:
         return np.append(self.columns, design.panel.width + np.arange(design.state.shape[1]))
 
 
+class _OtherKindError(TypeError):
+    """A forecaster that is neither linear, nor trees, nor a network, nor made of those."""
+
+
+def can_be_explained(forecaster: Predictor) -> bool:
+    try:
+        list(parts(forecaster))
+    except _OtherKindError:
+        return False
+    return True
+
+
 def parts(forecaster: Predictor) -> Iterator[Part]:
     match forecaster:
         case Linear() | Trees() | Network():
@@ -56,6 +68,6 @@ def parts(forecaster: Predictor) -> Iterator[Part]:
             from premia_models.trees.boosted import Boosted
 
             if not isinstance(forecaster, Boosted):
-                raise TypeError(f"premia_explain does not know the forecaster {type(forecaster).__name__}")
+                raise _OtherKindError(type(forecaster).__name__)
             base, trees = forecaster.base_and_trees
             yield Part(trees, constant=base)

@@ -6,7 +6,7 @@ import polars as pl
 from premia_schemas.result_tables import GROUPS, figure, keyed_table, one_of
 
 WHY_UNEXPLAINED = (
-    "premia explains its own models and weighted sums of them, which it can apply to altered rows. Ranks and votes "
+    "premia explains its own linear models, trees and networks, and weighted sums of them. Ranks and votes "
     "are no such sums, and of a model that you brought only the forecasts are kept"
 )
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from premia_explain.parts import parts
+from premia_explain.parts import can_be_explained, parts
 from premia_features.design import Design, Panel
 from premia_features.macro_scaling import MacroScaler
 from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
 from premia_schemas.errors import FitError
+from premia_schemas.presets import PRESETS
 from premia_schemas.settings import FittingSettings
 from tests.models.designs import make_designs, make_panel, r2
 
@@ -60,7 +61,9 @@ def test_a_stored_model_forecasts_the_same(model, tuned):
     np.testing.assert_array_equal(loaded.predict(TEST), tuned.forecaster.predict(TEST))
 
 
-def test_it_can_be_taken_apart_to_be_explained(tuned):
+def test_it_can_be_taken_apart_to_be_explained(model, tuned):
+    if not can_be_explained(tuned.forecaster) and not any(model.name in own["models"] for own in PRESETS.values()):
+        pytest.skip("it is of another kind, and its studies go without its explanations")
     total = sum(part.weight * (part.constant + part.model.predict(part.seen(TEST))) for part in parts(tuned.forecaster))
     np.testing.assert_allclose(total, tuned.forecaster.predict(TEST), atol=1e-7)
 
