@@ -13,7 +13,7 @@ from premia.process.failures import explaining_os_errors
 from premia.process.progress import watch
 from premia_clusters import find_clusters
 from premia_clusters.labelling import FilledLabels, fill_labels
-from premia_clusters.tables import prepare
+from premia_clusters.preparing import prepare
 from premia_features.industry_fill.neighbours import NeighbourVote
 from premia_report.clusters import ClusterView, agreement, render_clusters, verdict
 from premia_report.wording import counted, percent
