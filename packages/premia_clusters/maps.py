@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from sklearn.decomposition import PCA
 
 from premia_schemas.arrays import Doubles
 from premia_schemas.cluster_settings import MapName
@@ -12,10 +13,9 @@ FEWEST_FOR_NEIGHBOURS = 10
 
 def principal_plane(points: Doubles) -> tuple[Doubles, float]:
     """The first two principal components, and their share of the variance."""
-    scores, lengths, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-    signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
-    plane = (scores * lengths * signs)[:, :2]
-    return np.pad(plane, ((0, 0), (0, 2 - plane.shape[1]))), float((lengths[:2] ** 2).sum() / (lengths**2).sum())
+    model = PCA(min(2, points.shape[1]), svd_solver="full")
+    plane = model.fit_transform(points)
+    return np.pad(plane, ((0, 0), (0, 2 - plane.shape[1]))), float(model.explained_variance_ratio_.sum())
 
 
 def draw_map(name: MapName, points: Doubles, seed: int) -> Doubles:
