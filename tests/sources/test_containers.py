@@ -152,8 +152,8 @@ def test_errors_give_the_line_as_an_editor_counts_it(write, refusal, request, ba
 def test_an_ambiguous_decimal_mark_is_asked_for(write, read, refusal):
     path = write("ticker;date;close\na;202001;1,234\n")
     assert 'column close, line 2: "1,234" may have' in refusal(path)
-    assert read(path, decimal_mark=",").prices.rows["close"].item() == 1.234
-    assert read(path, decimal_mark=".").prices.rows["close"].item() == 1234
+    assert read(path, decimal_mark=",").prices.rows["adjusted_close"].item() == 1.234
+    assert read(path, decimal_mark=".").prices.rows["adjusted_close"].item() == 1234
 
 
 def test_a_late_cell_settles_the_decimal_mark_and_the_date_order(write, read, tiny_blocks):

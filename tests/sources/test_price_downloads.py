@@ -111,3 +111,14 @@ def test_stocks_left_behind_are_named(write, read):
     absent, stale = read(write(ticker_file(feb27=1, feb28=1), "prices/AAA.csv").parent).caveats
     assert "No price in 2020-02, and so no later forecast, for GONE." in absent
     assert "for STALE on 2020-02-03." in stale
+
+
+def test_a_ticker_that_failed_does_not_hide_the_others_closes(write, read):
+    path = write("My prices\n\nPrice, Adj Close, Close\nTicker, DEAD, AAA\nDate,,\n2020-01-31,,10\n")
+    assert closes(read(path)) == [10]
+
+
+def test_an_update_with_fewer_columns_is_named(write, read):
+    old = write("Date,Close,Adj Close,Volume\n2020-01-30,2,1,5\n2020-01-31,2,1,5\n", "old/AAA.csv")
+    [caveat] = read(old, write("Date,Close\n2020-01-31,1\n2020-02-03,1\n2020-02-28,1\n", "new/AAA.csv")).caveats
+    assert "the month before has: close, volume." in caveat

@@ -1,5 +1,6 @@
 import zipfile
 from datetime import date
+from itertools import permutations
 
 import pytest
 
@@ -44,11 +45,11 @@ def test_wide_tickers_named_like_factors_are_still_tickers(write, read):
     assert inputs.prices.rows["stock"].to_list() == ["AAA", "CMA", "LOW", "RF"]
 
 
-def test_a_lone_close_serves_for_both_unless_it_is_adjusted(write, read):
-    both = read(write(LONG))
+def test_a_lone_close_is_no_traded_price_unless_it_is_said_to_be(write, read):
+    both = read(write(LONG), settings={"close_is_adjusted": False})
     assert both.prices.rows["close"].to_list() == [20, 10, 11]
-    assert any("close_is_adjusted" in note for note in both.caveats)
-    assert "close" not in read(write(LONG), settings={"close_is_adjusted": True}).prices.rows.columns
+    assert any("later splits" in note for note in both.caveats)
+    assert "close" not in read(write(LONG)).prices.rows.columns
 
 
 def test_known_columns_are_read_and_others_are_not(write, read):
@@ -109,7 +110,8 @@ def test_last_trade_reveals_a_part_month_behind_a_month_end_label(write, read):
 def test_a_later_download_is_chained_and_changes_no_earlier_price(write, read):
     old = write(one_stock(["2020-01-31", "2020-02-28", "2020-03-31", "2020-04-09"], [100, 110, 120, 90]), "z.csv")
     after_split = write(one_stock(["2020-02-29", "2020-03-31", "2020-04-30"], [55, 60, 66]), "a.csv")
-    for inputs in (read(old, after_split), read(after_split, old)):
+    traded = {"close_is_adjusted": False}
+    for inputs in (read(*files, settings=traded) for files in permutations((old, after_split))):
         assert inputs.prices.rows["adjusted_close"].to_list() == [100, 110, 120, 132]
         assert inputs.prices.rows["close"].to_list() == [100, 110, 120, 66]
         assert Count("a.csv", "dropped: repeats another row", 2) in inputs.accounting

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from premia_features.prices.groups import Floats, Groups, positive
+from premia_features.prices.groups import Groups, positive
 from premia_features.prices.history import PriceHistory, rounded_ratio
 from premia_features.prices.market_model import MarketModel, fit_market_model
+from premia_schemas.arrays import Doubles
 
 # zerotrade is scaled to a standard month, and its turnover term is made small enough only to break ties.
 _TRADING_DAYS = 21
@@ -22,90 +23,90 @@ class Formulas:
         self._history = history
         self._by_month = history.by_month
 
-    def mom1m(self) -> Floats:
+    def mom1m(self) -> Doubles:
         return self._history.returns
 
-    def mom6m(self) -> Floats:
+    def mom6m(self) -> Doubles:
         return self._compounded(6, 2)
 
-    def mom12m(self) -> Floats:
+    def mom12m(self) -> Doubles:
         return self._compounded(12, 2)
 
-    def mom36m(self) -> Floats:
+    def mom36m(self) -> Doubles:
         return self._compounded(36, 13)
 
-    def chmom(self) -> Floats:
+    def chmom(self) -> Doubles:
         return self._compounded(6, 1) - self._compounded(12, 7)
 
-    def indmom(self) -> Floats:
+    def indmom(self) -> Doubles:
         peers = Groups.by(self.industry(), self._history.month)
         return np.where(np.isnan(self.industry()), np.nan, peers.mean(self.mom12m())[peers.of_row])
 
-    def industry(self) -> Floats:
+    def industry(self) -> Doubles:
         return self._history.industry
 
-    def price(self) -> Floats:
+    def price(self) -> Doubles:
         return self._history.month_end("close")
 
-    def market_cap(self) -> Floats:
+    def market_cap(self) -> Doubles:
         return self.price() * self._history.month_end("shares")
 
-    def dolvol(self) -> Floats:
+    def dolvol(self) -> Doubles:
         return self._history.windows.at(np.log(positive(self._monthly_volume * self.price())), lag=2)
 
-    def turn(self) -> Floats:
+    def turn(self) -> Doubles:
         return self._history.windows.mean(self._monthly_volume, 3, 1) / self._history.month_end("shares")
 
-    def maxret(self) -> Floats:
+    def maxret(self) -> Doubles:
         return self._by_month.max(self._history.daily_returns)
 
-    def retvol(self) -> Floats:
+    def retvol(self) -> Doubles:
         return self._by_month.std(self._history.daily_returns)
 
-    def baspread(self) -> Floats:
+    def baspread(self) -> Doubles:
         high, low = self._history.column("high"), positive(self._history.column("low"))
         high = np.where(high >= low, high, np.nan)
         return self._by_month.mean(rounded_ratio(2 * (high - low) / (high + low)))
 
-    def std_dolvol(self) -> Floats:
+    def std_dolvol(self) -> Doubles:
         return self._by_month.std(np.log(self._dollar_volume))
 
-    def std_turn(self) -> Floats:
+    def std_turn(self) -> Doubles:
         return self._by_month.std(self._turnover)
 
-    def ill(self) -> Floats:
+    def ill(self) -> Doubles:
         return self._by_month.mean(np.abs(self._history.daily_returns) / self._dollar_volume)
 
-    def zerotrade(self) -> Floats:
+    def zerotrade(self) -> Doubles:
         idle_share = self._by_month.mean(1 - np.sign(self._turnover))
         tie_break = 1 / (_TURNOVER_DEFLATOR * positive(self._by_month.sum(self._turnover)))
         return _TRADING_DAYS * (idle_share + tie_break / positive(self._by_month.count(self._turnover)))
 
-    def beta(self) -> Floats:
+    def beta(self) -> Doubles:
         return self._market_model.beta
 
-    def betasq(self) -> Floats:
+    def betasq(self) -> Doubles:
         return self._market_model.beta**2
 
-    def idiovol(self) -> Floats:
+    def idiovol(self) -> Doubles:
         return self._market_model.idiosyncratic_volatility
 
-    def pricedelay(self) -> Floats:
+    def pricedelay(self) -> Doubles:
         return self._market_model.price_delay
 
-    def _compounded(self, first_lag: int, last_lag: int) -> Floats:
+    def _compounded(self, first_lag: int, last_lag: int) -> Doubles:
         return self._history.windows.compounded(self._history.returns, first_lag, last_lag)
 
     @cached_property
-    def _monthly_volume(self) -> Floats:
+    def _monthly_volume(self) -> Doubles:
         return self._by_month.sum(self._history.volume)
 
     @cached_property
-    def _dollar_volume(self) -> Floats:
+    def _dollar_volume(self) -> Doubles:
         return positive(self._history.volume * self._history.column("close"))
 
     @cached_property
-    def _turnover(self) -> Floats:
+    def _turnover(self) -> Doubles:
         return self._history.volume / positive(self._history.column("shares"))
 
     @cached_property
@@ -114,7 +115,7 @@ class Formulas:
 
 
 class Definition(NamedTuple):
-    formula: Callable[[Formulas], Floats]
+    formula: Callable[[Formulas], Doubles]
     needs: tuple[str, ...] = ()
     """Columns of the price table, and "daily" if monthly prices will not do."""
 

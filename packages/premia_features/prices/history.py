@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from premia_features.prices.groups import Floats, Groups, Integers, ends_run, positive
+from premia_features.prices.groups import Groups, ends_run, positive
 from premia_features.prices.windows import Windows
+from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.inputs import PricesTable
 
 # The closure of US markets in September 2001 left seven days between two prices.
@@ -45,19 +46,19 @@ class PriceHistory:
         self.is_bad_tick = self.unscreened_returns > max_return
         self.returns = np.where(self.is_bad_tick, np.nan, self.unscreened_returns)
 
-    def column(self, name: str) -> Floats:
+    def column(self, name: str) -> Doubles:
         return self._rows[name].cast(pl.Float64).to_numpy()
 
-    def month_end(self, name: str) -> Floats:
+    def month_end(self, name: str) -> Doubles:
         return self.by_month.last(positive(self.column(name)))
 
     @cached_property
-    def volume(self) -> Floats:
+    def volume(self) -> Doubles:
         volume = self.column("volume")
         return np.where(volume >= 0, volume, np.nan)
 
     @cached_property
-    def industry(self) -> Floats:
+    def industry(self) -> Doubles:
         """The price table's own code for the month, or failing that the separate table's."""
         code = np.full(len(self.month), np.nan)
         if "industry" in self._rows.columns:
@@ -69,10 +70,10 @@ class PriceHistory:
         return code
 
     @cached_property
-    def daily_returns(self) -> Floats:
+    def daily_returns(self) -> Doubles:
         return self.short_returns(np.arange(len(self.day)), self.day, LONGEST_PAUSE_DAYS)
 
-    def short_returns(self, rows: Integers, period: Integers, longest_step: int) -> Floats:
+    def short_returns(self, rows: Integers, period: Integers, longest_step: int) -> Doubles:
         """Daily or weekly. Missing if too large to believe, or if either price is from a bad tick's month."""
         returns = self._returns(rows, period, longest_step)
         suspect = self.is_bad_tick[self.by_month.of_row[rows]]
@@ -82,7 +83,7 @@ class PriceHistory:
         """Stock-months whose last price came well before the month was out."""
         return int(np.sum(month_of(self.day[self._month_ends] + LONGEST_PAUSE_DAYS + 1) == self.month))
 
-    def _returns(self, rows: Integers, period: Integers, longest_step: int) -> Floats:
+    def _returns(self, rows: Integers, period: Integers, longest_step: int) -> Doubles:
         """From each of `rows` to the next, unless their periods are more than `longest_step` apart."""
         price = self.column("adjusted_close")[rows]
         follows = (np.diff(self.stock[rows]) == 0) & (np.diff(period) <= longest_step)
@@ -96,6 +97,6 @@ def month_of(day: Integers) -> Integers:
     return day.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
 
 
-def rounded_ratio(ratio: Floats) -> Floats:
+def rounded_ratio(ratio: Doubles) -> Doubles:
     """To nine decimals, which hides the float error left when a new download rebases adjusted prices."""
     return np.floor(ratio * _RATIO_STEPS + (1 - _ROUNDS_UP_FROM)) / _RATIO_STEPS

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from premia_features.prices.groups import Floats, Groups, ends_run
+from premia_features.prices.groups import Groups, ends_run
 from premia_features.prices.history import PriceHistory, month_of
 from premia_features.prices.regression import nested_fits
 from premia_features.prices.windows import LONGEST_LAG
+from premia_schemas.arrays import Doubles
 
 _LEAST_WEEKS = 52
 _MARKET_LAGS = 4
@@ -17,9 +18,9 @@ _FIRST_SUNDAY = 3
 
 @dataclass(frozen=True)
 class MarketModel:
-    beta: Floats
-    idiosyncratic_volatility: Floats
-    price_delay: Floats
+    beta: Doubles
+    idiosyncratic_volatility: Doubles
+    price_delay: Doubles
 
 
 def fit_market_model(history: PriceHistory) -> MarketModel:
@@ -37,7 +38,7 @@ def fit_market_model(history: PriceHistory) -> MarketModel:
     months_on = month_of(7 * week + _FIRST_SUNDAY) - history.month[stock_month]
     slots = history.windows.slot[stock_month] + months_on
 
-    def window_total(values: Floats) -> Floats:
+    def window_total(values: Doubles) -> Doubles:
         return history.windows.total(slots, values, LONGEST_LAG, 2)
 
     (plain,) = nested_fits(returns, market_lags[:1], window_total, _LEAST_WEEKS)

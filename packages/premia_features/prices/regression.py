@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from premia_features.prices.groups import Floats, positive
+from premia_features.prices.groups import positive
+from premia_schemas.arrays import Doubles
 
 # A regressor with less than this share of its sum of squares left unexplained repeats the earlier ones.
 _COLLINEAR = 1e-10
@@ -15,24 +16,24 @@ _COLLINEAR = 1e-10
 class Fit:
     """One entry a window, missing where the window has too few observations or collinear regressors."""
 
-    observations: Floats
+    observations: Doubles
     regressors: int
-    last_slope: Floats
-    residual_squares: Floats
-    total_squares: Floats
+    last_slope: Doubles
+    residual_squares: Doubles
+    total_squares: Doubles
 
     @property
-    def residual_std(self) -> Floats:
+    def residual_std(self) -> Doubles:
         return np.sqrt(self.residual_squares / (self.observations - 1))
 
     @property
-    def adjusted_r2(self) -> Floats:
+    def adjusted_r2(self) -> Doubles:
         unexplained = self.residual_squares / positive(self.total_squares)
         return 1 - unexplained * (self.observations - 1) / (self.observations - 1 - self.regressors)
 
 
 def nested_fits(
-    target: Floats, regressors: Sequence[Floats], window_total: Callable[[Floats], Floats], least: int
+    target: Doubles, regressors: Sequence[Doubles], window_total: Callable[[Doubles], Doubles], least: int
 ) -> list[Fit]:
     """Fits a constant and the first regressor, then the first two, and so on, all on the complete rows.
 
@@ -47,7 +48,7 @@ def nested_fits(
     products[0, 0] = observations
     smallest_pivots = [_COLLINEAR * products[k, k] for k in range(last)]
 
-    def partial_out(k: int) -> Floats:
+    def partial_out(k: int) -> Doubles:
         pivot = np.where(products[k, k] > smallest_pivots[k], products[k, k], np.nan)
         for i, j in products:
             if i > k:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from premia_features.prices.definitions import DESCRIPTORS, FEATURES, Formulas
-from premia_features.prices.groups import Floats, Integers
 from premia_features.prices.history import PriceHistory
 from premia_features.prices.notes import write_notes
+from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.inputs import CharacteristicsTable, PricesTable
 
 _INPUT_NAME = "stock-months from prices"
@@ -48,7 +48,7 @@ def characteristics_from_prices(
     )
 
 
-def _column(name: str, values: Floats) -> pl.Series:
+def _column(name: str, values: Doubles) -> pl.Series:
     column = pl.Series(name, values).cast(pl.Float32 if name in FEATURES else pl.Float64)
     column = column.set(~column.is_finite(), None)
     return column.cast(pl.Int16) if name == "industry" else column

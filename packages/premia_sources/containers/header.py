@@ -24,9 +24,11 @@ class Header(NamedTuple):
 
 
 def read_header(rows: Sequence[Row], keys: Collection[str]) -> Header:
-    if names := paired_names(rows):
-        return Header(names, range(3), is_familiar=True)
-    found = _first_familiar_row(rows, keys)
+    filled = [place for place, row in enumerate(rows) if width(row)]
+    for first, second, third in zip(filled, filled[1:], filled[2:], strict=False):
+        if width(rows[third]) == 1 and (names := paired_names(rows[first], rows[second], rows[third][0])):
+            return Header(names, range(first, third + 1), is_familiar=True)
+    found = _first_familiar_row(rows, filled, keys)
     place = _first_full_row(rows) if found is None else found
     return Header(rows[place], range(place, place + 1), is_familiar=found is not None)
 
@@ -42,9 +44,8 @@ def width(row: Row) -> int:
     return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
 
 
-def _first_familiar_row(rows: Sequence[Row], keys: Collection[str]) -> int | None:
+def _first_familiar_row(rows: Sequence[Row], filled: Sequence[int], keys: Collection[str]) -> int | None:
     """The first row that names a key column, or that leaves a column of dates unnamed as French does."""
-    filled = [place for place, row in enumerate(rows) if width(row)]
     named = []
     for rank, place in enumerate(filled):
         row, below = rows[place], [rows[later] for later in filled[rank + 1 : rank + 1 + _ROWS_COMPARED]]

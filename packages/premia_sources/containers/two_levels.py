@@ -15,16 +15,14 @@ _CLOSES = {*USUAL_NAMES["close"], *USUAL_NAMES["adjusted_close"]}
 _DATE, _TICKER = 0, 1
 
 
-def paired_names(rows: Sequence[Sequence[str]]) -> list[str] | None:
-    """The columns' names, if the first rows are the two levels and then a row that names only the dates."""
-    if len(rows) < 3 or len(rows[0]) != len(rows[1]) or not rows[2]:
+def paired_names(upper: Sequence[str], lower: Sequence[str], index: str) -> list[str] | None:
+    """The columns' names, if the rows are the two levels. `index` is the lone cell of the row beneath them."""
+    pairs = [(first.strip(), second.strip()) for first, second in zip(upper[1:], lower[1:], strict=False)]
+    if len(upper) != len(lower) or not pairs or not all(pairs[0]) or bare_name(index) not in USUAL_NAMES["date"]:
         return None
-    pairs = list(zip(rows[0][1:], rows[1][1:], strict=True))
-    if not pairs or not all(pairs[0]) or any(rows[2][1:]) or bare_name(rows[2][0]) not in USUAL_NAMES["date"]:
-        return None
-    names, outer = [rows[2][0]], ""
+    names, outer = [index], ""
     for first, second in pairs:
-        # A workbook merges the first level's equal cells.
+        # A workbook merges the upper level's equal cells.
         outer = first or outer
         names.append(f"('{outer}', '{second}')" if second else "")
     return names

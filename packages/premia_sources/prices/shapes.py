@@ -33,7 +33,7 @@ def read_prices(sources: Sequence[Source], is_wide: bool, settings: ReadingSetti
         raise no_rows_error(name)
     if empty := sorted(blocks.keys() - tables.keys()):
         ledger.note(f"There are no prices in {listing(empty)}. A download may have failed.")
-    if any("adjusted_close" not in rows.columns for rows in tables.values()):
+    if any(map(_has_lone_close, tables.values())):
         _note_lone_close(settings, ledger)
     downloads = separate_downloads([_with_adjusted_close(rows, settings) for rows in tables.values()])
     files = [_with_positive_prices(PriceFile(name, rows, is_wide, ledger)) for rows in downloads]
@@ -103,20 +103,27 @@ def _tickers(source: Source, written: Sequence[str]) -> list[str | None]:
     return source.stocks.parse([without_market(text) for text in written])
 
 
+def _has_lone_close(rows: pl.DataFrame) -> bool:
+    """yfinance adds an empty adjusted close when any of its tickers fails."""
+    return "close" in rows.columns and not ("adjusted_close" in rows.columns and rows["adjusted_close"].count())
+
+
 def _with_adjusted_close(rows: pl.DataFrame, settings: ReadingSettings) -> pl.DataFrame:
-    if "adjusted_close" in rows.columns:
+    if not _has_lone_close(rows):
         return rows
-    if settings.close_is_adjusted:
-        return rows.rename({"close": "adjusted_close"})
-    return rows.with_columns(adjusted_close="close")
+    both = rows.with_columns(adjusted_close="close")
+    return both.drop("close") if settings.close_is_adjusted else both
 
 
 def _note_lone_close(settings: ReadingSettings, ledger: Ledger) -> None:
     if settings.close_is_adjusted:
-        ledger.note("The only price given is a close, taken as adjusted: whatever needs the traded price is left out.")
+        ledger.note(
+            "The only price given is a close, taken as adjusted for splits and dividends. Without the traded price "
+            "there is no market cap, price filter, mvel1, dolvol, std_dolvol or ill. To have them, give both a close "
+            "and an adjusted close, or set close_is_adjusted = false under [reading]."
+        )
     else:
         ledger.caveat(
             "The only price given is a close, taken both for returns and as the traded price. If it is adjusted, "
-            "its level reflects later splits and dividends: set close_is_adjusted = true. If it is not, returns "
-            "miss them."
+            "its level carries later splits and dividends into the features. If it is not, returns miss them."
         )

@@ -1,4 +1,4 @@
-"""Names the stocks whose prices stop just before the others', since the newest ranking turns on them."""
+"""Names the stocks and columns that stop just before the rest, since the newest ranking turns on them."""
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from premia_sources.wording import listing
 def note_stragglers(prices: PricesTable, ledger: Ledger) -> None:
     end = prices.rows.select(pl.col("date").max()).item()
     start = end.replace(day=1)
-    recent = prices.rows.select("stock", "date").filter(pl.col("date") >= pl.lit(start).dt.offset_by("-1mo"))
+    recent = prices.rows.filter(pl.col("date") >= pl.lit(start).dt.offset_by("-1mo"))
     lasts = recent.group_by("stock").agg(pl.col("date").max()).sort("date", "stock")
     if absent := lasts.filter(pl.col("date") < start)["stock"].sort().to_list():
         ledger.caveat(
@@ -23,4 +23,10 @@ def note_stragglers(prices: PricesTable, ledger: Ledger) -> None:
         examples = listing((f"{stock} on {day}" for stock, day in stale.iter_rows()), 5)
         ledger.caveat(
             f"Prices stop early in {end:%Y-%m} for {examples}. The next month's forecasts use those last prices."
+        )
+    earlier, newest = recent.filter(pl.col("date") < start), recent.filter(pl.col("date") >= start)
+    if lost := [column.name for column in earlier if column.count() and not newest[column.name].count()]:
+        ledger.caveat(
+            f"The prices for {end:%Y-%m} lack columns that the month before has: {listing(lost)}. The characteristics "
+            "that need them are missing from the newest forecasts. Download the same columns each time."
         )
