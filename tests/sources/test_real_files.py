@@ -83,7 +83,6 @@ def test_price_tables_lose_only_their_part_month(sample_data, read, name, daily,
         "date",
         "input",
         "adjusted_close",
-        "close",
         "high",
         "low",
         "volume",
@@ -92,7 +91,7 @@ def test_price_tables_lose_only_their_part_month(sample_data, read, name, daily,
 
 def test_ticker_files_equal_the_table_made_from_them(sample_data, read):
     inputs = read(sample_data / "stocks/per_ticker", sample_data / "stocks/cik_ticker.csv")
-    rows = inputs.prices.rows.select("stock", "date", "high", "low", "close", "volume")
+    rows = inputs.prices.rows.select("stock", "date", "high", "low", "volume", close="adjusted_close")
     table = pl.read_parquet(sample_data / "stocks/daily_600.parquet").rename({"ticker": "stock"})
     table = table.filter(pl.col("stock").is_in(rows["stock"].unique().implode()), pl.col("date") < date(2017, 11, 1))
     assert rows["stock"].n_unique() == 10
