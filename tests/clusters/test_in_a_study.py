@@ -64,7 +64,7 @@ def test_nothing_made_from_industries_is_compared_with_them(study):
 
 def test_the_report_shows_both_and_the_filling(study):
     page = study.report_path.read_text()
-    for text in ("By their characteristics", "SHAP values in ols", "adjusted Rand", "For UMAP maps", "vote was right"):
+    for text in ("By their characteristics", "SHAP values in ols", "adjusted Rand", "vote was right"):
         assert text in page
 
 

@@ -26,7 +26,7 @@ def explained(models, ensembles=()):
         "shap_by_year": rows.rename({"theme": "name"}),
         "features": pl.DataFrame({"feature": list(THEMES), "meaning": "", "theme": THEMES.values()}),
     }
-    facts = {"explanations": {"settings": {}, "pictured": []}, "combinations": {"ensembles": ensembles}}
+    facts = {"explanations": {"settings": {}, "pictured": []}, "ensembles": {"ensembles": ensembles}}
     return Explained(replace(BASE, tables=BASE.tables | tables, facts=facts))
 
 

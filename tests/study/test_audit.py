@@ -116,6 +116,8 @@ def test_it_fails_on_a_missing_macro_lag(finished, monkeypatch):
 
 
 def test_it_fails_on_weights_from_the_month_being_earned(finished, monkeypatch):
+    # The leak check would stop the build before the audit could see this.
+    set_setting(finished, "leak_threshold = 0.15", "leak_threshold = 1")
     honest = premia_features.rows.lookup.Lookup.take
 
     def unlagged(lookup, columns, months_before=0):

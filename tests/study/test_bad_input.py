@@ -60,7 +60,7 @@ FAULTS = {
     ),
     "bad value": (setting("trees = 5", "trees = 0"), ["model.rf.trees = 0", "greater than 0"]),
     "backward range": (setting("depth = [1, 6]", "depth = [6, 1]"), ["model.rf.depth", "[low, high]"]),
-    "broken TOML": (setting("seed = 0", "seed = "), ["not valid TOML", "line 6"]),
+    "broken TOML": (setting("seed = 0", "seed = "), ["not valid TOML", "line ", "`seed =`"]),
 }
 
 
@@ -147,3 +147,8 @@ def test_the_report_says_that_it_is_out_of_date_until_a_run_succeeds(study, cli)
     bad.unlink()
     assert study.run(progress=False).fitted == []
     assert "Out of date." not in study.report_path.read_text()
+
+
+def test_a_wrong_path_says_where_the_study_is(finished, cli):
+    assert f"own folder, {finished.folder}." in cli("status", finished.folder / "study.toml")[2]
+    assert "no such folder" in cli("status", finished.folder.with_name("misspelt"))[2]

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import version
 
 import polars as pl
 import pytest
@@ -156,3 +157,8 @@ def test_a_run_leaves_the_callers_logging_working(study, tmp_path):
 def test_help_imports_nothing_heavy():
     script = "import sys, premia.cli; print({'polars', 'numpy', 'pydantic', 'dagster'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_the_version_and_whole_summaries_are_printed(cli):
+    assert cli("--version")[:2] == (0, f"premia {version('premia')}\n")
+    assert "..." not in cli("-h")[1].partition("Commands:")[2]

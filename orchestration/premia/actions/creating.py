@@ -69,6 +69,8 @@ def _entries(folder: Path, files: Sequence[InputLike]) -> Iterator[dict[str, Any
     for file in [files] if isinstance(files, str | PathLike) else files:
         entry = dict(file) if isinstance(file, Mapping) else {"path": file}
         path = absolute(entry.get("path", ""))
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Correct its path. With no data, `premia simulate .` writes some.")
         # Relative inside the study and absolute outside it: either way the folder can then be moved.
         yield entry | {"path": path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)}
 

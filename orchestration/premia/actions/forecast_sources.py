@@ -21,7 +21,7 @@ def describe_sources(workspace: Workspace, fit: Artefact, split: Split, month: d
     sources = {
         "Fit": f"{fit.address.fingerprint[:12]}, for {split.test_year}, made {fit.created_at[:10]}",
         "Trained on": f"{training[0]} to {training[-1]}",
-        tuned: f"{validation[0]} to {validation[-1]}",
+        tuned: f"{validation[0]} to {_last_fitted(features, split)}",
         "Characteristics": f"as known at the end of {_months_before(month, 1)}",
     }
     if features.macro_variables:
@@ -30,6 +30,14 @@ def describe_sources(workspace: Workspace, fit: Artefact, split: Split, month: d
         sources["Macro state"] = f"from {_months_before(first, settings.features.macro_lag)}{carried}"
     ends = (f"{name.removeprefix('raw_')} {summary['to']}" for name, summary in raw.items())
     return sources | {"The inputs end": ", ".join(ends)}
+
+
+def _last_fitted(features: FeatureStore, split: Split) -> str:
+    """The last validation year, or its last month with a target if those end early."""
+    years = split.validation_years
+    months = features.table("panel", years, ["month", "excess_return"]).drop_nulls()["month"].unique().sort()
+    last: date = months[sum(known.scored_months for known in features.known(years, split.test_year)) - 1]
+    return str(last.year) if last.month == 12 else f"{last:%Y-%m}"
 
 
 def _first_with_its_state(features: FeatureStore, month: date) -> date:

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -27,6 +28,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS: tuple[Callable[..., None], ...] = (
     starting.demo,
@@ -50,7 +52,23 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     montecarlo.montecarlo,
 )
 for command in _COMMANDS:
-    app.command()(command)
+    # Left to itself, typer cuts each summary off at the edge of the list.
+    app.command(short_help=command.__doc__)(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"premia {version('premia')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

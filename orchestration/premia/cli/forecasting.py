@@ -32,7 +32,7 @@ def forecast(
         check_output(Workspace(study.folder), absolute(out))
     made = study.forecast(model and model.strip().lower(), month, drivers=drivers)
     span = f"{made.month:%B %Y}" if made.horizon == 1 else f"the {made.horizon} months from {made.month:%B %Y}"
-    title, stocks = f"Forecast excess returns for {span}", len(made.table)
+    title, stocks = f"Forecast returns for {span}", len(made.table)
     if (made.table["rank"] == 1).all():
         each = made.table.select("forecast").head(1) * 100
         print_table(f"{title}, in percent: the same for all {stocks:,} stocks", each, made.simulated)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from premia.cli.options import Folder
+from premia.cli.options import Folder, shown
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name in the study.")]
 
@@ -32,7 +32,7 @@ def add_forecasts(
         name, file, column=column, sheet=sheet, lag=lag, percent=percent, fill_missing=fill_missing, ensembles=ensembles
     )
     print_table("Rows", accounting)
-    typer.echo(f"Added {name}. Next: premia run {folder}")
+    typer.echo(f"Added {name}. Next: premia run {shown(folder)}")
 
 
 def remove_model(folder: Folder, name: Name) -> None:
@@ -40,4 +40,4 @@ def remove_model(folder: Folder, name: Name) -> None:
     from premia.study import Study
 
     Study(folder).remove_model(name)
-    typer.echo(f"Removed {name}. Next: premia run {folder}")
+    typer.echo(f"Removed {name}. Next: premia run {shown(folder)}")

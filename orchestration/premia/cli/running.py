@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from premia.cli.options import Folder, Models, comma_list
+from premia.cli.options import Folder, Models, comma_list, shown
 from premia_schemas.errors import PartialResultsWarning
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def run(
         typer.echo("Stopped. Finished fits are kept; run again to go on.", err=True)
         raise
     r2 = summary.r2.remove(horizon="compounded").pivot("group", index="model", values="r2")
+    r2 = r2.rename({"all": "all stocks", "top": "largest", "bottom": "smallest"}, strict=False)
     horizon = "annual" if "annual" in summary.r2["horizon"] else "monthly"
     print_table(f"Out-of-sample {horizon} R², in percent", r2, summary.simulated)
     _print_sharpe_ratios(study, summary.simulated)
@@ -41,19 +42,22 @@ def run(
     fits = len(summary.fitted)
     typer.echo("Everything was up to date." if summary.was_up_to_date else f"Made {fits} fit{'s' * (fits != 1)}.")
     typer.echo(f"Report: {study.report_path}")
-    typer.echo("Next: `premia forecast` ranks the newest month, `explain` opens one forecast, `export` writes tables.")
+    typer.echo(f"Next: `premia forecast {shown(folder)}` ranks the newest month, and `premia --help` lists the rest.")
 
 
 def _print_sharpe_ratios(study: "Study", simulated: bool) -> None:
+    import polars as pl
+
     from premia.cli.printing import print_table
 
     # The run's own notes say what is left out.
     with warnings.catch_warnings(action="ignore", category=PartialResultsWarning):
         summary = study.table("portfolio_summary").filter(scenario="base", universe="all")
-    if summary["sharpe"].count():
-        ratios = summary.select("model", "weighting", gross="sharpe", net="net_sharpe")
-        side_by_side = ratios.pivot("weighting", index="model", separator=" ")
-        print_table("Long-short Sharpe ratio, gross and net of costs, by weighting", side_by_side, simulated)
+    if len(ratios := summary.drop_nulls("sharpe").select("model", "weighting", gross="sharpe", net="net_sharpe")):
+        columns = ratios.unpivot(index=["model", "weighting"]).sort("weighting", maintain_order=True)
+        named = columns.select("model", "value", column=pl.format("{} weights, {}", "weighting", "variable"))
+        side_by_side = named.pivot("column", index="model")
+        print_table("Long-short Sharpe ratio, gross and net of costs", side_by_side, simulated)
 
 
 def status(folder: Folder) -> None:

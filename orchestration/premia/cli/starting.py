@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from premia.cli.options import Folder, comma_list
+from premia.cli.options import Folder, comma_list, shown
 from premia.cli.running import run
 
 
@@ -59,5 +59,6 @@ def init(
     settings = Workspace(study.folder).settings
     typer.echo(
         f"Wrote {folder / 'study.toml'}: {', '.join(settings.models)}; tested from {settings.split.first_test_year}, "
-        f"with validation_years = {settings.split.validation_years}.\nNext: premia run {folder}"
+        f"with validation_years = {settings.split.validation_years}.\n"
+        f"Next: premia run {shown(folder)}, or for the newest month alone, premia forecast {shown(folder)}"
     )

@@ -1,6 +1,7 @@
 """Reads and checks study.toml."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,18 +31,30 @@ Kind = TypeVar("Kind", bound=Section)
 def read_settings_text(folder: Path) -> str:
     path = folder / SETTINGS_FILE
     if not path.is_file():
-        raise SettingsError(f"{folder} is not a study: it has no {SETTINGS_FILE}. Start one with `premia init`.")
+        raise SettingsError(f"{folder} is not a study: {_where_else(folder)}")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
+def _where_else(folder: Path) -> str:
+    if above := next((parent for parent in folder.parents if (parent / SETTINGS_FILE).is_file()), None):
+        return f"name the study's own folder, {above}."
+    cause = f"it has no {SETTINGS_FILE}" if folder.exists() else "there is no such folder"
+    return f"{cause}. Check the name, or start a study with `premia init`."
+
+
 def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{SETTINGS_FILE} is not valid TOML: {error}.") from error
+        place = re.search(r"at line (\d+)", str(error))
+        line = f" That line is `{text.splitlines()[int(place[1]) - 1].strip()}`." if place else ""
+        raise SettingsError(
+            f"{SETTINGS_FILE} is not valid TOML: {error}.{line} Text goes in quotes, true and false are in lower "
+            "case, decimals take a point, and paths take / and not \\."
+        ) from error
 
 
 def resolve_settings(written: Mapping[str, Any]) -> Settings:

@@ -69,7 +69,7 @@ class Workspace:
         listed = [(self._locate(entry.path), entry) for entry in self.settings.inputs]
         for path, _ in listed:
             if not path.exists():
-                raise InputError(f"The input file {path} does not exist. Restore it, or correct its path.")
+                raise InputError(f"The input file {path} does not exist. Correct its path, or put it there.")
         known = {path for path, _ in listed}
         for path in sorted((self.folder / "inputs").glob("*")):
             if is_data_file(path.name) and path.exists() and path.resolve() not in known:

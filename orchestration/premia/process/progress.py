@@ -8,6 +8,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+_MOST_START_UP_SECONDS = 20
+
 
 class Observer:
     """Is told of progress, and shows nothing."""
@@ -39,6 +41,7 @@ class _Display(Observer):
         self._started, self._left_by_count = time.monotonic(), ""
         self._waiting: dict[str, float] = {}
         self._finished: list[tuple[str, float, float]] = []
+        self._kinds_begun: set[str] = set()
 
     def expect(self, efforts: Mapping[str, float]) -> None:
         self._waiting, self._finished = dict(efforts), []
@@ -67,8 +70,11 @@ class _Display(Observer):
         started = time.monotonic()
         yield
         seconds = time.monotonic() - started
-        if effort := self._waiting.pop(label, 0):
+        effort = self._waiting.pop(label, 0)
+        # The first task of a kind pays for imports and compiling, and so says little unless it is long.
+        if effort and (_kind(label) in self._kinds_begun or seconds > _MOST_START_UP_SECONDS):
             self._finished.append((label, effort, seconds))
+        self._kinds_begun.add(_kind(label))
         left = self._time_left() or self._left_by_count
         self._bar.update(self._line, advance=effort, left=left)
         if self._bar.disable and seconds >= 0.25:
@@ -79,12 +85,16 @@ class _Display(Observer):
             return ""
 
         def pace(label: str) -> float:
-            # The latest tasks of the same kind, since the first of each pays for imports and compiling.
-            alike = [task for task in self._finished if task[0].split()[:-1] == label.split()[:-1]]
+            alike = [task for task in self._finished if _kind(task[0]) == _kind(label)]
             sample = alike[-2:] or self._finished
             return sum(seconds for _, _, seconds in sample) / sum(effort for _, effort, _ in sample)
 
         return _about(sum(effort * pace(label) for label, effort in self._waiting.items()))
+
+
+def _kind(label: str) -> str:
+    """The label without its year."""
+    return label.rpartition(" ")[0]
 
 
 def _about(seconds: float) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
+from premia.folder.settings_file import described
 from premia.folder.workspace import Workspace
 from premia.steps.analyses import ANALYSES
 from premia.steps.evaluation import EVALUATION, evaluated_results
@@ -64,6 +65,7 @@ def report_content(workspace: Workspace, parts: Sequence[Artefact]) -> "ReportCo
         leak_threshold=settings.features.leak_threshold,
         notes=index.facts["notes"],
         accuracy_notes=accuracy_notes(results, settings),
+        descriptions={model: described(model)[1] for model in results.models},
         settings_text=workspace.settings_text,
         versions={library: version(library) for library in _LIBRARIES},
     )

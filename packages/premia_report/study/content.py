@@ -41,7 +41,7 @@ class ReportContent:
     @property
     def ensembles(self) -> Sequence[str]:
         """Those of the models that combine the others."""
-        ensembles: Sequence[str] = self.facts.get("combinations", {}).get("ensembles", ())
+        ensembles: Sequence[str] = self.facts.get("ensembles", {}).get("ensembles", ())
         return ensembles
 
     @property

@@ -2,9 +2,9 @@
 
 from premia.steps.analyses.analysis import Analysis
 from premia.steps.analyses.clusters import CLUSTERS
-from premia.steps.analyses.combinations import COMBINATIONS
+from premia.steps.analyses.ensembles import ENSEMBLE_TABLES
 from premia.steps.analyses.explanations import EXPLANATIONS
 from premia.steps.analyses.portfolios import PORTFOLIOS
 
-ANALYSES: tuple[Analysis, ...] = (PORTFOLIOS, COMBINATIONS, EXPLANATIONS, CLUSTERS)
+ANALYSES: tuple[Analysis, ...] = (PORTFOLIOS, ENSEMBLE_TABLES, EXPLANATIONS, CLUSTERS)
 YEARLY_ANALYSES = tuple(step for analysis in ANALYSES for step in analysis.yearly)

@@ -48,8 +48,6 @@ def cluster_stocks(workspace: Workspace, results: Results) -> Analysed:
         return _nothing(notes)
     if not stocks["industry"].count():
         notes.append("No stock has an industry code, so the clusters are not compared with industries.")
-    if "umap" not in settings.maps:
-        notes.append('For UMAP maps, add "umap" to maps under [clusters]. Its first use compiles for about a minute.')
     own = next(made for made in results.made if (made.model, made.year) == (model, month.year))
     forecasts = own.forecasts.table("forecasts").filter(month=month).select("month", "forecast", name="stock")
     parts = [_study_tables(space, clustered, forecasts) for space, clustered in found.items()]

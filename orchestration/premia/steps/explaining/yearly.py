@@ -10,6 +10,7 @@ from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps
 from premia.steps.forecasts.yearly import split_of
 from premia.steps.step import Step, Year
+from premia_explain.parts import can_be_explained
 from premia_models.fitted import WeightedSum
 from premia_schemas.explain_settings import ExplainSettings
 from premia_store.artefact import Address, Artefact, Basis
@@ -87,7 +88,11 @@ def explainable(workspace: Workspace, models: Sequence[str], year: int) -> dict[
     steps = forecast_steps(workspace.settings.models)
     fits = {model: steps[model].fit for model in models}
     sums = {model: fit.weighted_sum(workspace, fit.ensure(workspace, year), year) for model, fit in fits.items()}
-    return {model: own for model, own in sums.items() if own}
+    return {
+        model: own
+        for model, own in sums.items()
+        if own and all(can_be_explained(fitted.forecaster) for _, fitted in own.terms.values())
+    }
 
 
 def _fresh_forecasts(workspace: Workspace, year: Year) -> dict[str, str]:

@@ -16,7 +16,7 @@ CORRELATIONS = {"forecasts": "Forecasts, within the month", "gains": "Monthly ga
 
 
 def ensembles(study: ReportContent) -> Iterator[Block]:
-    if (facts := study.facts.get("combinations")) is None:
+    if (facts := study.facts.get("ensembles")) is None:
         return
     if study.ensembles:
         yield from _against_members(study)

@@ -26,8 +26,8 @@ _NEEDS = {
 }
 
 
-class Combinations(Analysis):
-    name = asset = "combinations"
+class EnsembleTables(Analysis):
+    name = asset = "ensembles"
     description = "How the models' errors correlate, their hit rates, the ensembles' weights, and distil's fidelity."
     tables = tuple(_NEEDS)
 
@@ -112,4 +112,4 @@ def _caveats(made: list[ModelYear]) -> list[str]:
     ]
 
 
-COMBINATIONS = Combinations()
+ENSEMBLE_TABLES = EnsembleTables()
