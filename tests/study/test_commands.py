@@ -64,7 +64,7 @@ def test_every_table_exports_or_says_why_it_is_absent(finished, cli, tmp_path, n
 
 def test_run_prints_the_sharpe_ratios(finished, cli):
     summary = finished.table("portfolio_summary").filter(model="pcr", universe="all", scenario="base")
-    printed = ["pcr", *(f"{ratio:.3f}" for ratio in (*summary["sharpe"], *summary["net_sharpe"]))]
+    printed = ["pcr", *(f"{ratio:.3f}" for pair in summary.select("sharpe", "net_sharpe").rows() for ratio in pair)]
     assert printed in [line.split() for line in cli("run", finished.folder)[1].splitlines()]
 
 
