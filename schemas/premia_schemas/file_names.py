@@ -1,8 +1,11 @@
 """Which of a folder's files are meant to be read."""
 
+import os
 import re
 from pathlib import Path
 
+_SETTINGS = "study.toml"
+_STUDYS_OWN = ("store", "own_models")
 _NOT_DATA = re.compile(
     r"(\.|~\$|read_?me|licen[cs]e\b).*|thumbs\.db|desktop\.ini|__pycache__|__macosx"
     r"|.*\.(md|pdf|docx?|html?|part|partial|crdownload|download|tmp)"
@@ -17,8 +20,12 @@ def is_data_file(name: str) -> bool:
 
 
 def files_under(path: Path) -> list[Path]:
-    """The file itself, or those of a folder's files that can hold data."""
+    """The file itself, or those of a folder's files that can hold data. A study's results are never among them."""
     if not path.is_dir():
         return [path]
-    found = (file for file in path.rglob("*") if file.is_file())
-    return sorted(file for file in found if all(map(is_data_file, file.relative_to(path).parts)))
+    found: list[Path] = []
+    for folder, subfolders, names in os.walk(path):
+        entered = [name for name in subfolders if is_data_file(name) and not Path(folder, name, _SETTINGS).exists()]
+        subfolders[:] = [name for name in entered if not (_SETTINGS in names and name in _STUDYS_OWN)]
+        found += (file for name in names if is_data_file(name) and (file := Path(folder, name)).is_file())
+    return sorted(found)
