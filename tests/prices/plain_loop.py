@@ -38,7 +38,7 @@ class Stock:
             if month - 1 in self.months
         }
         bad = {month for month, ret in self.returns.items() if ret > max_return}
-        self.returns = {month: ret for month, ret in self.returns.items() if month not in bad}
+        self.returns = {month: ret for month, ret in self.returns.items() if not {month - 1, month} & bad}
 
         def between(keyed_rows):
             for (key_before, before), (key, row) in pairwise(keyed_rows):

@@ -70,12 +70,12 @@ def test_a_jump_across_an_absence_reaches_no_feature(seed, absent_month):
     assert compute(jumped).table.rows.equals(compute(prices).table.rows)
 
 
-def test_a_bad_tick_is_missing_and_listed():
-    result = compute(monthly_prices([1, 2, 200, 220, 242, 242, 242, 242, 242]), daily=False)
+def test_a_bad_tick_and_the_fall_from_it_are_missing():
+    result = compute(monthly_prices([1, 2, 200, 2, 2.2, 2.42, 2.42, 2.42, 2.42, 2.42]), daily=False)
     assert result.notes[-1].endswith("missing: a 2000-03 (+9,900%).")
-    assert result.table.rows["ret"].to_list()[:4] == [1, None, 0.1, 0.1]
-    assert result.table.rows["mom1m"].to_list()[:4] == pytest.approx([None, 1, None, 0.1])
-    assert result.table.rows["mom6m"].to_list() == pytest.approx([*8 * [None], 0.21])
+    assert result.table.rows["ret"].to_list()[:4] == [1, None, None, 0.1]
+    assert result.table.rows["mom1m"].to_list()[:5] == pytest.approx([None, 1, None, None, 0.1])
+    assert result.table.rows["mom6m"].to_list() == pytest.approx([*9 * [None], 0.21])
 
 
 def test_the_largest_believable_return_is_kept():

@@ -122,3 +122,8 @@ def test_an_update_with_fewer_columns_is_named(write, read):
     old = write("Date,Close,Adj Close,Volume\n2020-01-30,2,1,5\n2020-01-31,2,1,5\n", "old/AAA.csv")
     [caveat] = read(old, write("Date,Close\n2020-01-31,1\n2020-02-03,1\n2020-02-28,1\n", "new/AAA.csv")).caveats
     assert "the month before has: close, volume." in caveat
+
+
+def test_a_month_that_may_not_be_over_is_named(write, read):
+    [caveat] = read(write(ticker_file(jan01=1, feb01=1, mar01=1))).caveats
+    assert "2020-03 as a whole month" in caveat

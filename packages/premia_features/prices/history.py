@@ -44,7 +44,7 @@ class PriceHistory:
 
         self.unscreened_returns = self._returns(self._month_ends, self.month, longest_step=1)
         self.is_bad_tick = self.unscreened_returns > max_return
-        self.returns = np.where(self.is_bad_tick, np.nan, self.unscreened_returns)
+        self.returns = self.screened_returns(self._month_ends, self.month, longest_step=1)
 
     def column(self, name: str) -> Doubles:
         return self._rows[name].cast(pl.Float64).to_numpy()
@@ -71,10 +71,10 @@ class PriceHistory:
 
     @cached_property
     def daily_returns(self) -> Doubles:
-        return self.short_returns(np.arange(len(self.day)), self.day, LONGEST_PAUSE_DAYS)
+        return self.screened_returns(np.arange(len(self.day)), self.day, LONGEST_PAUSE_DAYS)
 
-    def short_returns(self, rows: Integers, period: Integers, longest_step: int) -> Doubles:
-        """Daily or weekly. Missing if too large to believe, or if either price is from a bad tick's month."""
+    def screened_returns(self, rows: Integers, period: Integers, longest_step: int) -> Doubles:
+        """Missing if too large to believe, or if either price is from a bad tick's month."""
         returns = self._returns(rows, period, longest_step)
         suspect = self.is_bad_tick[self.by_month.of_row[rows]]
         return np.where(suspect | np.roll(suspect, 1) | (returns > self.max_return), np.nan, returns)

@@ -27,7 +27,7 @@ def fit_market_model(history: PriceHistory) -> MarketModel:
     week_of_row = (history.day - _FIRST_SUNDAY + 6) // 7
     week_ends = np.flatnonzero(ends_run(history.stock, week_of_row))
     week = week_of_row[week_ends]
-    returns = history.short_returns(week_ends, week, longest_step=1)
+    returns = history.screened_returns(week_ends, week, longest_step=1)
 
     position = week - week.min(initial=0) + _MARKET_LAGS
     market = Groups(position, int(position.max(initial=0)) + 1).mean(returns)

@@ -33,8 +33,8 @@ def write_notes(history: PriceHistory, bad_ticks: pl.DataFrame) -> Iterator[str]
         listed = "; ".join(f"{stock} {month:%Y-%m} ({ret:+,.0%})" for stock, month, ret in worst.iter_rows())
         unlisted = bad_ticks.height - worst.height
         yield (
-            f"Monthly returns above {history.max_return:+,.0%} count as bad ticks, and are missing: "
-            f"{listed}{f'; and {unlisted:,} smaller ones' if unlisted else ''}."
+            f"Monthly returns above {history.max_return:+,.0%} count as bad ticks. They and the next month's "
+            f"are missing: {listed}{f'; and {unlisted:,} smaller ones' if unlisted else ''}."
         )
 
     # A monthly file's dates say nothing of this: vendors may stamp a month with its first day.

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -54,7 +54,8 @@ class StataTable(Table):
         self._content = content
         _, about = pyreadstat.read_dta(readable(content), metadataonly=True, output_format="dict")
         super().__init__(name, about.column_names)
-        self._periods = [_STATA_PERIODS.get(about.original_variable_types[column][:3]) for column in self.header]
+        formats = (about.original_variable_types[column] or "" for column in about.column_names)
+        self._periods = [_STATA_PERIODS.get(written[:3]) for written in formats]
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         import pandas  # type: ignore[import-untyped, unused-ignore]
@@ -67,7 +68,7 @@ class StataTable(Table):
 
     def _column(self, frame: Any, place: int) -> pl.Series:
         """pandas dates a period by its first day, when its values were not yet known."""
-        column: pl.Series = pl.from_pandas(frame.iloc[:, place])
+        column = cast(pl.Series, pl.from_pandas(frame.iloc[:, place]))
         period = self._periods[place]
         return column.dt.offset_by(period).dt.offset_by("-1d") if period else column
 

@@ -74,14 +74,14 @@ def drop_monthly_part_month(file: PriceFile, files: Sequence[PriceFile], ledger:
         is_part = _latest(file, LAST_TRADE) < last_trading_day(last)
     elif previous.day < _EARLIEST_MONTH_END and last.day <= previous.day + LONGEST_WEEKEND:
         is_part = False
-        ledger.note(
+        ledger.caveat(
             f"{file.name} is dated early in each month. Each price is taken as that month's last, "
             f"and {last:%Y-%m} as a whole month: remove it if it was not over."
         )
     else:
         is_part = last < last_trading_day(last)
         if last == month_end(last) and previous == month_end(previous):
-            ledger.note(
+            ledger.caveat(
                 f"{file.name} is monthly, and {last:%Y-%m} is taken as a whole month: remove it if it was not over."
             )
     if is_part:

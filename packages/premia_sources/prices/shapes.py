@@ -118,9 +118,9 @@ def _with_adjusted_close(rows: pl.DataFrame, settings: ReadingSettings) -> pl.Da
 def _note_lone_close(settings: ReadingSettings, ledger: Ledger) -> None:
     if settings.close_is_adjusted:
         ledger.note(
-            "The only price given is a close, taken as adjusted for splits and dividends. Without the traded price "
-            "there is no market cap, price filter, mvel1, dolvol, std_dolvol or ill. To have them, give both a close "
-            "and an adjusted close, or set close_is_adjusted = false under [reading]."
+            "The only price given is a close, taken as adjusted for splits and dividends. Market caps, the price "
+            "filter and dollar volumes need the traded price. To have them, give both a close and an adjusted close, "
+            "or set close_is_adjusted = false under [reading]."
         )
     else:
         ledger.caveat(
