@@ -113,7 +113,7 @@ class PanelSettings(Section):
 
 class Settings(PanelSettings):
     preset: PresetName = "default"
-    """Supplies every setting that this file leaves out: default, quick, thesis or gkx."""
+    """Supplies every setting that this file leaves out: default, quick, thesis or gkx. To switch, start a new study."""
     models: tuple[str, ...]
     """The models to fit. `mean`, the constant that all others must beat, is always among them."""
     seed: int = Field(0, ge=0)

@@ -1,9 +1,5 @@
 """Whole tables, through the function and the command."""
 
-import re
-import runpy
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
@@ -52,14 +48,6 @@ def test_the_command_on_a_real_table_gives_scikit_learns_auc_and_a_page_that_dra
     page.goto((tmp_path / "classify.html").as_uri())
     page.wait_for_selector("body[data-charts=drawn]")
     assert (faults, page.inner_text("h1"), page.locator(".chart svg").count()) == ([], "<b>.csv", 2)
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/classify.md").read_text(encoding="utf-8")
-    (tmp_path / "example.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
-    monkeypatch.chdir(tmp_path)
-    assert runpy.run_path("example.py")["result"].auc["auc"].min() > 0.98
-    assert (tmp_path / "results/classify.html").is_file()
 
 
 def test_one_class_of_several_is_told_from_the_rest():

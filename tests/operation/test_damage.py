@@ -54,6 +54,7 @@ def test_a_bad_input_leaves_the_last_good_results(finished, undisturbed):
         with pytest.warns(OutOfDateWarning, match="again.csv"):
             assert finished.table(table).equals(undisturbed.table(table))
     bad.unlink()
+    assert finished.run(progress=False).fitted == []
     assert is_fresh(finished)
 
 

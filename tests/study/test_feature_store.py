@@ -39,6 +39,7 @@ def test_as_of_reads_equal_a_naive_loop(finished, by_key):
 def test_rows_may_be_text_and_bad_ones_are_refused(finished, by_key):
     found = finished.features({"stock": ["10002"], "date": ["2009-02-10"]})
     assert found["ep"].item() == by_key[True]["10002", 200902]
+    assert finished.features({"PERMNO": [10002], "Date": ["2009-02-10"]})["ep"].equals(found["ep"])
     with pytest.raises(PremiaError, match="stock and date"):
         finished.features({"permno": [10001]})
     with pytest.raises(PremiaError, match="must hold dates"):

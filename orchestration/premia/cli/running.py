@@ -55,9 +55,9 @@ def _print_sharpe_ratios(study: "Study", simulated: bool) -> None:
         summary = study.table("portfolio_summary").filter(scenario="base", universe="all")
     if len(ratios := summary.drop_nulls("sharpe").select("model", "weighting", gross="sharpe", net="net_sharpe")):
         columns = ratios.unpivot(index=["model", "weighting"]).sort("weighting", maintain_order=True)
-        named = columns.select("model", "value", column=pl.format("{} weights, {}", "weighting", "variable"))
+        named = columns.select("model", "value", column=pl.format("{}, {}", "weighting", "variable"))
         side_by_side = named.pivot("column", index="model")
-        print_table("Long-short Sharpe ratio, gross and net of costs", side_by_side, simulated)
+        print_table("Long-short Sharpe ratio by weighting, gross and net of costs", side_by_side, simulated)
 
 
 def status(folder: Folder) -> None:
