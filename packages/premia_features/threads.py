@@ -1,7 +1,7 @@
 """Spreads independent array work over the cores, with results that do not depend on how many there are."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -21,6 +21,24 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
     with one_blas_thread():
         # polars counts the cores this process may really use, container limits included.
         return list(_pool(_LIMIT.get() or pl.thread_pool_size()).map(work, items))
+
+
+@contextmanager
+def one_behind(work: Callable[[Item], None]) -> Iterator[Callable[[Item], None]]:
+    """Gives a function that starts `work` on an item, once the last is done, and lets the caller make the next."""
+    pending: list[Future[None]] = []
+
+    def finish() -> None:
+        if pending:
+            pending.pop().result()
+
+    def start(item: Item) -> None:
+        finish()
+        pending.append(thread.submit(work, item))
+
+    with ThreadPoolExecutor(1) as thread:
+        yield start
+        finish()
 
 
 @contextmanager

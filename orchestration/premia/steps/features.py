@@ -39,6 +39,7 @@ class BuildFeatures(Step):
     def build(self, workspace: Workspace, year: Year) -> None:
         from premia_features.panel import PanelYear, build_panel
         from premia_features.rows.stock_months import stock_months
+        from premia_features.threads import one_behind
         from premia_sources.input_names import name_inputs
 
         settings, paths = workspace.settings, [Path(entry.path) for entry in workspace.input_files]
@@ -62,14 +63,15 @@ class BuildFeatures(Step):
         }
         factors = {} if inputs.factors is None else {"factors": inputs.factors}
         del inputs
-        years: dict[int, StoredYear] = {}
         with workspace.store.transaction() as transaction:
+            variables, horizon = source.macro_variables, settings.features.horizon
+            years: dict[int, StoredYear] = {}
 
             def stage(built: PanelYear) -> None:
-                variables, horizon = source.macro_variables, settings.features.horizon
                 years[built.year] = put_year(workspace.store, transaction, built, variables, horizon)
 
-            summary = build_panel(source, settings.features, stage)
+            with one_behind(stage) as stage_meanwhile:
+                summary = build_panel(source, settings.features, stage_meanwhile)
             versions = feature_versions([stored.whole for stored in years.values()])
             tables = {
                 "accounting": source.accounting,
