@@ -4,6 +4,7 @@ With `--years`, the other test years' times are interpolated. Without, all are r
 """
 
 import argparse
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -30,12 +31,42 @@ def hold_back_last_month(folder, earlier, later):
         rows.filter(is_last).sink_csv(later / f"new_{name}")
 
 
-def some_years(study, years):
-    runs = {year: command("run", study, "--years", year) for year in years}
-    yield from (row(f"test year {year}, to the report", run) for year, run in runs.items())
-    if len(runs) > 1:
-        seconds = np.interp(TEST_YEARS, years, [runs[year][0] for year in years]).sum()
-        yield ["30 test years, estimated", f"{seconds / 3600:.1f} hours", ""]
+def set_seeds(study, old, new):
+    settings = study / "study.toml"
+    settings.write_text(settings.read_text().replace(f"seeds = {old}\n", f"seeds = {new}\n"))
+
+
+def fit_seconds(study, year):
+    from premia import Study
+
+    with warnings.catch_warnings(action="ignore"):
+        return dict(Study(study).table("fits").filter(test_year=year).select("model", "seconds").rows())
+
+
+def networks_seconds(study, year):
+    return sum(seconds for model, seconds in fit_seconds(study, year).items() if model.startswith("nn"))
+
+
+def some_years(study, years, one_seed):
+    """With one seed, the networks' time is scaled by what ten seeds take against one in the first year."""
+    if one_seed:
+        set_seeds(study, 10, 1)
+    seconds = []
+    for year in years:
+        run = command("run", study, "--years", year)
+        seconds.append(run[0])
+        yield row(f"test year {year}, to the report", run)
+        slowest = sorted(fit_seconds(study, year).items(), key=lambda fit: -fit[1])
+        yield ["of which", ", ".join(f"{model} {own:.0f} s" for model, own in slowest if own > 1), ""]
+    if one_seed:
+        single = np.array([networks_seconds(study, year) for year in years])
+        set_seeds(study, 1, 10)
+        yield row(f"{years[0]}'s networks again, with ten seeds", command("run", study, "--years", years[0]))
+        factor = networks_seconds(study, years[0]) / single[0]
+        yield ["ten seeds against one", f"{factor:.1f}x", ""]
+        seconds = np.add(seconds, (factor - 1) * single)
+    if len(years) > 1:
+        yield ["30 test years, estimated", f"{np.interp(TEST_YEARS, years, seconds).sum() / 3600:.1f} hours", ""]
 
 
 def run_every_year(study):
@@ -73,10 +104,8 @@ def main():
             files = files[2:]
         models = ["--models", given.models] if given.models else []
         rows = [row("`init`", command("init", study, *files, "--preset", given.preset, *models))]
-        if given.one_seed:
-            (study / "study.toml").write_text((study / "study.toml").read_text().replace("seeds = 10", "seeds = 1"))
         rows.append(row("`features`", command("features", study)))
-        rows += some_years(study, given.years) if given.years else every_year(study, Path(scratch))
+        rows += some_years(study, given.years, given.one_seed) if given.years else every_year(study, Path(scratch))
     markdown([f"`{given.preset}`", "time", "peak memory"], rows)
 
 
