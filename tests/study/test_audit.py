@@ -115,16 +115,16 @@ def test_it_fails_on_a_missing_macro_lag(finished, monkeypatch):
     assert "macro state" in moved_parts(finished)
 
 
-def test_it_fails_on_weights_from_the_month_being_earned(finished, monkeypatch):
+def test_it_fails_on_weights_from_the_month_being_earned(study, monkeypatch):
     # The leak check would stop the build before the audit could see this.
-    set_setting(finished, "leak_threshold = 0.15", "leak_threshold = 1")
+    set_setting(study, "leak_threshold = 0.15", "leak_threshold = 1")
     honest = premia_features.rows.lookup.Lookup.take
 
     def unlagged(lookup, columns, months_before=0):
         return honest(lookup, columns).with_columns(honest(lookup, ["ret"], months_before))
 
     monkeypatch.setattr(premia_features.rows.lookup.Lookup, "take", unlagged)
-    assert moved_parts(finished) == {"weights and industries", "mean portfolios", "pls portfolios"}
+    assert moved_parts(study) == {"weights and industries", "mean portfolios", "pls portfolios"}
 
 
 def test_it_fails_on_portfolios_weighted_by_the_cap_at_the_months_end(finished, monkeypatch):
