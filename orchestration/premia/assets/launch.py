@@ -9,6 +9,7 @@ from premia.assets.graph import study_assets
 from premia.assets.home import dagster_instance
 from premia.assets.shape import GraphShape, range_tags
 from premia.folder.workspace import Workspace
+from premia.process.interrupts import restoring_sigterm
 from premia.steps.step import Step
 from premia_schemas.errors import PremiaError
 
@@ -18,7 +19,7 @@ def materialize(workspace: Workspace, steps: Sequence[Step], years: Sequence[int
     assets = study_assets(GraphShape.of(workspace.settings), reach=max(years, default=0))
     wanted = {dg.AssetKey(step.asset) for step in steps}
     try:
-        with dagster_instance(workspace) as instance, warnings.catch_warnings():
+        with restoring_sigterm(), dagster_instance(workspace) as instance, warnings.catch_warnings():
             # Harmless, and given whenever an event loop is running already, as in a notebook.
             warnings.filterwarnings("ignore", "coroutine 'BaseEventLoop.shutdown_asyncgens'")
             # Looking for handlers that we never configure, Dagster would close all of the caller's own.
