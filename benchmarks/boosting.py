@@ -4,7 +4,10 @@ LightGBM gets its dense design ready made, and whichever of its two histogram la
 """
 
 import argparse
+from contextlib import contextmanager
+from functools import partial
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from benchmarks.usual.boosting import LightBoosting
 from benchmarks.usual.data import Rows
 from premia.folder.workspace import Workspace
 from premia_models.registry import MODELS
+from premia_models.trees.boosting import Boosting
 from premia_models.trees.xgb import suggest_boosting
 from premia_models.tuning.search import search
 from premia_models.tuning.stopping import least_error, stop_early
@@ -41,32 +45,57 @@ def faster_layout(dense, depth):
     return min(("col", "row"), key=seconds)
 
 
+@contextmanager
+def recorded_trials():
+    """Each trial's settings, once for every tree that premia grows with them."""
+    trials, rounds = [], Boosting.rounds
+
+    def recording(boosting, settings, *arguments):
+        trials.append([])
+        for checkpoint in rounds(boosting, settings, *arguments):
+            trials[-1].append(settings)
+            yield checkpoint
+
+    with patch.object(Boosting, "rounds", recording):
+        yield trials
+
+
 def compare(model, preset, tune, seeds, **settings):
+    """Two searches soon part ways, and one may grow twice the other's trees. So LightGBM also repeats premia's."""
     with full_study(preset=preset, models=[model], **settings) as study:
         options = MODELS[model].options(**Workspace(study.folder).settings.model[model])
         training, validation = first_designs(study)
     dense = [Rows(own.dense(np.arange(len(own))), own.target.astype(np.float32)) for own in (training, validation)]
     layout, zero = faster_layout(dense, sum(options.depth) // 2), validation.mean_squared_error(0.0)
 
-    def theirs(seed):
+    def ours(seed):
+        forecaster = MODELS[model].fit(training, validation, options, seed).forecaster
+        return validation.mean_squared_error(forecaster.predict(validation))
+
+    def searching(seed):
         return tune(LightBoosting(*dense, seed, layout), options, seed).error
 
-    def ours(seed):
-        return validation.mean_squared_error(
-            MODELS[model].fit(training, validation, options, seed).forecaster.predict(validation)
-        )
+    def repeating(seed, trials):
+        boosting = LightBoosting(*dense, seed, layout)
+        return min(checkpoint.error for trees in trials for checkpoint in boosting.rounds(trees[0], len(trees)))
 
-    runs = [[seconds_and_result(lambda: side(seed)) for side in (theirs, ours)] for seed in range(seeds)]  # noqa: B023
-    seconds, errors = np.transpose(runs, (2, 1, 0))
-    r2 = (", ".join(f"{100 * (1 - error / zero):.2f}" for error in side) for side in errors)
-    return [*ratio_row(f"`{model}`, {training.predictors} predictors", *seconds.mean(axis=1), "s"), *r2]
+    own, peers = [], {"its own search": [], "premia's trials and trees": []}
+    for seed in range(seeds):
+        with recorded_trials() as trials:
+            own.append(seconds_and_result(partial(ours, seed)))
+        for runs, peer in zip(peers.values(), (searching, partial(repeating, trials=trials)), strict=True):
+            runs.append(seconds_and_result(partial(peer, seed)))
+    for name, runs in peers.items():
+        seconds, errors = np.transpose([runs, own], (2, 0, 1))
+        r2 = (", ".join(f"{100 * (1 - error / zero):.2f}" for error in side) for side in errors)
+        yield [*ratio_row(f"`{model}`, {training.predictors} predictors, {name}", *seconds.mean(axis=1), "s"), *r2]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5, help="of xgb's search; the times are their mean")
-    rows = [compare("xgb", "thesis", searched, parser.parse_args().seeds, features={"scaling": "rank"})]
-    rows.append(compare("gbrt", "gkx", on_the_grid, 1))
+    rows = [*compare("xgb", "thesis", searched, parser.parse_args().seeds, features={"scaling": "rank"})]
+    rows += compare("gbrt", "gkx", on_the_grid, 1)
     markdown([f"tuned for {TEST_YEAR}", "LightGBM", "premia", "ratio", "validation R², LightGBM", "premia"], rows)
 
 
