@@ -21,7 +21,7 @@ from sklearn.datasets import make_blobs
 from premia_clusters.gap import first_sufficient_k, gap_curve
 from premia_clusters.kmeans import one_thread
 from premia_features.industry_fill.filling import fill_industries
-from premia_schemas.settings import FeatureSettings
+from premia_schemas.panel_settings import FeatureSettings
 
 
 def write_table(path, rows, columns, planted):

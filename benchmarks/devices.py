@@ -9,7 +9,7 @@ from premia_features.design import Panel
 from premia_models.device import fitting_on
 from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
-from premia_schemas.settings import FittingSettings
+from premia_schemas.fitting_settings import FittingSettings
 
 MONTHS, TRAINING_MONTHS, TEST_MONTHS = 372, 216, 12
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_schemas.settings import MacroScaling
+from premia_schemas.fitting_settings import MacroScaling
 
 
 @dataclass(frozen=True)

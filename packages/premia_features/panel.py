@@ -15,9 +15,9 @@ from premia_features.rows.stock_months import StockMonths
 from premia_features.scaling import scaled_range, scaled_ranks
 from premia_features.threads import in_threads
 from premia_schemas.arrays import Floats
+from premia_schemas.panel_settings import FeatureSettings
 from premia_schemas.panel_tables import MACRO, panel_schema
 from premia_schemas.registry import CHARACTERISTICS
-from premia_schemas.settings import FeatureSettings
 from premia_schemas.validation import validate
 
 

@@ -9,7 +9,7 @@ from premia_features.design import NO_INDUSTRY, Design, Panel
 from premia_features.macro_scaling import MacroScaler
 from premia_models.contract import Forecaster
 from premia_schemas.arrays import Doubles
-from premia_schemas.settings import FittingSettings
+from premia_schemas.fitting_settings import FittingSettings
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from premia_models.device import GPU_ADVICE, on_gpu
 from premia_models.fitted import Encoding, Fitted
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
+from premia_schemas.fitting_settings import FittingSettings
 from premia_schemas.section import Section
-from premia_schemas.settings import FittingSettings
 
 
 class Windows(NamedTuple):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from premia_schemas.errors import InputError
+from premia_schemas.fitting_settings import SplitSettings
 from premia_schemas.inputs import YearRows
-from premia_schemas.settings import SplitSettings
 
 
 @dataclass(frozen=True)

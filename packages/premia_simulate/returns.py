@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from premia_schemas.arrays import Doubles, Integers, Mask
-from premia_schemas.input_settings import ReadingSettings
+from premia_schemas.reading_settings import ReadingSettings
 from premia_simulate.stocks import ARCA, NASDAQ, Stocks
 
 RETURN_DECIMALS = 6

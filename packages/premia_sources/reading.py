@@ -5,9 +5,10 @@ from itertools import chain
 from typing import TypeVar
 
 from premia_schemas import input_tables
-from premia_schemas.input_settings import InputFile, ReadingSettings
+from premia_schemas.input_settings import InputFile
 from premia_schemas.inputs import Inputs
 from premia_schemas.ledger import Ledger
+from premia_schemas.reading_settings import ReadingSettings
 from premia_schemas.validation import validate
 from premia_sources.cells.codes import StockNames
 from premia_sources.column_names import plain_name

@@ -96,16 +96,3 @@ class InputFile(Section):
             if mapped.count(name) > 1 or name in (ignored.strip().lower() for ignored in self.ignore):
                 raise ValueError(f"column {name} is named twice in columns and ignore")
         return self
-
-
-class ReadingSettings(Section):
-    """How values in the input files are understood."""
-
-    close_is_adjusted: bool = True
-    """Whether a lone `close` column is adjusted for later splits and dividends. If so, it serves for returns only."""
-    max_price_return: float = Field(50.0, gt=0)
-    """A monthly return from prices above this (50 is +5,000%) is a bad tick, and counts as missing."""
-    delisting_return_nyse_amex: float = Field(-0.30, ge=-1)
-    """Stands in for a missing CRSP delisting return after a delisting for poor performance."""
-    delisting_return_nasdaq: float = Field(-0.55, ge=-1)
-    """The same on Nasdaq."""

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from premia_schemas.fitting_settings import SplitSettings
 from premia_schemas.presets import PRESETS
-from premia_schemas.settings import SplitSettings
 from tests.docs.pages import edit_settings, page, run_python
 from tests.markets import FILES, UNEXPLAINED
 

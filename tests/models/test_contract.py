@@ -12,8 +12,8 @@ from premia_features.macro_scaling import MacroScaler
 from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
 from premia_schemas.errors import FitError
+from premia_schemas.fitting_settings import FittingSettings
 from premia_schemas.presets import PRESETS
-from premia_schemas.settings import FittingSettings
 from tests.models.designs import make_designs, make_panel, r2
 
 NETWORK = {"trials": 2, "epochs": 8, "units": (8, 16), "l1": (1e-5, 1e-5), "rate": (1e-2, 1e-2)}

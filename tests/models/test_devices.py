@@ -13,7 +13,7 @@ from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
 from premia_models.trees.gpu_forest import from_treelite
 from premia_schemas.errors import PremiaError
-from premia_schemas.settings import FittingSettings
+from premia_schemas.fitting_settings import FittingSettings
 from tests.models.designs import make_designs, r2
 
 TRAINING, VALIDATION, TEST = make_designs(industries=4)

@@ -9,7 +9,7 @@ from premia_models.ensembles import combine
 from premia_models.ensembles.blend import blend_weights
 from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
-from premia_schemas.settings import FittingSettings
+from premia_schemas.fitting_settings import FittingSettings
 from tests.models.designs import dense, make_panel
 
 HISTORY, TEST = make_panel(0, industries=3), make_panel(1, industries=4)

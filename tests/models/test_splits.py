@@ -2,8 +2,8 @@ import pytest
 
 from premia_models.splits import default_split, split_table, walk_forward
 from premia_schemas.errors import InputError
+from premia_schemas.fitting_settings import SplitSettings
 from premia_schemas.inputs import YearRows
-from premia_schemas.settings import SplitSettings
 
 
 def years(first, last):

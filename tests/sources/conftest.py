@@ -3,7 +3,8 @@ import textwrap
 import pytest
 
 from premia_schemas.errors import InputError
-from premia_schemas.input_settings import InputFile, ReadingSettings
+from premia_schemas.input_settings import InputFile
+from premia_schemas.reading_settings import ReadingSettings
 from premia_sources import read_inputs
 
 

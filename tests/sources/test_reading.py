@@ -6,7 +6,8 @@ from pydantic import ValidationError
 
 from premia_schemas import input_tables
 from premia_schemas.errors import InputError
-from premia_schemas.input_settings import InputFile, ReadingSettings
+from premia_schemas.input_settings import InputFile
+from premia_schemas.reading_settings import ReadingSettings
 from premia_schemas.validation import validate
 from premia_sources import read_inputs
 

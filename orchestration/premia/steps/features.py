@@ -10,8 +10,8 @@ from premia.folder.workspace import Workspace
 from premia.steps.step import Step, Year
 from premia_models.splits import Split, walk_forward
 from premia_schemas.errors import InputError
+from premia_schemas.fitting_settings import SplitSettings
 from premia_schemas.inputs import Inputs, YearRows
-from premia_schemas.settings import SplitSettings
 from premia_store.artefact import Basis
 from premia_store.digests import stamps
 from premia_store.features import FeatureStore

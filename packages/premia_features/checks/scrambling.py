@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from premia_schemas.inputs import DESCRIPTORS, CharacteristicsTable, Inputs, PricesTable, SignalsTable
-from premia_schemas.settings import FeatureSettings
+from premia_schemas.panel_settings import FeatureSettings
 
 _ROWS_REMOVED = 0.05
 _LABELS = ("stock", "month", "date", "input")

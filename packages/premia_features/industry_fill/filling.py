@@ -10,8 +10,8 @@ import polars as pl
 from premia_features.industry_fill.neighbours import NeighbourVote, Trial
 from premia_features.scaling import scaled_ranks
 from premia_schemas.errors import SettingsError
+from premia_schemas.panel_settings import FeatureSettings
 from premia_schemas.panel_tables import INDUSTRY_FILLED
-from premia_schemas.settings import FeatureSettings
 
 # Beside those named *_ia. sin is defined by SIC code; ms and tb are measured against the industry.
 _MADE_FROM_INDUSTRY = ("chatoia", "chempia", "chpmia", "herf", "indmom", "ms", "sin", "tb")

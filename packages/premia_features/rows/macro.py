@@ -4,8 +4,8 @@ import polars as pl
 
 from premia_features.months import delayed
 from premia_schemas.inputs import Inputs
+from premia_schemas.panel_settings import FeatureSettings
 from premia_schemas.registry import MACRO_VARIABLES
-from premia_schemas.settings import FeatureSettings
 
 
 def macro_state(inputs: Inputs, months: pl.Series, settings: FeatureSettings) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from premia_features.rows.universe import apply_universe
 from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.inputs import CharacteristicsTable, Inputs, YearRows
 from premia_schemas.ledger import Ledger
-from premia_schemas.settings import FeatureSettings, PanelSettings
+from premia_schemas.panel_settings import FeatureSettings, PanelSettings
 
 
 @dataclass(frozen=True)

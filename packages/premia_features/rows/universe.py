@@ -4,7 +4,7 @@ import polars as pl
 
 from premia_schemas.errors import SettingsError
 from premia_schemas.ledger import Ledger
-from premia_schemas.settings import UniverseSettings
+from premia_schemas.panel_settings import UniverseSettings
 
 
 def apply_universe(rows: pl.DataFrame, settings: UniverseSettings, ledger: Ledger) -> pl.DataFrame:

@@ -15,8 +15,8 @@ from premia_models.fitting import Windows
 from premia_models.networks.forecaster import Networks
 from premia_models.tuning.stopping import Checkpoint, stop_early
 from premia_schemas.arrays import Doubles
+from premia_schemas.fitting_settings import FittingSettings
 from premia_schemas.section import Section
-from premia_schemas.settings import FittingSettings
 
 _STOCKS_A_MONTH = 200
 _HELD_OUT_SHARE = 0.1

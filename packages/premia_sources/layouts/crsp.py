@@ -5,8 +5,8 @@ from functools import partial
 
 import polars as pl
 
-from premia_schemas.input_settings import ReadingSettings
 from premia_schemas.ledger import Ledger
+from premia_schemas.reading_settings import ReadingSettings
 from premia_sources.cells.codes import parse_exchanges, parse_membership
 from premia_sources.fields import Field, Label
 from premia_sources.layouts.returns import check_unit, positive, return_field, without_crsp_codes

@@ -6,8 +6,8 @@ from functools import partial
 import polars as pl
 
 from premia_schemas.errors import InputError
-from premia_schemas.input_settings import ReadingSettings
 from premia_schemas.ledger import Ledger
+from premia_schemas.reading_settings import ReadingSettings
 from premia_sources.column_names import USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Field, Label

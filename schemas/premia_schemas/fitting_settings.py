@@ -1,0 +1,39 @@
+"""The settings that decide what models are fitted on."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from premia_schemas.section import Section
+
+MacroScaling = Literal["minmax", "none"]
+
+
+class FittingSettings(Section):
+    """What all models are fitted on."""
+
+    target: Literal["excess", "demeaned"] = "excess"
+    """With "demeaned", models fit returns less their month's mean, and the fitted years' mean is added back."""
+    refit: bool = False
+    """Whether the chosen settings are fitted again on the training and validation years together."""
+    industry_dummies: bool = False
+    """Whether each two-digit industry seen in the fitted years is a predictor."""
+    macro_scaling: MacroScaling = "minmax"
+    """With "minmax", the fitted years' range is mapped to -1..1 and later values are clipped; or "none"."""
+
+
+class SplitSettings(Section):
+    """Each test year has its own model: tuned on the years just before it, trained on all earlier ones."""
+
+    first_test_year: int = Field(ge=1800, le=2200)
+    """The first year to forecast."""
+    last_test_year: int | None = Field(None, ge=1800, le=2200)
+    """The last year to forecast. Leave it out to go on as far as the data does."""
+    validation_years: int = Field(ge=1, le=200)
+    """How many years before a test year are kept for tuning."""
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.last_test_year is not None and self.last_test_year < self.first_test_year:
+            raise ValueError("last_test_year is before first_test_year")
+        return self
