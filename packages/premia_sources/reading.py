@@ -1,8 +1,9 @@
 """Opens every input, reads each by its layout, and merges those of a kind."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain
-from typing import TypeVar
+from types import MappingProxyType
+from typing import Any, TypeVar
 
 from premia_schemas import input_tables
 from premia_schemas.input_settings import InputFile
@@ -10,11 +11,13 @@ from premia_schemas.inputs import Inputs
 from premia_schemas.ledger import Ledger
 from premia_schemas.reading_settings import ReadingSettings
 from premia_schemas.validation import validate
+from premia_sources.any_table.opening import open_table
 from premia_sources.cells.codes import StockNames
 from premia_sources.column_names import plain_name
 from premia_sources.containers.header import key_names
 from premia_sources.containers.opening import open_tables
-from premia_sources.containers.table import blaming
+from premia_sources.containers.table import Table, blaming
+from premia_sources.containers.two_levels import as_long_table
 from premia_sources.input_names import name_inputs
 from premia_sources.layouts import characteristics_layouts
 from premia_sources.layouts.characteristics import CharacteristicsFile, merge_characteristics, read_characteristics
@@ -44,11 +47,17 @@ Part = TypeVar("Part")
 class _OpenInputs:
     """Every header is read first, so that a wrong file is refused before a large one is parsed."""
 
-    def __init__(self, files: Sequence[InputFile], ledger: Ledger, on_file: Callable[[str], None] | None) -> None:
+    def __init__(
+        self,
+        files: Sequence[InputFile],
+        frames: Mapping[str, Any],
+        ledger: Ledger,
+        on_file: Callable[[str], None] | None,
+    ) -> None:
         stocks = StockNames()
         self._on_file = on_file
         self._sources = {
-            name: [Source(name, table, entry, ledger, stocks) for table in open_tables(name, entry, key_names(entry))]
+            name: [Source(name, table, entry, ledger, stocks) for table in _tables(name, entry, frames)]
             for name, entry in name_inputs(files).items()
         }
         self.layouts = {name: recognise(sources) for name, sources in self._sources.items()}
@@ -67,19 +76,29 @@ class _OpenInputs:
         return parts
 
 
+def _tables(name: str, entry: InputFile, frames: Mapping[str, Any]) -> list[Table]:
+    if entry.path not in frames:
+        return open_tables(name, entry, key_names(entry))
+    table = open_table(frames[entry.path], (), None)
+    table.name = name
+    return [as_long_table(table)]
+
+
 def read_inputs(
     files: Sequence[InputFile],
     settings: ReadingSettings,
     characteristics: Sequence[str] | None = None,
     on_file: Callable[[str], None] | None = None,
+    frames: Mapping[str, Any] = MappingProxyType({}),
 ) -> Inputs:
     """Reads the files, whose paths must be absolute. Any fault in them raises `InputError`.
 
     Only the `characteristics` named are parsed from tables of characteristics; None means all.
     `on_file` is given each input's name as its reading starts.
+    An entry whose path is a key of `frames` is read from that pandas or polars frame, as if it were the file.
     """
     ledger = Ledger()
-    opened = _OpenInputs(files, ledger, on_file)
+    opened = _OpenInputs(files, frames, ledger, on_file)
     wanted = None if characteristics is None else set(map(plain_name, characteristics))
 
     def read_by_layout(source: Source) -> CharacteristicsFile:

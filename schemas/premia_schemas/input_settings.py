@@ -1,8 +1,9 @@
 """Settings that say how input files are read."""
 
 from typing import Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from premia_schemas.section import Section
 
@@ -64,6 +65,30 @@ class InputFile(Section):
     """How to read 1,234 and 1.234. Needed only when no number in the file settles it."""
     sheet: str | None = None
     """The sheet of a workbook. Unless set: the one named Monthly, or the only one that holds a table."""
+    encoding: str | None = None
+    """The encoding of a text file that is not UTF-8, such as "cp1252", "gbk" or "shift_jis"."""
+    time_zone: str | None = None
+    """The market's time zone, such as "Asia/Tokyo", for dates that are stamped in another, such as UTC."""
+    missing: tuple[str | float, ...] = ()
+    """Further codes that stand for a missing value, such as [-999, "n.m."]."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, name: str | None) -> str | None:
+        try:
+            "".encode(name or "utf-8")
+        except LookupError:
+            raise ValueError(f'{name!r} is not a text encoding. Use a name such as "cp1252" or "gbk"') from None
+        return name
+
+    @field_validator("time_zone")
+    @classmethod
+    def _check_time_zone(cls, name: str | None) -> str | None:
+        try:
+            ZoneInfo(name or "UTC")
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'{name!r} is not a time zone. Use a name such as "Asia/Tokyo"') from None
+        return name
 
     @model_validator(mode="after")
     def _check_settings_suit_role(self) -> Self:

@@ -29,8 +29,8 @@ class UniverseSettings(Section):
 class FeatureSettings(Section):
     """The target, and the predictors: each characteristic, alone and times each macro variable."""
 
-    horizon: Literal[1, 12] = 1
-    """How many months' excess return is forecast, from each row's month on: 1 or 12."""
+    horizon: int = Field(1, ge=1, le=12)
+    """How many months' excess return is forecast, from each row's month on: 1 to 12."""
     characteristics: Literal["all"] | tuple[str, ...] = "all"
     """A list of names, or "all" for every one in the inputs. Signals are always added."""
     scaling: Scaling = "rank"
@@ -45,7 +45,7 @@ class FeatureSettings(Section):
     """The same for Goyal's dividends."""
     leak_threshold: float = Field(0.15, gt=0, le=1)
     """The run stops if a feature's mean rank correlation with its own month's return is beyond this.
-    At 1, no check for leaks or misaligned files is made."""
+    The other leak checks' limits are multiples of it, and at 1 no check is made."""
     fill_industries: bool = False
     """Whether a stock without an industry code takes that of the stocks most like it in the same month."""
     fill_neighbours: int = Field(5, ge=1, le=100)

@@ -49,4 +49,5 @@ def build(entries, **settings):
     years = []
     summary = build_panel(source, settings.features, years.append)
     tables = {name: pl.concat(getattr(year, name) for year in years) for name in ("panel", "raw", "macro")}
-    return SimpleNamespace(**tables, **vars(summary), accounting=source.accounting, caveats=source.caveats)
+    found = {"accounting": source.accounting, "caveats": source.caveats, "notes": source.notes}
+    return SimpleNamespace(**tables, **vars(summary) | found, leak_caveats=getattr(summary, "caveats", []))
