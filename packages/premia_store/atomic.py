@@ -22,3 +22,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def is_premia_page(path: Path) -> bool:
+    """Whether premia wrote this HTML file, and so may replace it. Every page's title ends with premia's name."""
+    with path.open("rb") as file:
+        return " · premia</title>".encode() in file.read(4096)
