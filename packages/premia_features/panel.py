@@ -40,6 +40,8 @@ class PanelSummary:
     leak_check: pl.DataFrame
     industry_fill: pl.DataFrame
     """By month: how many codes were filled, and how the vote did on held-out stocks. Empty with no filling."""
+    caveats: list[str]
+    """What the leak check could not tell from a strong honest signal, to be shown beside the results."""
 
 
 def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callable[[PanelYear], None]) -> PanelSummary:
@@ -80,7 +82,7 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
     if source.table.layout == "datashare" and settings.leak_threshold < 1:
         check_alignment(by_month, checked)
     present = np.stack([count[: len(features)] for _, count in correlations])
-    return PanelSummary(_describe(source, months["month"], present), leak_check, pl.concat(fills))
+    return PanelSummary(_describe(source, months["month"], present), leak_check, pl.concat(fills), [])
 
 
 def _raw_features(source: StockMonths, rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
