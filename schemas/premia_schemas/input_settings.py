@@ -5,34 +5,45 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
 
+from premia_schemas.registry import CHARACTERISTICS
 from premia_schemas.section import Section
 
-ColumnRole = Literal[
-    "stock", "date", "ret", "market_cap", "price", "industry", "exchange", "common_stock",
-    "close", "adjusted_close", "high", "low", "volume", "shares",
-]  # fmt: skip
+Role = Literal["characteristics", "signals", "returns", "prices", "industries", "factors", "macro", "links"]
+ColumnRole = Literal["stock", "date"]
 
-_COLUMNS_BY_ROLE = {
-    "characteristics": {
-        "stock",
-        "date",
-        "ret",
-        "market_cap",
-        "price",
-        "industry",
-        "exchange",
-        "common_stock",
-    },
-    "signals": {"stock", "date"},
-    "prices": {"stock", "date", "close", "adjusted_close", "high", "low", "volume", "shares", "industry"},
-    "industries": {"stock", "industry"},
-}
-_ROLE_OF_SETTING = {
-    "known_at": "characteristics",
-    "return_month": "characteristics",
-    "return_kind": "characteristics",
-    "lag_months": "signals",
-    "max_age_months": "signals",
+_DESCRIBING = ("market_cap", "price", "industry", "exchange", "common_stock", "country")
+_TRADING = ("high", "low", "volume", "shares")
+_DELISTING = ("delisting_return", "delisting_code")
+COLUMNS_BY_ROLE: dict[Role, tuple[str, ...]] = {
+    "characteristics": ("stock", "date", "ret", *_DESCRIBING, *_DELISTING),
+    "signals": ("stock", "firm", "date", "release_date"),
+    "returns": ("stock", "date", "ret", *_DESCRIBING, *_TRADING, *_DELISTING),
+    "prices": (
+        "stock", "date", "close", "adjusted_close", "traded_close", *_TRADING, "market_cap", "industry", "country",
+        "ret", "split", "dividend", "adjustment_factor",
+    ),
+    "industries": ("stock", "industry"),
+    "factors": ("date", "rf", "mkt_rf", "smb", "hml", "rmw", "cma", "mom"),
+    "macro": ("date",),
+    "links": ("stock", "firm", "start", "end"),
+}  # fmt: skip
+_ANY_ROLES_COLUMNS = frozenset().union(*COLUMNS_BY_ROLE.values())
+# As keys of `columns`, these give a vendor's column its usual name back.
+VENDOR_COLUMNS = frozenset((
+    "permno", "yyyymm", "dlret", "dlstcd", "dlstdt", "dlpdt", "prc", "shrout", "vol", "shrcd", "exchcd", "siccd",
+    "mthret", "mthcap", "mthprevcap", "mthprc", "mthvol", "mthdelflg", "dlyret", "primaryexch", "sharetype",
+    "securitytype", "securitysubtype", "usincflg", "issuertype", "linktype", "linkprim",
+    "id", "eom", "me", "excntry", "ret_exc_lead1m", "obs_main", "exch_main", "primary_sec", "common",
+    "index", "d12", "e12", "ntis", "tbl", "lty", "baa", "aaa", "svar", "sic2", *CHARACTERISTICS,
+))  # fmt: skip
+_ROLES_OF_SETTING = {
+    "known_at": ("characteristics",),
+    "return_month": ("characteristics",),
+    "return_kind": ("characteristics", "returns"),
+    "lag_months": ("signals", "macro"),
+    "max_age_months": ("signals",),
+    "feature": ("characteristics", "signals"),
+    "rate_period": ("factors",),
 }
 
 
@@ -40,11 +51,11 @@ class InputFile(Section):
     """One `[[inputs]]` entry. A vendor's file needs only its path."""
 
     path: str
-    """A file, or a folder of one price file a ticker. Relative to the study folder unless absolute."""
-    role: Literal["characteristics", "signals", "prices", "industries"] | None = None
+    """A file, or a folder of files of one kind. Relative to the study folder unless absolute."""
+    role: Role | None = None
     """What a table of your own holds. Vendors' files are recognised by their columns."""
-    columns: dict[ColumnRole, str] = Field(default_factory=dict)
-    """Your names for the columns that are not features, such as { stock = "isin", ret = "gain" }."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """Your names for the columns that premia looks for, such as { stock = "isin", ret = "gain" }."""
     ignore: tuple[str, ...] = ()
     """Columns to leave unread."""
     known_at: Literal["month_start", "month_end"] | None = None
@@ -52,14 +63,18 @@ class InputFile(Section):
     return_month: Literal["same", "next"] | None = None
     """For your own characteristics: was a row's return earned in the row's month, or in the next?"""
     return_kind: Literal["total", "excess"] | None = None
-    """For your own characteristics: is the return total, or already in excess of the risk-free rate?"""
+    """For your own characteristics or returns: is the return total, or already in excess of the risk-free rate?"""
     return_unit: Literal["fraction", "percent"] | None = None
-    """Whether 5% is written 0.05 or 5. Unless set: percent for French's factors, otherwise fractions."""
+    """Whether 5% is written 0.05 or 5. Unless set: fractions for stocks, and for factors what their size shows."""
+    rate_period: Literal["month", "year"] | None = None
+    """For factors: whether the risk-free rate is the month's return, as usual, or a yearly rate."""
     lag_months: int | None = Field(None, ge=0, le=1200)
-    """Required for signals: a value becomes known this many months after its date."""
+    """For signals and macro variables: a value becomes known this many months after its date."""
     max_age_months: int | None = Field(None, ge=1, le=1200)
     """Required for signals: once known, a value is used for at most this many months."""
-    date_order: Literal["day_first", "month_first"] | None = None
+    feature: str | None = None
+    """For a wide table of stocks by months: the name of what it holds. Unless set: the file's name."""
+    date_order: Literal["day_first", "month_first", "year_first"] | None = None
     """How to read 01/02/2024. Needed only when no date in the file settles it."""
     decimal_mark: Literal[".", ","] | None = None
     """How to read 1,234 and 1.234. Needed only when no number in the file settles it."""
@@ -92,29 +107,33 @@ class InputFile(Section):
 
     @model_validator(mode="after")
     def _check_settings_suit_role(self) -> Self:
-        for setting, role in _ROLE_OF_SETTING.items():
-            if getattr(self, setting) is not None and self.role != role:
-                raise ValueError(f'{setting} applies only with role = "{role}"')
-        if self.role == "signals" and None in (self.lag_months, self.max_age_months):
-            raise ValueError('role = "signals" needs both lag_months and max_age_months')
-        if (self.return_month is None) != (self.return_kind is None):
+        for setting, roles in _ROLES_OF_SETTING.items():
+            if getattr(self, setting) is not None and self.role not in roles:
+                raise ValueError(f"{setting} applies only with role = " + " or ".join(f'"{role}"' for role in roles))
+        is_dated = self.lag_months is not None or "release_date" in self.columns
+        if self.role == "signals" and not (is_dated and self.max_age_months):
+            raise ValueError(
+                'role = "signals" needs both lag_months and max_age_months. In place of the lag, columns may name '
+                "a release_date"
+            )
+        if self.role == "macro" and not is_dated:
+            raise ValueError('role = "macro" needs lag_months: 0 if a value is known by the end of its own month')
+        if self.role == "characteristics" and (self.return_month is None) != (self.return_kind is None):
             raise ValueError("return_month and return_kind must be set together")
         if self.return_month is not None and self.known_at is None:
             raise ValueError("return_month needs known_at")
-        if self.return_unit is not None and self.role not in (None, "characteristics"):
+        if self.return_unit is not None and self.role not in (None, "characteristics", "returns", "factors"):
             raise ValueError(f'return_unit does not apply with role = "{self.role}"')
         return self
 
     @model_validator(mode="after")
     def _check_columns_suit_role(self) -> Self:
-        if not self.columns:
-            return self
-        if self.role is None:
-            raise ValueError("columns needs a role, which says what the table holds")
-        allowed = _COLUMNS_BY_ROLE[self.role]
-        if unsuited := sorted(set(self.columns) - allowed):
+        allowed = _ANY_ROLES_COLUMNS if self.role is None else set(COLUMNS_BY_ROLE[self.role])
+        if unsuited := sorted(set(self.columns) - allowed - VENDOR_COLUMNS):
+            subject = "columns" if self.role is None else f'with role = "{self.role}", columns'
             raise ValueError(
-                f'with role = "{self.role}", columns takes {", ".join(sorted(allowed))}, not {unsuited[0]}'
+                f"{subject} takes {', '.join(sorted(allowed))}, not {unsuited[0]}. It also takes vendors' names in "
+                "lower case, such as dlret or d12"
             )
         mapped = [name.strip().lower() for name in self.columns.values()]
         for name in mapped:

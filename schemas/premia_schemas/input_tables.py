@@ -42,15 +42,15 @@ def _schema(name: str, columns: dict[str, pa.Column]) -> pa.DataFrameSchema:
 
 _TEXT = pa.Column(pl.String)
 _MONTH = pa.Column(pl.Date, _every_value("a month's end", lambda day: day.unique().dt.offset_by("1d").dt.day() == 1))
-_SIC2 = _every_value("a two-digit code", lambda code: code.is_between(1, 99))
 _BY_MONTH = {"stock": _TEXT, "month": _MONTH, "input": _TEXT}
 _BY_DATE = {"stock": _TEXT, "date": pa.Column(pl.Date), "input": _TEXT}
 _DESCRIPTORS = {
     "market_cap": _optional(pl.Float64, _POSITIVE),
     "price": _optional(pl.Float64, _POSITIVE),
-    "industry": _optional(pl.Int16, _SIC2),
+    "industry": _optional(pl.Int16, _POSITIVE),
     "exchange": _optional(pl.String, _every_value("a known exchange", lambda name: name.is_in(EXCHANGES))),
     "common_stock": _optional(pl.Boolean),
+    "country": _optional(pl.String),
 }
 
 RETURNS = _schema(
@@ -60,6 +60,9 @@ RETURNS = _schema(
         **_DESCRIPTORS,
         "ret": pa.Column(pl.Float64, _at_least(-1), nullable=True),
         "start_market_cap": _optional(pl.Float64, _POSITIVE),
+        "shares": _optional(pl.Float64, _POSITIVE),
+        "volume": _optional(pl.Float64, _at_least(0)),
+        "delisted": _optional(pl.Boolean),
     },
 )
 PRICES = _schema(
@@ -67,9 +70,9 @@ PRICES = _schema(
     {
         **_BY_DATE,
         "adjusted_close": pa.Column(pl.Float64, _POSITIVE),
-        **{name: _optional(pl.Float64, _POSITIVE) for name in ("close", "high", "low", "shares")},
+        **{name: _optional(pl.Float64, _POSITIVE) for name in ("close", "restated_close", "high", "low", "shares")},
         "volume": _optional(pl.Float64, _at_least(0)),
-        "industry": _DESCRIPTORS["industry"],
+        **{name: _DESCRIPTORS[name] for name in ("market_cap", "industry", "country")},
     },
 )
 MACRO = _schema(
@@ -81,7 +84,7 @@ MACRO = _schema(
     },
 )
 FACTORS = _schema("factors", {"month": _MONTH, **{name: _optional(pl.Float64, _FINITE) for name in FACTOR_COLUMNS}})
-INDUSTRIES = _schema("industries", {"stock": _TEXT, "industry": pa.Column(pl.Int16, _SIC2)})
+INDUSTRIES = _schema("industries", {"stock": _TEXT, "industry": pa.Column(pl.Int16, _POSITIVE)})
 
 
 def characteristics_schema(features: Sequence[str]) -> pa.DataFrameSchema:

@@ -11,9 +11,11 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 # Optional columns that describe a stock and are never predictors:
-# market_cap (Float64), price (Float64, traded), industry (Int16, two-digit SIC),
-# exchange (String: NYSE, AMEX, Nasdaq or other) and common_stock (Boolean).
-DESCRIPTORS = ("market_cap", "price", "industry", "exchange", "common_stock")
+# market_cap (Float64), price (Float64, traded), industry (Int16), exchange (String: NYSE, AMEX, Nasdaq or other),
+# common_stock (Boolean) and country (String, in capitals).
+DESCRIPTORS = ("market_cap", "price", "industry", "exchange", "common_stock", "country")
+# Industries 1 to 99 are the files' own codes, such as two-digit SIC. From here on they count `Inputs.industry_names`.
+FIRST_NAMED_INDUSTRY = 100
 
 
 class Count(NamedTuple):
@@ -59,14 +61,26 @@ class PricesTable:
 
 @dataclass(frozen=True)
 class SignalsTable:
-    """stock, date, input and one Float32 column a feature."""
+    """stock, date, input, one Float32 column a feature, and perhaps release_date."""
 
     rows: pl.DataFrame
     features: tuple[str, ...]
     lag_months: int
-    """A value is known this many months after its date."""
+    """A value without a release date is known this many months after its date."""
     max_age_months: int
     """A value is used for at most this many months once known."""
+    links: pl.DataFrame | None = None
+    """stock, firm, start, end (null while it lasts). With these, `stock` in `rows` names a firm."""
+
+
+@dataclass(frozen=True)
+class MacroTable:
+    """The user's own macro variables: date, input and one Float64 column a variable."""
+
+    rows: pl.DataFrame
+    variables: tuple[str, ...]
+    lag_months: int
+    """A value is known this many months after its date."""
 
 
 @dataclass(frozen=True)
@@ -75,13 +89,22 @@ class Inputs:
     returns: pl.DataFrame | None = None
     """CRSP: stock, month, input, ret (total, delisting included), any descriptors as of the month's END,
     and perhaps start_market_cap (MthPrevCap)."""
+    daily_returns: pl.DataFrame | None = None
+    """Behind `returns`, sorted: stock (Enum), date, ret, and any of close (traded), high, low, volume, shares."""
+    returns_are_excess: bool = False
     prices: PricesTable | None = None
     macro: pl.DataFrame | None = None
     """Goyal: month, input, price, d12, e12, bm, ntis, tbl, lty, baa, aaa, svar, as of the month's end."""
+    user_macro: tuple[MacroTable, ...] = ()
     factors: pl.DataFrame | None = None
-    """French: month and any of mkt_rf, smb, hml, rmw, cma, mom, rf, as fractions."""
+    """month, any of mkt_rf, smb, hml, rmw, cma, mom and rf, and factors of other names: all monthly fractions."""
+    factor_models: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each input that has factors other than French's, all of its factors."""
+    factor_rate_first: bool = False
+    """Whether the user named the factors' `rf` as the risk-free rate, which then comes before Goyal's."""
     industries: pl.DataFrame | None = None
     """stock, industry: one code a stock, for all time."""
+    industry_names: tuple[str, ...] = ()
     signals: tuple[SignalsTable, ...] = ()
     accounting: tuple[Count, ...] = ()
     """Every row of every file, except those still in `characteristics`, `returns` and `signals`: the

@@ -22,6 +22,13 @@ class UniverseSettings(Section):
     """Keep only these exchanges, of NYSE, AMEX and Nasdaq. Empty keeps all."""
     min_price: float = Field(0, ge=0)
     """Keep only stocks that traded at this price or more."""
+    min_market_cap: float = Field(0, ge=0)
+    """Keep only stocks of this market cap or more, in the unit of your file."""
+    min_market_cap_percentile: float = Field(0, ge=0, lt=100)
+    """Keep only stocks from this percentile of the month's market caps up: of NYSE stocks', where those are known.
+    20 leaves out microcaps."""
+    countries: tuple[str, ...] = ()
+    """Keep only these countries, as your file names them. Empty keeps all."""
     min_stocks: int = Field(10, ge=2)
     """A month with fewer stocks has no cross-section, and is dropped."""
 
@@ -33,12 +40,18 @@ class FeatureSettings(Section):
     """How many months' excess return is forecast, from each row's month on: 1 to 12."""
     characteristics: Literal["all"] | tuple[str, ...] = "all"
     """A list of names, or "all" for every one in the inputs. Signals are always added."""
+    add_size: bool = False
+    """Whether the market cap is also a feature, mvel1, where the inputs have no feature for size."""
+    add_computed: bool = False
+    """Whether to add, to a table of characteristics, those that it lacks and that the returns allow."""
     scaling: Scaling = "rank"
     """How each month's values are put on -1..1: "rank", or the thesis's "minmax"."""
+    rank_within_country: bool = True
+    """Whether stocks are scaled among those of their own country, where the inputs give one."""
     macro: tuple[MacroVariable, ...] = MACRO_VARIABLES
-    """The macro variables to use, when there is a Goyal file."""
+    """Which of Goyal's macro variables to use, when there is his file. Your own are always added."""
     macro_lag: int = Field(1, ge=1, le=120)
-    """Months between a macro value and the return it helps to forecast."""
+    """Months between one of Goyal's values and the return it helps to forecast."""
     earnings_lag: int = Field(6, ge=0, le=120)
     """Further months for Goyal's earnings, which are interpolated from later reports."""
     dividends_lag: int = Field(3, ge=0, le=120)

@@ -76,7 +76,7 @@ def chen_zimmermann(source: Source) -> CharacteristicsLayout:
 def long_table(source: Source) -> CharacteristicsLayout:
     entry = source.entry
     columns: dict[str, str | None] = {role: source.required(role) for role in ("stock", "date")}
-    columns |= {role: source.column_for(role) for role in ("ret", *DESCRIPTORS)}
+    columns |= {role: source.column_for(role) for role in ("ret", *DESCRIPTORS) if role != "country"}
     if entry.known_at is None:
         raise EntryError(
             f"{source.name} is not in a vendor's layout, so its dating must be stated {IN_ENTRY}. For a "

@@ -15,6 +15,10 @@ from premia_sources.wording import IN_ENTRY
 class Layout(StrEnum):
     CRSP_LEGACY = "crsp_legacy"
     CRSP_CIZ = "crsp_ciz"
+    CRSP_DAILY = "crsp_daily"
+    DELISTINGS = "delistings"
+    LONG_RETURNS = "long_returns"
+    WIDE_RETURNS = "wide_returns"
     DATASHARE = "datashare"
     JKP = "jkp"
     CHEN_ZIMMERMANN = "chen_zimmermann"
