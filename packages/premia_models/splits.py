@@ -9,6 +9,8 @@ from premia_schemas.errors import InputError
 from premia_schemas.fitting_settings import SplitSettings
 from premia_schemas.inputs import YearRows
 
+_PAPERS_START, _PAPERS_FIRST_TEST, _PAPERS_END = 1957, 1987, 2016
+
 
 @dataclass(frozen=True)
 class Split:
@@ -25,22 +27,31 @@ def default_split(
     rows_by_year: Mapping[int, YearRows],
     first_test_year: int | None = None,
     validation_years: int | None = None,
+    first_training_year: int | None = None,
 ) -> SplitSettings:
-    """The papers' proportions: 30% of the years train, 20% validate and half are tested."""
-    years = [year for year, rows in sorted(rows_by_year.items()) if rows.scored]
+    """The papers' proportions: 30% of the years train, 20% validate and half are tested.
+
+    Data that covers the papers' years gets their very split, however early it starts and however far it now runs.
+    """
+    years = [year for year, rows in sorted(rows_by_year.items()) if rows.scored and year >= (first_training_year or 0)]
     if len(years) < 3:
         raise InputError(
             f"Too few years: the inputs have returns in {len(years)} ({', '.join(map(str, years))}), and a study "
             "needs at least 3, one each to train, validate and test. Use files with a longer history."
         )
+    covers_papers = _PAPERS_START in years and years[-1] >= _PAPERS_END and first_training_year in (None, _PAPERS_START)
+    if covers_papers and first_test_year in (None, _PAPERS_FIRST_TEST) and (validation_years or 0) < 30:
+        first_test_year = _PAPERS_FIRST_TEST
+        if years[0] < _PAPERS_START:
+            first_training_year, years = _PAPERS_START, years[years.index(_PAPERS_START) :]
     if first_test_year is None:
         half = max(2, len(years) // 2, (validation_years or 0) + 1)
-        # With the papers' own start, the papers' own split, however far the data now runs.
-        is_papers = years[0] == 1957 and years[-1] >= 2016 and (validation_years or 0) < 30
-        first_test_year = 1987 if is_papers else years[min(half, len(years) - 1)]
+        first_test_year = years[min(half, len(years) - 1)]
     if validation_years is None:
         validation_years = max(1, round(0.4 * sum(year < first_test_year for year in years)))
-    return SplitSettings(first_test_year=first_test_year, validation_years=validation_years)
+    return SplitSettings(
+        first_test_year=first_test_year, validation_years=validation_years, first_training_year=first_training_year
+    )
 
 
 def walk_forward(rows_by_year: Mapping[int, YearRows], settings: SplitSettings) -> dict[int, Split]:
@@ -49,19 +60,21 @@ def walk_forward(rows_by_year: Mapping[int, YearRows], settings: SplitSettings) 
     span = f"the inputs have returns from {scored[0]} to {scored[-1]}" if scored else "the inputs have no returns"
     if gaps := [str(year) for year in range(min(scored, default=0), max(scored, default=0)) if year not in scored]:
         span += f", with none in {', '.join(gaps)}"
-    # The year after the last return is still forecast; later ones would have nothing new to learn from.
-    last = min(max(scored, default=0) + 1, settings.last_test_year or 9999)
     splits = {}
     for year in sorted(rows_by_year):
-        if settings.first_test_year <= year <= last:
-            first_validation = year - settings.validation_years
-            training = tuple(earlier for earlier in scored if earlier < first_validation)
+        if settings.first_test_year <= year <= (settings.last_test_year or year):
+            # Years after the last return have nothing new to learn from, so they share their windows.
+            first_validation = min(year, max(scored, default=year) + 1) - settings.validation_years
+            start = max(settings.first_training_year or 0, first_validation - (settings.training_years or year))
+            training = tuple(earlier for earlier in scored if start <= earlier < first_validation)
             validation = tuple(earlier for earlier in scored if first_validation <= earlier < year)
             if not training or not validation:
+                since = f" from {start} on" if start > 0 else ""
+                keys = ", ".join(f"split.{key}" for key in settings.model_dump(exclude_none=True) if "last" not in key)
                 raise InputError(
                     f"Too few years: test year {year} validates on {first_validation}-{year - 1} and trains on the "
-                    f"years before, but {span}, which leaves none to {'validate' if training else 'train'} on. "
-                    "Change split.first_test_year or split.validation_years."
+                    f"years before{since}, but {span}, which leaves none to {'validate' if training else 'train'} on. "
+                    f"Change {' or '.join(keys.rsplit(', ', 1))}."
                 )
             splits[year] = Split(year, training, validation)
     if not any(year in scored for year in splits):

@@ -31,9 +31,15 @@ class SplitSettings(Section):
     """The last year to forecast. Leave it out to go on as far as the data does."""
     validation_years: int = Field(ge=1, le=200)
     """How many years before a test year are kept for tuning."""
+    first_training_year: int | None = Field(None, ge=1800, le=2200)
+    """The first year to fit on. Leave it out to start where the data does."""
+    training_years: int | None = Field(None, ge=1, le=400)
+    """Train on only this many years before the validation years. Leave it out for a window that grows."""
 
     @model_validator(mode="after")
     def _ends_after_it_starts(self) -> Self:
         if self.last_test_year is not None and self.last_test_year < self.first_test_year:
             raise ValueError("last_test_year is before first_test_year")
+        if self.first_training_year is not None and self.first_training_year >= self.first_test_year:
+            raise ValueError("first_training_year must be before first_test_year")
         return self
