@@ -6,7 +6,7 @@ import (TensorFlow, XGBoost, numba, Optuna) are imported inside `fit` and `load`
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Protocol, TypeVar
+from typing import Annotated, Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import AfterValidator
 
@@ -63,6 +63,9 @@ class Model(Generic[Options]):
     """Roughly what a fit holds for each row and predictor, beside the panel. It decides which workers can take it."""
     characteristics: tuple[str, ...] = ()
     """Those that it cannot do without."""
+    level: Literal["learnt", "linear", "arbitrary"] = "learnt"
+    """Where a month's mean forecast comes from. It is "linear" in the predictors' means, which for ranks are zero;
+    or "learnt" from the target's level, if that has one; or "arbitrary", in a model that ignores the market's moves."""
 
 
 def untuned(

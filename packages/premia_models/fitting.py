@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from premia_features.design import Design, Panel
 from premia_models.contract import Model
 from premia_models.device import GPU_ADVICE, on_gpu
 from premia_models.fitted import Encoding, Fitted
+from premia_models.targets import Targets
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
 from premia_schemas.fitting_settings import FittingSettings
@@ -43,6 +44,18 @@ class Fit:
         return self.refitted or self.tuned
 
 
+def fit_version(model: Model[Any], settings: FittingSettings, ranked: bool) -> str:
+    """Changes whenever the same data and settings would give other forecasts. `ranked` is the panel's."""
+    return f"{model.version}, centred" if _is_centred(model, settings, ranked) else str(model.version)
+
+
+def _is_centred(model: Model[Any], settings: FittingSettings, ranked: bool) -> bool:
+    """A model that has not learnt the market's level must not move it: it would drift with the macro state."""
+    if model.level == "linear" and ranked and not settings.industry_dummies and settings.weights == "equal":
+        return False
+    return model.level == "arbitrary" or settings.target != "excess"
+
+
 def fit_year(
     model: Model[Any],
     options: Section,
@@ -55,22 +68,27 @@ def fit_year(
     # Each fit has its own seed, so the order in which fits are run changes nothing.
     seed = int(np.random.SeedSequence([seed, test_year, zlib.crc32(model.name.encode())]).generate_state(1)[0] >> 1)
 
+    centred = _is_centred(model, settings, history.ranked)
+
     def design(panel: Panel, encoding: Encoding) -> Design:
-        return Design(panel, encoding.scaler, encoding.industries, demeaned=settings.target == "demeaned")
+        return Design(targets.of(panel), encoding.scaler, encoding.industries, demeaned=settings.target != "excess")
 
     with naming_failures(model.name, test_year):
         if not len(training.macro) or not len(validation.macro):
             raise FitError("no target is complete within its training or validation years")
         if absent := [name for name in model.characteristics if name not in history.names]:
             raise FitError(f"it needs {', '.join(absent)}, which the study does not have")
-        encoding = Encoding.of(training, settings)
+        encoding, targets = Encoding.of(training, settings, centred), Targets(settings, training)
         chosen = model.fit(design(training, encoding), design(validation, encoding), options, seed)
         tuned, refitted = Fitted(chosen.forecaster, encoding), None
         forecasts = tuned.predict(validation)
         if not np.isfinite(forecasts).all():
             raise FitError("its forecasts are not finite")
+        if targets.is_transformed:
+            tuned = Fitted(chosen.forecaster, replace(encoding, scale=targets.slope(validation, forecasts)))
+            forecasts = tuned.predict(validation)
         if settings.refit:
-            encoding = Encoding.of(history, settings)
+            encoding = replace(Encoding.of(history, settings, centred), scale=tuned.encoding.scale)
             refitted = Fitted(model.refit(design(history, encoding), chosen.settings, options, seed), encoding)
     return Fit(tuned, refitted, chosen.settings, forecasts, float(np.mean(np.square(validation.returns - forecasts))))
 

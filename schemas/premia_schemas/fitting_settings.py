@@ -7,13 +7,20 @@ from pydantic import Field, model_validator
 from premia_schemas.section import Section
 
 MacroScaling = Literal["minmax", "none"]
+Target = Literal["excess", "demeaned", "standardised", "rank", "gaussian_rank", "size_relative"]
+Weights = Literal["equal", "market_cap", "inverse_variance"]
 
 
 class FittingSettings(Section):
     """What all models are fitted on."""
 
-    target: Literal["excess", "demeaned"] = "excess"
-    """With "demeaned", models fit returns less their month's mean, and the fitted years' mean is added back."""
+    target: Target = "excess"
+    """What models fit: "excess" returns or, within each month, "demeaned", "standardised", "rank", "gaussian_rank" or
+    "size_relative" ones. Forecasts are always in return units."""
+    clip: float = Field(0, ge=0, lt=0.5)
+    """The share of each month's returns that is winsorised at either end before fitting, such as 0.01."""
+    weights: Weights = "equal"
+    """How much each row of a month counts in a fit: "equal", by "market_cap", or by "inverse_variance"."""
     refit: bool = False
     """Whether the chosen settings are fitted again on the training and validation years together."""
     industry_dummies: bool = False
@@ -23,7 +30,7 @@ class FittingSettings(Section):
 
 
 class SplitSettings(Section):
-    """Each test year has its own model: tuned on the years just before it, trained on all earlier ones."""
+    """Each test year has its own model: tuned on the years just before it, trained on earlier ones."""
 
     first_test_year: int = Field(ge=1800, le=2200)
     """The first year to forecast."""

@@ -22,7 +22,8 @@ def by_hand(window, panel, demeaned, industries):
     by_month = np.split(window.returns, window.starts[1:-1])
     target = np.concatenate([month - demeaned * month.mean() for month in by_month])
     fitted = LinearRegression().fit(dense(Design(window, scaler, industries)).astype(float), target)
-    return fitted.predict(dense(Design(panel, scaler, industries))) + demeaned * window.returns.mean()
+    forecasts = np.split(fitted.predict(dense(Design(panel, scaler, industries))), panel.starts[1:-1])
+    return np.concatenate([month + demeaned * (window.returns.mean() - month.mean()) for month in forecasts])
 
 
 @pytest.mark.parametrize("refit", [False, True])

@@ -67,6 +67,18 @@ def test_overlapping_returns_count_for_fewer_months():
     assert [shrinkage._overlap(monthly), shrinkage._overlap(annual)] == pytest.approx([1, 8.03], rel=0.1)
 
 
+def test_premia_on_overlapping_returns_are_not_taken_for_certain():
+    """Annual returns of factors with no premium. Counted as independent months, their luck would look real."""
+    random, months, stocks, width = np.random.default_rng(0), 120, 100, 20
+    monthly = random.normal(0, 0.02, (months + 11, width))
+    annual = np.lib.stride_tricks.sliding_window_view(monthly, 12, axis=0).sum(axis=2)
+    c = random.uniform(-1, 1, (months * stocks, width)).astype("f")
+    returns = (c * np.repeat(annual, stocks, axis=0)).sum(axis=1) + random.normal(0, 0.05, len(c))
+    design = Design(Panel.of(c, returns, np.full(months, stocks), np.empty((months, 0))), MacroScaler())
+    slopes = shrinkage.shrunk_premia(FactorNoise.of(design), design.target).slopes
+    assert np.linalg.norm(slopes) < 0.6 * np.linalg.norm(annual.mean(axis=0))
+
+
 def test_the_screen_finds_a_bend_and_a_pure_interaction_and_passes_over_a_twin():
     design = planted(lambda c, x: 0.03 * c[3] ** 2 * x + 0.02 * c[5] * c[8])
     c = design.panel.characteristics.copy()

@@ -33,6 +33,12 @@ class Panel:
     """Likewise, for each month's sums of A by industry."""
     transform: Callable[[Floats], Floats] | None = None
     """Makes other columns of a block of characteristics. Only linear models work on such a panel."""
+    market_cap: Doubles | None = None
+    """As it was when the month began, and NaN where it is unknown."""
+    ranked: bool = True
+    """Whether the characteristics are ranks, and so average zero in every month."""
+    weights: Doubles | None = None
+    """Of each row in a fit and in the moments. They average 1 in every month."""
 
     @classmethod
     def of(
@@ -43,11 +49,16 @@ class Panel:
         macro: Doubles,
         industry: NDArray[np.uint8] | None = None,
         names: tuple[str, ...] = (),
+        *,
+        market_cap: Doubles | None = None,
+        ranked: bool = True,
     ) -> Self:
         starts = np.concatenate([[0], np.cumsum(stocks_by_month)]).astype(np.int64)
         industry = np.full(len(returns), NO_INDUSTRY, np.uint8) if industry is None else industry
         room = _room_for_moments(len(macro), characteristics.shape[1])
-        return cls(characteristics, returns, industry, starts, macro, names, *room)
+        return cls(
+            characteristics, returns, industry, starts, macro, names, *room, market_cap=market_cap, ranked=ranked
+        )
 
     @property
     def width(self) -> int:
@@ -55,6 +66,24 @@ class Panel:
 
     def months_of(self, rows: Integers) -> Integers:
         return np.searchsorted(self.starts, rows, side="right") - 1
+
+    def month_means(self, values: Doubles) -> Doubles:
+        """Of a value for each row, one mean a month. Rows count equally."""
+        means: Doubles = np.add.reduceat(values, self.starts[:-1]) / np.diff(self.starts)
+        return means
+
+    def by_row(self, monthly: Doubles) -> Doubles:
+        """A value for each month, repeated for its rows."""
+        return np.repeat(monthly, np.diff(self.starts))
+
+    def weighted(self, values: Doubles) -> Doubles:
+        return values if self.weights is None else values * self.weights
+
+    def with_target(self, returns: Doubles, weights: Doubles | None = None) -> "Panel":
+        """The same predictors, with something else to fit. Weights are rescaled to average 1 in every month."""
+        moments, sums = _room_for_moments(len(self.macro), self.width)
+        weights = None if weights is None else weights / self.by_row(self.month_means(weights))
+        return replace(self, returns=returns, weights=weights, moments=moments, industry_sums=sums)
 
     def columns(self, rows: Rows) -> Floats:
         return self.transform(self.characteristics[rows]) if self.transform else self.characteristics[rows]
@@ -75,11 +104,13 @@ class Panel:
             macro=self.macro[months],
             moments=self.moments[months],
             industry_sums=self.industry_sums[months],
+            market_cap=None if self.market_cap is None else self.market_cap[rows],
+            weights=None if self.weights is None else self.weights[rows],
         )
 
     def monthly_moments(self) -> Doubles:
         def compute(month: int) -> None:
-            augmented = self._augmented(month)
+            augmented = self._augmented(month, power=0.5)
             self.moments[month] = augmented.T @ augmented
 
         in_threads(compute, np.flatnonzero(self.moments[:, -2, -2] == 0).tolist())
@@ -90,17 +121,18 @@ class Panel:
             industry = self.industry[self.starts[month] : self.starts[month + 1]]
             order = industry.argsort(kind="stable")
             codes, firsts = np.unique(industry[order], return_index=True)
-            self.industry_sums[month, codes] = np.add.reduceat(self._augmented(month)[order], firsts)
+            self.industry_sums[month, codes] = np.add.reduceat(self._augmented(month, power=1)[order], firsts)
 
         in_threads(compute, np.flatnonzero(~self.industry_sums[:, :, -2].any(axis=1)).tolist())
         return self.industry_sums
 
-    def _augmented(self, month: int) -> Doubles:
+    def _augmented(self, month: int, power: float) -> Doubles:
+        """A, with each row times this power of its weight."""
         rows = slice(self.starts[month], self.starts[month + 1])
         augmented = np.ones((rows.stop - rows.start, self.width + 2))
         augmented[:, :-2] = self.columns(rows)
         augmented[:, -1] = self.returns[rows]
-        return augmented
+        return augmented if self.weights is None else augmented * self.weights[rows, None] ** power
 
 
 def _room_for_moments(months: int, width: int) -> tuple[Doubles, Doubles]:

@@ -45,12 +45,20 @@ class Design:
         """What comes off each month's returns: their mean, when the target is demeaned."""
         if not self.demeaned:
             return np.zeros(len(self.state))
-        return np.add.reduceat(self.panel.returns, self.panel.starts[:-1]) / np.diff(self.panel.starts)
+        return self.panel.month_means(self.panel.weighted(self.panel.returns))
 
     @cached_property
     def target(self) -> Doubles:
         returns = self.panel.returns
-        return returns - np.repeat(self.target_shift, np.diff(self.panel.starts)) if self.demeaned else returns
+        return returns - self.panel.by_row(self.target_shift) if self.demeaned else returns
+
+    @cached_property
+    def target_mean(self) -> float:
+        return self.mean(self.target)
+
+    def mean(self, values: Doubles) -> float:
+        """Over the rows, by their weights."""
+        return float(self.panel.weighted(values).mean())
 
     @property
     def interactions(self) -> int:
@@ -66,7 +74,7 @@ class Design:
         kept, rows = (slice(None),) * 2 if months is None else (months, np.repeat(months, stocks))
         characteristics = panel.characteristics.take(columns, axis=1)[rows]
         narrow = Panel.of(characteristics, panel.returns[rows], stocks[kept], panel.macro[kept], panel.industry[rows])
-        return replace(self, panel=narrow)
+        return replace(self, panel=replace(narrow, weights=None if panel.weights is None else panel.weights[rows]))
 
     def tasks(self, most_rows: int) -> list[list[tuple[int, slice]]]:
         """Every row once, as (month, rows) blocks that lie within a month, bundled into work for a thread."""
@@ -83,4 +91,4 @@ class Design:
         return np.hstack([z, self.dummy[rows, None] == np.arange(len(self.industries))]) if self.industries else z
 
     def mean_squared_error(self, forecasts: Doubles | float) -> float:
-        return float(np.mean(np.square(self.target - forecasts)))
+        return self.mean(np.square(self.target - forecasts))

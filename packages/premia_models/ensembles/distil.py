@@ -48,7 +48,9 @@ def distil(
     random = np.random.default_rng(seed)
     lessons = _practice_rows(windows, options.rows // _STOCKS_A_MONTH, random)
     lessons = replace(lessons, returns=teacher(lessons))
-    encoding = replace(Encoding.of(windows.history, settings), offset=0.0)
+    centred = settings.target != "excess"
+    offset = float(lessons.returns.mean()) if centred else 0.0
+    encoding = replace(Encoding.of(windows.history, settings, centred), offset=offset)
     parts = Windows.split(lessons, round(len(lessons.macro) * (1 - _HELD_OUT_SHARE)))
     taught, held_out = (Design(part, encoding.scaler, encoding.industries) for part in parts[:2])
     networks = islice(train_epochs(taught, [options.units], 0, _RATE, _BATCH_SIZE, random), options.epochs)

@@ -11,7 +11,7 @@ from premia_schemas.section import Section
 
 
 def _constant(window: Design, settings: dict[str, Any], options: Section, seed: int) -> Linear:
-    return Linear(float(window.target.mean()), np.zeros(window.predictors))
+    return Linear(window.target_mean, np.zeros(window.predictors))
 
 
 MEAN = Model(
@@ -23,4 +23,5 @@ MEAN = Model(
     load=Linear.from_bytes,
     version=1,
     effort=1,
+    level="linear",
 )

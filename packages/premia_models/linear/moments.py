@@ -41,10 +41,9 @@ class Moments:
             zz = np.block([[zz, cross], [cross.T, np.diag(counts)]])
             z_sum, zy = np.append(z_sum, counts), np.append(zy, sums[:, :, -1].sum(axis=0) - shift @ sums[:, :, -2])
         rows = len(design)
-        z_mean, y_mean = z_sum / rows, float(design.target.mean())
-        return cls(
-            z_mean, y_mean, zz / rows - np.outer(z_mean, z_mean), zy / rows - z_mean * y_mean, design.target.var()
-        )
+        z_mean, y_mean = z_sum / rows, design.target_mean
+        yy = design.mean_squared_error(y_mean)
+        return cls(z_mean, y_mean, zz / rows - np.outer(z_mean, z_mean), zy / rows - z_mean * y_mean, yy)
 
     def inverse_scale(self) -> Doubles:
         """1 / standard deviation, and 0 for a constant predictor, which takes it out of the fit."""

@@ -67,10 +67,11 @@ class Regression:
     def _huber(self, penalty: float) -> Linear:
         """Huber's fit is least squares on returns pulled in to the threshold, so only Z'y needs correcting."""
         moments, rows = self._moments, len(self._training)
-        excess = self._excess
+        excess, weights = self._excess, self._training.panel.weights
         for _ in range(_MOST_HUBER_STEPS):
-            covariances = moments.zy - (excess @ self._watched_z - excess.sum() * moments.z_mean) / rows
-            fitted = self._least_squares(penalty, covariances, moments.y_mean - excess.sum() / rows)
+            pull = excess if weights is None else excess * weights[self._watched]
+            covariances = moments.zy - (pull @ self._watched_z - pull.sum() * moments.z_mean) / rows
+            fitted = self._least_squares(penalty, covariances, moments.y_mean - pull.sum() / rows)
             residuals = self._training.target[self._watched] - fitted.intercept - self._watched_z @ fitted.slopes
             previous, excess = excess, residuals - residuals.clip(-self._threshold, self._threshold)
             if np.allclose(excess, previous, rtol=0, atol=_HUBER_TOLERANCE + 1e-6 * self._threshold):

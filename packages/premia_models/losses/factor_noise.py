@@ -28,13 +28,13 @@ class FactorNoise:
     variances: Doubles
     """Of each characteristic's monthly return, and last of the market's."""
     residual_variance: float
-    """Of ε."""
+    """Of ε, in a row of weight 1."""
 
     @classmethod
     def of(cls, design: Design) -> Self:
         """The variances that make the target most likely, by MacKay's fixed-point updates."""
-        errors = design.target - design.target.mean()
-        sums, squares = exposures(design, errors), float(errors @ errors) + _TINY
+        errors = design.target - design.target_mean
+        sums, squares = exposures(design, errors), float(errors @ design.panel.weighted(errors)) + _TINY
         noise = cls(design, np.full(sums.shape[1], squares / len(design) ** 2 * len(sums)), squares / len(design))
         for _ in range(_UPDATES):
             returns = noise.factor_returns(sums)
@@ -63,7 +63,7 @@ class FactorNoise:
         return returns
 
     def filtered(self, errors: Doubles) -> Doubles:
-        """Less their likeliest common part. It is the gradient of `loss`, up to a constant."""
+        """Less their likeliest common part. Times the rows' weights, it is in proportion to `loss`'s gradient."""
         returns = self.factor_returns(exposures(self.design, errors)).astype(np.float32)
         panel, own = self.design.panel, np.empty(len(errors))
 
@@ -78,12 +78,14 @@ class FactorNoise:
         """The generalised mean squared error."""
         errors = self.design.target - forecasts
         sums = exposures(self.design, errors)
-        return float(errors @ errors - np.vdot(self.factor_returns(sums), sums)) / len(errors)
+        return float(errors @ self.design.panel.weighted(errors) - np.vdot(self.factor_returns(sums), sums)) / len(
+            errors
+        )
 
 
 def exposures(design: Design, errors: Doubles) -> Doubles:
-    """[C, 1]' errors, one row a month."""
-    characteristics = design.panel.characteristics
+    """[C, 1]' W errors, one row a month, with W the rows' weights."""
+    characteristics, errors = design.panel.characteristics, design.panel.weighted(errors)
 
     def by_month(months: slice) -> list[Floats]:
         return [errors[rows].astype(np.float32) @ characteristics[rows] for rows in _rows(design, months)]

@@ -83,7 +83,8 @@ def _take_steps(
         with tf.GradientTape() as tape:
             tape.watch(before["parameters"])
             outputs, statistics = forward(before["parameters"], {name: part[k] for name, part in batches.items()})
-            loss = tf.reduce_mean(tf.square(outputs - batches["target"][k]))
+            squares = tf.square(outputs - batches["target"][k])
+            loss = tf.reduce_mean(squares * batches["weight"][k] if "weight" in batches else squares)
         gradients = tape.gradient(loss, before["parameters"])
         count = before["count"] + 1
         step_size = rate * tf.sqrt(1 - _BETA_2**count) / (1 - _BETA_1**count)

@@ -32,8 +32,9 @@ def train_epochs(
     panel = training.panel
     # The output is mean + deviation × network, so Adam's steps are on the scale of the returns. The
     # penalties are restated to keep the objective the same.
-    mean, deviation = float(training.target.mean()), float(training.target.std()) or 1.0
+    mean, deviation = training.target_mean, float(training.target.std()) or 1.0
     target = ((training.target - mean) / deviation).astype(np.float32)
+    weights = None if panel.weights is None else panel.weights.astype(np.float32)
     parameters = initial_parameters(training.predictors, widths, _WIDTH_MULTIPLE if padded else 1, random)
     penalties = np.array([l1 / deviation**2 * (array.ndim == 2) for array in parameters], np.float32)
     penalties[-2] *= deviation
@@ -55,6 +56,8 @@ def train_epochs(
                 "state": training.state[months[chosen]],
                 "target": target.take(rows[chosen]),
             }
+            if weights is not None:
+                batches["weight"] = weights.take(rows[chosen])
             steps = np.int32(min(_STEPS_A_CALL, len(rows) - first))
             progress = take_steps(progress, batches, steps, np.float32(rate), penalties)
         learnt, statistics = ([part.numpy() for part in progress[name]] for name in ("parameters", "statistics"))

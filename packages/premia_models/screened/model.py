@@ -131,4 +131,5 @@ SCREENED = Model(
     load=Screened.from_bytes,
     version=2,
     effort=40,
+    level="arbitrary",
 )

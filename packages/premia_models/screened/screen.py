@@ -11,13 +11,17 @@ _TWINS = 0.95
 
 
 def screen(noise: FactorNoise, fewest: int, most: int) -> Integers:
-    """The strongest first. A characteristic counts by the best of its tests, less what luck gives so many.
+    """The characteristics that pass, strongest first.
 
-    Its slope, bend and tails are each tested alone and times each macro variable, and so is its product with
-    each other characteristic. Months are the observations.
+    A term g is tested by s_t = Σ_i g_it e_it, with e the filtered returns and months as the observations:
+    χ² = (Σ_t s_t)² / Σ_t s_t². The terms of characteristic c are of two families: its shapes c, c² − 1/3 and
+    c³ − 0.6c, each alone and times each centred macro variable; and its products with the other characteristics.
+    Its score is its largest χ² − 2 ln m, where m counts the family's tests over all characteristics: 2 ln m is about
+    the largest χ² that luck gives. Those that score above zero pass, but no fewer than `fewest` and no more than
+    `most`, and none that correlates above 0.95 with a stronger one.
     """
     design, panel = noise.design, noise.design.panel
-    errors = noise.filtered(design.target - design.target.mean()).astype(np.float32)
+    errors = panel.weighted(noise.filtered(design.target - design.target_mean)).astype(np.float32)
 
     def sums(month: int) -> Floats:
         rows = slice(panel.starts[month], panel.starts[month + 1])

@@ -14,9 +14,15 @@ _YEAR = 12
 
 
 def shrunk_premia(noise: FactorNoise, errors: Doubles) -> Linear:
-    """The posterior mean of the generalised regression of `errors` on the design, without its dummies."""
+    """The posterior mean of b in errors_t = Z_t b + [C_t, 1] f_t + ε_t, where Z has no dummies.
+
+    A month's noise has the covariance V_t = [C_t, 1] Λ [C_t, 1]' + σ²I, so the likelihood has the precision
+    Σ Z_t' V_t⁻¹ Z_t / h and the score Σ Z_t' V_t⁻¹ errors_t / h, where h is `_overlap`. With the macro variables
+    standardised, the prior of a slope on characteristic j is Σ_k π_k N(0, s_k Λ_j). The s_k are `_PRIOR_SCALES`, and π
+    is learnt from all the slopes (empirical Bayes).
+    """
     design, grams = noise.design, noise.grams
-    sums = exposures(design, errors - errors.mean())
+    sums = exposures(design, errors - design.mean(errors))
     returns = noise.factor_returns(sums)
     variance = noise.residual_variance * _overlap(returns[:, :-1])
     # With K = (G + σ²/Λ)⁻¹, filtering turns a month's Gram matrix G into G - G K G = G K σ²/Λ.
@@ -35,11 +41,14 @@ def shrunk_premia(noise: FactorNoise, errors: Doubles) -> Linear:
     )
     slopes = to_standard @ slopes.reshape(state.shape[1], -1)
     fitted_mean = np.vdot(design.state @ slopes, grams[:, -1, :-1]) / len(design)
-    return Linear(float(errors.mean() - fitted_mean), np.append(slopes, np.zeros(len(design.industries))))
+    return Linear(float(design.mean(errors) - fitted_mean), np.append(slopes, np.zeros(len(design.industries))))
 
 
 def _overlap(returns: Doubles) -> float:
-    """How many months it takes to learn as much as from one independent month. Annual returns overlap."""
+    """How many months it takes to learn as much as from one independent month. Annual returns overlap.
+
+    The median over the characteristics' returns f of var(sum of 12 neighbouring f) / (12 var f), and at least 1.
+    """
     if len(returns) < 4 * _YEAR:
         return 1.0
     centred = returns - returns.mean(axis=0)

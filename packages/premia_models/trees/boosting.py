@@ -33,7 +33,12 @@ class _Blocks(xgboost.DataIter):
     def next(self, input_data: Callable[..., None]) -> bool:
         start, end = self._start, min(self._start + self._rows, len(self._design))
         if start < end:
-            input_data(data=_block(self._design, start, end), label=self._design.target[start:end])
+            weights = self._design.panel.weights
+            input_data(
+                data=_block(self._design, start, end),
+                label=self._design.target[start:end],
+                weight=None if weights is None else weights[start:end],
+            )
         self._start = end
         return start < end
 
@@ -58,6 +63,7 @@ class Boosting:
         if self._matrix.num_row() != len(training):
             raise FitError("it was interrupted while reading the training rows")
         self._target, self._seed, self._influence = training.target, seed, influence
+        self._mean, self._weighted = np.float64(training.target_mean), training.panel.weighted
 
     def grow(self, settings: dict[str, Any], trees: int) -> Iterator[xgboost.Booster]:
         """The same booster after each new tree. A setting that is left out imposes nothing."""
@@ -70,7 +76,7 @@ class Boosting:
             "lambda": settings.get("l2", 0),
             "colsample_bytree": settings.get("columns_per_tree", 1),
             "min_child_weight": settings.get("min_child_weight", 1),
-            "base_score": self._target.mean(),
+            "base_score": self._mean,
             "max_bin": _BINS,
             "device": "cuda" if on_gpu() else "cpu",
             "seed": self._seed,
@@ -93,7 +99,7 @@ class Boosting:
         loss: Callable[[Doubles], float] | None = None,
     ) -> Iterator[Checkpoint[xgboost.Booster]]:
         """A checkpoint after each tree. All share one growing booster; `trees` says how much is theirs."""
-        forecasts = np.full(len(validation), self._target.mean())
+        forecasts = np.full(len(validation), self._mean)
         for number, booster in enumerate(self.grow(settings, most)):
             # Only the new tree is walked, and XGBoost never needs a copy of the validation rows.
             forecasts += as_trees(booster[number : number + 1])[1].predict(validation)
@@ -105,4 +111,4 @@ class Boosting:
 
     def _gradients(self, forecasts: np.ndarray, _: xgboost.DMatrix) -> tuple[np.ndarray, np.ndarray]:
         assert self._influence is not None
-        return self._influence(forecasts - self._target), np.ones_like(forecasts)
+        return self._weighted(self._influence(forecasts - self._target)), self._weighted(np.ones_like(forecasts))

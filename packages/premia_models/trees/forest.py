@@ -32,17 +32,21 @@ def forest_grower(training: Design, seed: int) -> Callable[[int, int, int], Tree
     """Bins the training rows once, for a function from (trees, depth, features per split) to a forest."""
     from premia_models.trees.growing_kernels import COUNT_BITS, grow_tree
 
-    if on_gpu():
+    weights = training.panel.weights
+    if on_gpu() and weights is None:
         return gpu_forest_grower(training, seed)
     if len(training) >> COUNT_BITS:
         raise FitError(f"the forest takes at most {2**COUNT_BITS - 1:,} training rows")
     edges, codes = bin_predictors(training, np.random.default_rng(seed))
-    mean = training.target.mean()
+    mean, chances = training.target_mean, None if weights is None else weights / weights.sum()
     centred = training.target - mean
 
     def grow_one(number: int, depth: int, features_per_split: int) -> tuple[NDArray[Any], ...]:
         random = np.random.default_rng([seed, number])
-        counts = np.bincount(random.integers(len(training), size=len(training)), minlength=len(training))
+        if chances is None:
+            counts = np.bincount(random.integers(len(training), size=len(training)), minlength=len(training))
+        else:
+            counts = random.multinomial(len(training), chances)
         shuffled = random.random((2**depth - 1, training.predictors)).argsort(axis=1)
         # The finest fixed-point unit at which no sum over this sample can overflow.
         unit = max(float(np.abs(centred) @ counts), 1e-12) / 2 ** (62 - COUNT_BITS)

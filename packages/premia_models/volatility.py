@@ -1,0 +1,47 @@
+"""How volatile a stock is beside the others of its month, as far as its characteristics tell."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from premia_features.design import Panel
+from premia_features.threads import one_blas_thread
+from premia_schemas.arrays import Doubles, Floats
+
+_SAMPLE_ROWS, _BLOCK_ROWS = 100_000, 20_000
+_STEPS, _STEP_SIZE = 8, 0.8
+# In rows' worth of evidence that a characteristic says nothing about volatility.
+_PENALTY = 100
+# A return counts as at most this many times its expected size.
+_GREATEST_SURPRISE = 8
+_RANGE = (0.3, 4.0)
+
+
+def deviations(panel: Panel) -> Doubles:
+    """How far each return lies from its month's median."""
+    medians = np.array([np.median(panel.returns[start:end]) for start, end in pairwise(panel.starts)])
+    return np.abs(panel.returns - panel.by_row(medians))
+
+
+@one_blas_thread()
+def relative_volatility(panel: Panel) -> Doubles:
+    """exp(a + b'c + d'c²) for each row: its expected deviation, as a multiple of its month's mean deviation.
+
+    It is a gamma regression, by Fisher scoring on evenly spaced rows.
+    """
+    sizes = deviations(panel)
+    typical = panel.by_row(panel.month_means(sizes))
+    sample = slice(None, None, -(-len(sizes) // _SAMPLE_ROWS))
+    observed = np.divide(sizes, typical, out=np.ones_like(sizes), where=typical > 0)[sample]
+    terms = _terms(panel.characteristics[sample]).astype(float)
+    information, slopes = terms.T @ terms + _PENALTY * np.eye(terms.shape[1]), np.zeros(terms.shape[1])
+    for _ in range(_STEPS):
+        surprises = np.minimum(observed / np.exp(terms @ slopes), _GREATEST_SURPRISE) - 1
+        slopes += _STEP_SIZE * np.linalg.solve(information, surprises @ terms - _PENALTY * slopes)
+    blocks = (panel.characteristics[first : first + _BLOCK_ROWS] for first in range(0, len(sizes), _BLOCK_ROWS))
+    volatility: Doubles = np.exp(np.concatenate([_terms(block) @ slopes for block in blocks])).clip(*_RANGE)
+    return volatility
+
+
+def _terms(characteristics: Floats) -> Floats:
+    return np.hstack([np.ones((len(characteristics), 1), np.float32), characteristics, np.square(characteristics)])
