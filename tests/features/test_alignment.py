@@ -115,10 +115,10 @@ def test_months_past_goyal_are_forecast_with_its_last_state_and_never_scored(tmp
     assert built.macro.drop("month", "rf").n_unique() == 1
     assert (
         "datashare.csv",
-        "kept, not fitted or scored: after the macro data ends",
+        "kept, not fitted or scored: after the risk-free rate ends",
         12,
     ) in built.accounting.rows()
-    assert "last known macro state" in built.caveats[-1]
+    assert "last known macro state" in built.caveats[-2]
 
 
 def test_without_goyal_the_rate_is_frenchs_and_without_either_returns_are_labelled_raw(tmp_path, datashare):

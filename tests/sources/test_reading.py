@@ -58,8 +58,9 @@ def test_a_missing_file_is_refused_before_any_is_parsed(write, tmp_path):
         ({"lag_months": 1}, "applies only"),
         ({"role": "prices", "known_at": "month_end"}, "applies only"),
         ({"role": "characteristics", "known_at": "month_end", "return_month": "next"}, "together"),
-        ({"columns": {"stock": "isin"}}, "needs a role"),
-        ({"role": "prices", "columns": {"ret": "gain"}}, "not ret"),
+        ({"columns": {"retrun": "gain"}}, "not retrun"),
+        ({"role": "macro"}, "needs lag_months"),
+        ({"role": "signals", "lag_months": 0, "max_age_months": 1, "columns": {"ret": "gain"}}, "not ret"),
         ({"role": "prices", "columns": {"close": "p", "high": "P"}}, "named twice"),
     ],
 )

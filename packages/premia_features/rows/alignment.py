@@ -3,6 +3,7 @@
 import polars as pl
 
 from premia_features.months import delayed
+from premia_features.rows.industries import has_named_industries
 from premia_features.rows.lookup import Lookup, row_keys
 from premia_features.rows.mismatches import input_names, no_shared_months, no_shared_stocks
 from premia_features.rows.returns import Returns
@@ -69,5 +70,8 @@ def _fill(rows: pl.DataFrame, source: pl.DataFrame, preferred: tuple[str, ...] =
     """Takes descriptors from `source` where `rows` lacks them, and the `preferred` ones wherever it has them."""
     for name in (name for name in DESCRIPTORS if name in source):
         choices = [rows[name], source[name]] if name in rows else [source[name]]
+        if name == "industry":
+            # One system cannot fill the gaps of another, and names are the user's choice over a vendor's SIC codes.
+            choices = [codes for codes in choices if has_named_industries(codes.to_frame())] or choices
         rows = rows.with_columns(pl.coalesce(choices[::-1] if name in preferred else choices))
     return rows

@@ -19,21 +19,30 @@ def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> p
 
     `rows` is sorted by month. A row with no such value stays, with a null.
     """
+    keys = rows.select("stock", "month") if signals.links is None else _linked_firms(rows, signals.links)
+    known_in = months_later(pl.col("date"), signals.lag_months)
+    order = ["date"]
+    if "release_date" in signals.rows:
+        # A release before its period's end is a slip in the file.
+        released = months_later(pl.max_horizontal("date", "release_date"), 0)
+        known_in = pl.when(pl.col("release_date").is_null()).then(known_in).otherwise(released)
+        order = ["First", "date", "release_date"]
     values = (
         signals.rows.with_columns(
-            pl.col("stock").cast(rows.schema["stock"], strict=False),
-            First=months_later(pl.col("date"), signals.lag_months + 1),
-            Last=months_later(pl.col("date"), signals.lag_months + signals.max_age_months),
+            pl.col("stock").cast(keys.schema["stock"], strict=False),
+            First=months_later(known_in, 1),
+            Last=months_later(known_in, signals.max_age_months),
         )
-        .sort("date")
+        .sort(order)
         .with_row_index("Source")
     )
     used = pl.Series(dtype=pl.UInt32)
     for feature in signals.features:
-        known = values.select("stock", "First", "Last", "Source", feature).drop_nulls()
-        latest = rows.select("stock", "month").join_asof(
-            known, left_on="month", right_on="First", by="stock", check_sortedness=False
-        )
+        known = values.select("stock", "date", "First", "Last", "Source", feature).drop_nulls()
+        if "release_date" in values:
+            # A restatement of an old period does not displace a newer period's value.
+            known = known.filter(pl.col("date") == pl.col("date").cum_max().over("stock"))
+        latest = keys.join_asof(known, left_on="month", right_on="First", by="stock", check_sortedness=False)
         latest = latest.select(pl.when(pl.col("month") <= pl.col("Last")).then(name) for name in (feature, "Source"))
         rows = rows.with_columns(latest[feature])
         used = pl.concat([used, latest["Source"].drop_nulls()]).unique()
@@ -41,7 +50,7 @@ def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> p
         raise InputError(
             f"{input_names(values)} gives no value for any stock and month of the study. Its stocks look like "
             f"{signals.rows['stock'].first()!r} and the study's like {rows['stock'].first()!r}; check those, its "
-            "dates, and its lag_months and max_age_months."
+            "dates, any link table, and its lag_months and max_age_months."
         )
     outcome = (
         pl.when(pl.col("Source").is_in(used.implode()))
@@ -53,6 +62,34 @@ def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> p
     ledger.count(values, outcome)
     _caution_if_sparse(rows, signals, ledger)
     return rows
+
+
+def _linked_firms(rows: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
+    """Each row's month, and as `stock` the firm that it belonged to on the day before that month.
+
+    A stock that is linked to two firms at once has none.
+    """
+    firms = pl.Enum(links["firm"].unique().sort())
+    links = links.select(
+        pl.col("stock").cast(rows.schema["stock"], strict=False),
+        pl.col("firm").cast(firms),
+        First=months_later(pl.col("start"), 1),
+        # A link that lasts through a month's last day serves the next month.
+        Last=months_later(pl.col("end").dt.offset_by("1d"), 0),
+    )
+    month = pl.col("month")
+    valid = (
+        rows.lazy()
+        .select("stock", "month")
+        .with_row_index("Row")
+        .join(links.lazy(), "stock")
+        .filter(month >= pl.col("First"), (month <= pl.col("Last")).fill_null(True))
+        .select("Row", "firm")
+        .unique()
+        .unique("Row", keep="none")
+    )
+    linked = rows.lazy().select("month").with_row_index("Row").join(valid, "Row", "left", maintain_order="left")
+    return linked.select(pl.col("firm").alias("stock"), "month").collect()
 
 
 def _caution_if_sparse(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> None:

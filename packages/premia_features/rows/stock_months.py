@@ -8,17 +8,26 @@ import polars as pl
 from premia_features.prices import characteristics_from_prices
 from premia_features.rows.alignment import align
 from premia_features.rows.caveats import add_data_caveats
+from premia_features.rows.industries import number_industries
 from premia_features.rows.lookup import Lookup
 from premia_features.rows.macro import macro_state
 from premia_features.rows.mismatches import input_names
 from premia_features.rows.returns import account_for_returns, choose_returns
 from premia_features.rows.signals import join_signals
 from premia_features.rows.targets import with_excess_returns
-from premia_features.rows.universe import apply_universe
+from premia_features.rows.universe import apply_universe, listed_stocks
 from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.inputs import CharacteristicsTable, Inputs, YearRows
 from premia_schemas.ledger import Ledger
 from premia_schemas.panel_settings import FeatureSettings, PanelSettings
+from premia_schemas.registry import CHARACTERISTICS
+
+_SIZE, _FROM_CAPS = "mvel1", "the market cap"
+_NAMES_FOR_SIZE = {_SIZE, "size", "market_equity"}
+# Those of GKX's names that Chen and Zimmermann negate, so that high values go with high returns.
+_NEGATED_WHEN_SIGNED = ("chinv", "dolvol", "grcapx", "herf", "hire", "maxret", "pctacc", "std_turn")
+_NEVER_NEGATIVE = ("herf", "maxret", "std_turn")
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,10 @@ class StockMonths:
     accounting: pl.DataFrame
     notes: list[str]
     caveats: list[str]
+    meanings: dict[str, str]
+    """Of the features that do not mean what the registry says of their names."""
+    industry_names: dict[int, str]
+    """What each code stands for. Empty where the codes are the files' own, such as SIC."""
 
     @property
     def rows_by_year(self) -> dict[int, YearRows]:
@@ -56,20 +69,24 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
         )
     sources = _feature_sources(inputs, table, from_prices, settings.features)
     returns = choose_returns(inputs, table, from_prices)
-    rows = apply_universe(align(inputs, table, from_prices, returns), settings.universe, ledger)
+    rows = listed_stocks(align(inputs, table, from_prices, returns), table, returns, ledger)
+    rows = apply_universe(rows, settings.universe, ledger)
     if rows.is_empty():
         raise InputError(
             f"No month of {input_names(table.rows)} has {settings.universe.min_stocks} stocks or more, after the "
             "universe's filters. A study needs a cross-section."
         )
     add_data_caveats(table, returns, rows, ledger)
-    variables = settings.features.macro if inputs.macro is not None else ()
-    macro = macro_state(inputs, rows["month"], settings.features)
-    rows, macro = with_excess_returns(rows, inputs, returns, macro, variables, settings.features.horizon, ledger)
-
+    state = macro_state(inputs, rows, settings.features, ledger)
+    rows, macro = with_excess_returns(rows, inputs, returns, state.rows, settings.features.horizon, ledger)
     last, last_scored = rows["month"][-1], rows["month"].filter(rows["excess_return"].is_not_null()).last()
     if isinstance(last_scored, date) and last.year > last_scored.year + 1:
-        ledger.caveat(f"Nothing can be scored after {last_scored:%Y-%m}, so forecasts end with {last_scored.year + 1}.")
+        ledger.caveat(f"Nothing can be scored after {last_scored:%Y-%m}, so no model learns from later months.")
+    rows, industry_names = number_industries(rows, inputs.industry_names, ledger)
+    notes += _country_notes(rows, settings.features)
+
+    if sources.get(_SIZE) == _FROM_CAPS:
+        rows = rows.with_columns(pl.col("market_cap").cast(pl.Float32).alias(_SIZE))
     if from_prices is not None and from_prices is not table:
         joined = [name for name in from_prices.features if name in sources and name not in table.features]
         rows = rows.with_columns(Lookup(from_prices.rows, rows).take(joined).get_columns())
@@ -77,7 +94,45 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
         rows = join_signals(rows, signals, ledger)
     if returns.origin in ("crsp", "prices"):
         account_for_returns(returns.rows, rows["ReturnPosition"], ledger)
-    return StockMonths(rows, table, sources, macro, variables, ledger.table(), notes, list(ledger.caveats))
+    return StockMonths(
+        rows=rows,
+        table=table,
+        sources=sources,
+        macro=macro,
+        macro_variables=state.variables,
+        accounting=ledger.table(),
+        notes=notes,
+        caveats=list(ledger.caveats),
+        meanings=_signed_meanings(inputs),
+        industry_names=industry_names,
+    )
+
+
+def _country_notes(rows: pl.DataFrame, settings: FeatureSettings) -> list[str]:
+    if "country" not in rows or (count := rows["country"].drop_nulls().n_unique()) < 2:
+        return []
+    scaled = "within each country" if settings.rank_within_country else "across them all"
+    return [
+        f"The study pools {count} countries, and features are scaled {scaled}. Returns and market caps are taken to "
+        "be in one currency. universe.countries chooses among them."
+    ]
+
+
+def _signed_meanings(inputs: Inputs) -> dict[str, str]:
+    """Chen and Zimmermann publish their signals signed and unsigned. A few that are never negative tell which."""
+    meanings = {}
+    for table in filter(None, (inputs.characteristics, *inputs.signals)):
+        telling = [table.rows[name].drop_nulls() for name in _NEVER_NEGATIVE if name in table.features]
+        telling = [values for values in telling if len(values)]
+        if telling and all((values <= 0).sum() >= _NEARLY_ALL * len(values) for values in telling):
+            template = "minus: {}"
+        elif not telling and isinstance(table, CharacteristicsTable) and table.layout == "chen_zimmermann":
+            template = "minus, in Chen and Zimmermann's signed file: {}"
+        else:
+            continue
+        negated = (name for name in _NEGATED_WHEN_SIGNED if name in table.features)
+        meanings |= {name: template.format(CHARACTERISTICS[name].meaning) for name in negated}
+    return meanings
 
 
 def _feature_sources(
@@ -89,23 +144,27 @@ def _feature_sources(
     found = dict.fromkeys(from_prices.features, "computed from prices") if from_prices is not None else {}
     if table is not from_prices:
         found |= dict.fromkeys(table.features, input_names(table.rows))
-    own: dict[str, str] = {}
+    added: dict[str, str] = {}
     for signals in inputs.signals:
-        if clashes := [name for name in signals.features if name in found or name in own]:
+        if clashes := [name for name in signals.features if name in found or name in added]:
             raise EntryError(
                 f"{input_names(signals.rows)} has a signal named {clashes[0]!r}, which is already a feature from "
-                f"{(found | own)[clashes[0]]}. Rename the column, or list it under ignore in the file's [[inputs]] "
+                f"{(found | added)[clashes[0]]}. Rename the column, or list it under ignore in the file's [[inputs]] "
                 "entry. Signal files extend each other only with the same columns, lag and maximum age."
             )
-        own |= dict.fromkeys(signals.features, input_names(signals.rows))
+        added |= dict.fromkeys(signals.features, input_names(signals.rows))
+    described = (table.rows, inputs.returns, None if from_prices is None else from_prices.rows)
+    has_caps = any(rows is not None and ("market_cap" in rows or "start_market_cap" in rows) for rows in described)
+    if settings.add_size and has_caps and _NAMES_FOR_SIZE.isdisjoint(found | added):
+        found[_SIZE] = _FROM_CAPS
     if settings.characteristics != "all":
-        if absent := [name for name in settings.characteristics if name not in found | own]:
+        if absent := [name for name in settings.characteristics if name not in found | added]:
             raise SettingsError(
                 f"features.characteristics names {', '.join(absent)}, which the inputs do not have. "
                 'Add the missing columns, shorten the list, or write "all".'
             )
         found = {name: source for name, source in found.items() if name in settings.characteristics}
-    if not found and not own:
+    if not found and not added:
         raise InputError(f"{input_names(table.rows)} has no characteristics to forecast with.")
     # By name, so that the order of a file's columns changes nothing.
-    return dict(sorted((found | own).items()))
+    return dict(sorted((found | added).items()))
