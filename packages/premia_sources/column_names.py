@@ -4,33 +4,31 @@ import re
 
 # Spelled as `bare_name` leaves them, most specific first.
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
-    "stock": ("permno", "lpermno", "stock", "ticker", "symbol", "id", "tic", "gvkey", "isin", "cusip"),
+    "stock": (
+        "permno", "lpermno", "stock", "ticker", "symbol", "id", "tic", "gvkey", "isin", "cusip", "sedol", "stkcd",
+        "tscode", "stockid", "stockcode", "secid", "securityid", "instrument", "ric",
+    ),
     "date": (
-        "eom",
-        "date",
-        "mthcaldt",
-        "yyyymm",
-        "ym",
-        "yearmonth",
-        "mdate",
-        "month",
-        "datadate",
-        "datetime",
-        "timestamp",
+        "eom", "date", "mthcaldt", "yyyymm", "ym", "yearmonth", "mdate", "month", "datadate", "datetime", "timestamp",
+        "dates", "tradedate", "tradingdate", "trdmnt", "trddt", "dateff", "monthend", "yyyymmdd",
     ),
     "ret": ("ret", "return", "returns", "excessreturn", "retexc", "exret"),
     "market_cap": ("marketcap", "mktcap"),
     "price": ("price", "prc"),
     "industry": ("sic2", "sic", "siccd", "siccode", "industry"),
+    "country": ("country", "excntry", "countrycode"),
     "exchange": ("exchange", "exchcd", "primaryexch"),
     "common_stock": ("commonstock",),
-    "close": ("close", "closeprice", "closelast", "price"),
-    "adjusted_close": ("adjustedclose", "adjclose", "closeadj", "adjusted", "adjprice"),
-    "high": ("high",),
-    "low": ("low",),
-    "volume": ("volume", "vol"),
+    "close": ("close", "closeprice", "closelast", "closingprice", "priceclose", "pxlast", "lastprice", "price", "last"),
+    "adjusted_close": (
+        "adjustedclose", "adjclose", "closeadj", "adjusted", "adjprice", "closeadjusted", "adjustedprice",
+        "priceadjusted", "priceadj", "adjcloseprice", "adjustedcloseprice", "adjustedclosingprice",
+    ),
+    "high": ("high", "pxhigh"),
+    "low": ("low", "pxlow"),
+    "volume": ("volume", "vol", "pxvolume"),
     "shares": ("shares", "sharesoutstanding"),
-}
+}  # fmt: skip
 IDENTIFIERS = {
     *USUAL_NAMES["stock"], *USUAL_NAMES["date"], "permco", "lpermco", "cik", "ncusip", "comnam", "conm", "name",
     "year", "fyear", "fyearq", "fqtr", "fyr", "quarter", "index",
@@ -43,8 +41,8 @@ def plain_name(name: str) -> str:
 
 
 def bare_name(name: str) -> str:
-    """`Adj. Close`, `adj_close` and `<ADJCLOSE>` all become `adjclose`."""
-    return re.sub(r"[\W_]", "", name.lower())
+    """`Adj. Close`, `adj_close`, `<ADJCLOSE>` and `5. adj close` all become `adjclose`."""
+    return re.sub(r"^\s*\d\d?[a-z]?\. +(?=[a-z])|[\W_]", "", name.lower())
 
 
 def is_unnamed(name: str) -> bool:

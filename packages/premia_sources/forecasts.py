@@ -5,10 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from premia_schemas.errors import InputError, SettingsError
-from premia_schemas.input_settings import InputFile
-from premia_schemas.ledger import Ledger
-from premia_sources.any_table.opening import TableLike, advising_without_a_study, open_table
-from premia_sources.cells.codes import StockNames
+from premia_sources.any_table.opening import TableLike, advising_without_a_study, lone_source
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE
 from premia_sources.source import Source
@@ -22,21 +19,24 @@ _LONGEST_LAG = 120
 class ForecastTable:
     name: str
     rows: pl.DataFrame
-    """stock (in lower case), month (in which the return is earned) and forecast."""
+    """stock (in lower case, for `match_stocks`), month (in which the return is earned) and forecast."""
     dropped: dict[str, int]
     """The other rows, counted by reason."""
 
 
 def read_forecasts(
-    table: TableLike, column: str | None = None, sheet: str | None = None, lag: int = 0, percent: bool = False
+    table: TableLike,
+    column: str | None = None,
+    sheet: str | None = None,
+    lag: int = 0,
+    percent: bool = False,
+    encoding: str | None = None,
 ) -> ForecastTable:
     """`lag` is the number of months from a row's date to the month that it forecasts."""
     if not 0 <= lag <= _LONGEST_LAG:
         raise SettingsError(f"The lag must be from 0 to {_LONGEST_LAG} months, not {lag}.")
-    # Every column that is read here is needed, so none can be left out.
-    with advising_without_a_study(ignore="Correct or empty the cell."):
-        opened = open_table(table, _FORECAST_NAMES, sheet)
-        source = Source(opened.name, opened, InputFile(path=opened.name), Ledger(), StockNames())
+    with advising_without_a_study():
+        source = lone_source(table, _FORECAST_NAMES, sheet, encoding)
         stock, date = (_key_column(source, role) for role in ("stock", "date"))
         values = _forecast_column(source, column)
         keys = {"stock": source.stock(stock), "month": source.month(date)}
@@ -58,7 +58,7 @@ def read_forecasts(
 def _key_column(source: Source, role: str) -> str:
     column = source.column_for(role)
     if column is None:
-        raise source.lacks(role, f"Give it one of these names: {', '.join(USUAL_NAMES[role])}.")
+        raise source.lacks(role, f"Give it one of these names: {', '.join(USUAL_NAMES[role][:10])}.")
     return column
 
 

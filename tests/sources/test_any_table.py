@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from premia_schemas.errors import InputError, PremiaError
-from premia_sources.any_table import fit_encoding, raw_columns, read_any_table
+from premia_sources.any_table import fit_encoding, opening, read_any_table
 
 FIRMS = pl.DataFrame(
     {
@@ -80,7 +80,7 @@ def test_refusals_name_the_cause(write, text, options, message):
 
 
 def test_a_table_past_the_size_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(raw_columns, "MAX_CELLS", 100)
+    monkeypatch.setattr(opening, "MAX_CELLS", 100)
     with pytest.raises(InputError, match="over 100 cells"):
         read_any_table(FIRMS)
 

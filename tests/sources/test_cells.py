@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from premia_sources.cells.bad_cell import BadCellError
-from premia_sources.cells.codes import StockNames, parse_exchanges, parse_industries
+from premia_sources.cells.codes import StockNames, parse_exchanges
 from premia_sources.cells.dates import parse_dates
 from premia_sources.cells.numbers import find_decimal_mark, parse_numbers
 
@@ -36,7 +36,7 @@ def test_numbers(text, mark, expected):
     assert number(text, mark) == expected
 
 
-@pytest.mark.parametrize("text", ["1,5", "0,123", "12,34.5", "1.2.3", "5 kg", "-", "$", "C", "#DIV/0!", "１２"])
+@pytest.mark.parametrize("text", ["1,5", "0,123", "12,34.5", "1.2.3", "5 kg", "$", "C", "#DIV/0!", "１２"])
 def test_what_is_no_number_is_refused(text):
     with pytest.raises(BadCellError):
         number(text)
@@ -74,7 +74,7 @@ def test_dates_are_read_right_or_refused_as_ambiguous(days, spelling):
     try:
         assert parse_dates([day.strftime(spelling) for day in days], None) == days
     except BadCellError as error:
-        assert error.at("here").setting == "date_order"
+        assert error.setting == "date_order"
         assert max(day.day for day in days) <= 12
 
 
@@ -83,7 +83,6 @@ def test_dates_are_read_right_or_refused_as_ambiguous(days, spelling):
     [
         (["01/02/2024"], "day or the month first"),
         (["13/01/2024", "14/01/2024", "01/15/2024"], "one order throughout"),
-        (["31/07/84"], "two-digit year"),
         (["42983"], "count of days"),
         (["19840231"], "not a date"),
         (["1984.1"], "not a date"),
@@ -106,5 +105,3 @@ def test_stock_names():
 
 def test_codes_that_passed_through_floats():
     assert parse_exchanges(["3.000", "1,0"]) == ["Nasdaq", "NYSE"]
-    assert parse_industries(["35.000", "1", "0"], four_digit=False) == [35, 1, None]
-    assert parse_industries(["3571.0", "100"], four_digit=False) == [35, 1]

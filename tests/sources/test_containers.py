@@ -123,10 +123,13 @@ def test_a_damaged_file_raises_only_input_errors(write, read, name):
                 assert "table.csv" in str(error)
 
 
-def test_other_encodings_matter_only_where_they_are_read(write, read, refusal):
-    assert read(write("permno,date,ret,comnam\n1,202001,0.1,Nestlé\n".encode("cp1252"))).returns.height == 1
-    assert "UTF-8" in refusal(write("ticker,date,close\nNestlé,202001,1\n".encode("cp1252")))
-    assert "UTF-8" in refusal(write(CSV.encode("utf-16")))
+@pytest.mark.parametrize(("encoding", "name"), [("cp1252", "Nestlé"), ("gbk", "平安"), ("utf-16", "Żywiec")])
+def test_other_encodings_are_refused_until_named(write, read, refusal, tiny_blocks, encoding, name):
+    plain = "".join(f"T{number},202001,1\n" for number in range(30))
+    path = write(f"ticker,date,close\n{plain}{name},202001,1\n".encode(encoding))
+    assert f"line {1 if encoding == 'utf-16' else 32}, is not UTF-8 text" in refusal(path)
+    assert f'"{encoding}"' in refusal(path)
+    assert name in read(path, encoding=encoding).prices.rows["stock"].to_list()
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,28 @@
 """Tells from its cells whether a column holds numbers, categories, identifiers or times."""
 
 import re
-from contextlib import suppress
 
 import polars as pl
 
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.codes import plain_code
 from premia_sources.cells.dates import parse_dates
-from premia_sources.cells.numbers import MISSING_WORDS, finite, parse_numbers
+from premia_sources.cells.numbers import (
+    MISSING_WORDS,
+    NotNumbersError,
+    find_code_of_nines,
+    finite,
+    looks_like_number,
+    parse_numbers,
+    without,
+)
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 
-_MISSING = (*MISSING_WORDS, "?", "-", "--")
 _ENDS_IN_ID = re.compile(r"[\W_](id|ID|Id)$|[a-z](Id|ID)$")
 _FIRM_CODES = {*USUAL_NAMES["stock"], "permco", "cik", "ncusip", "comnam", "conm", "name"}
 _FIRM_WORDS = re.compile(r"(firm|company|issuer|stock)(name|id|code)?")
 _MOSTLY = 0.9
+_NUMBERS_A_WORD = 3
 _MOST_DISTINCT_TEXTS = 500
 _FEWEST_ROWS_TO_TELL = 20
 
@@ -23,7 +30,7 @@ _FEWEST_ROWS_TO_TELL = 20
 def as_text(cells: pl.Series) -> pl.Series:
     """Without padding, and null where a word such as NA says that the value is missing."""
     texts = cells.cast(pl.String).str.strip_chars()
-    return texts.set(texts.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+    return without(texts, texts.str.to_lowercase().is_in(MISSING_WORDS))
 
 
 def as_codes(cells: pl.Series) -> pl.Series:
@@ -31,20 +38,43 @@ def as_codes(cells: pl.Series) -> pl.Series:
     return texts.replace({text: plain_code(text) for text in texts.drop_nulls().unique()})
 
 
-def as_numbers(cells: pl.Series, decimal_mark: str) -> pl.Series | None:
-    """None for text. A stray word among numbers is an error, lest a typing slip make categories of them."""
+def as_numbers(cells: pl.Series, decimal_mark: str) -> tuple[pl.Series | None, list[str]]:
+    """None for text, or else the numbers and the unfamiliar codes that were read as missing.
+
+    A word that repeats among numbers is such a code. A stray one is an error, since it may be a typing slip.
+    """
     if cells.dtype.is_temporal():
-        return None
-    with suppress(BadCellError):
-        return _parse(cells, decimal_mark)
-    texts = as_text(cells)
+        return None, []
+    values, words = numbers_and_words(cells, decimal_mark)
+    codes = words.drop_nulls()
+    if len(codes):
+        # Counted both ways, since a flag has few distinct numbers, and a sparse ratio many empty rows.
+        are_few = len(codes) <= (1 - _MOSTLY) * (len(codes) + values.count())
+        are_alike = _NUMBERS_A_WORD * codes.n_unique() <= values.drop_nulls().n_unique()
+        is_code = codes.str.starts_with("#") | (codes.is_duplicated() & ~codes.str.contains(r"\d"))
+        # Codes such as CUSIPs are all digits in some rows, but never fractions.
+        if not (are_few or (are_alike and (is_code.all() or (values % 1 != 0).any()))):
+            return None, []
+        if not is_code.all():
+            raise BadCellError(codes.filter(~is_code)[0], "is not a number.")
+    found: list[str] = codes.unique(maintain_order=True).to_list()
+    if nines := find_code_of_nines([values]):
+        return without(values, values == nines), [*found, f"{nines:g}"]
+    return values, found
+
+
+def numbers_and_words(cells: pl.Series, decimal_mark: str) -> tuple[pl.Series, pl.Series]:
+    """The column twice: with only its numbers, and with only its other text."""
     try:
-        return _parse(texts, decimal_mark)
-    except BadCellError:
-        numeric = texts.str.contains(r"^[-+−($€£ ]*[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[-%) ]*$")
-        if numeric.sum() >= _MOSTLY * texts.count():
+        return _parse(cells, decimal_mark), pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    except BadCellError as bad:
+        texts = cells.cast(pl.String)
+        if isinstance(bad, NotNumbersError):
+            is_word = texts.is_in(bad.refused.unique().implode())
+            return _parse(without(texts, is_word), decimal_mark), without(texts.str.strip_chars(), ~is_word)
+        if looks_like_number(texts).sum() >= _MOSTLY * texts.count():
             raise
-        return None
+        return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True), as_text(texts)
 
 
 def _parse(cells: pl.Series, decimal_mark: str) -> pl.Series:
@@ -53,14 +83,14 @@ def _parse(cells: pl.Series, decimal_mark: str) -> pl.Series:
 
 def as_times(cells: pl.Series, decimal_mark: str) -> pl.Series:
     """Dates, quarters such as 2004Q1, or else any numbers that grow with time."""
-    if cells.dtype in (pl.Date, pl.Datetime):
-        return cells.cast(pl.Date)
+    if cells.dtype == pl.Date:
+        return cells
     texts = as_text(cells)
     distinct = texts.drop_nulls().unique(maintain_order=True)
     try:
         return texts.replace_strict(distinct, parse_dates(distinct.to_list(), None), return_dtype=pl.Date)
     except BadCellError:
-        if (numbers := as_numbers(texts, decimal_mark)) is None:
+        if (numbers := as_numbers(texts, decimal_mark)[0]) is None:
             raise
     return numbers.cast(pl.Int64) if ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all() else numbers
 

@@ -6,9 +6,10 @@ Each parser takes all the distinct texts of a column, and answers for each.
 import re
 from collections.abc import Sequence
 
+import polars as pl
+
 from premia_sources.cells.bad_cell import BadCellError
-from premia_sources.cells.numbers import MISSING_WORDS
-from premia_sources.wording import IN_ENTRY
+from premia_sources.cells.numbers import is_missing_word
 
 _EXCHANGES = {
     **dict.fromkeys(("1", "31", "n", "nyse"), "NYSE"),
@@ -35,7 +36,7 @@ def _stock_key(name: str) -> str:
 
 def parse_words(texts: Sequence[str]) -> list[str | None]:
     words = (plain_code(text).lower() for text in texts)
-    return [None if word in MISSING_WORDS else word for word in words]
+    return [None if is_missing_word(word) else word for word in words]
 
 
 class StockNames:
@@ -47,32 +48,28 @@ class StockNames:
     def parse(self, texts: Sequence[str]) -> list[str | None]:
         names = [text if text.isalnum() else _stock_name(text) for text in texts]
         # NA and NAN are real tickers, but among permnos they can only mean that one is missing.
-        numbered = all(name.isdigit() or name.lower() in MISSING_WORDS for name in names)
-        missing = MISSING_WORDS if numbered and any(map(str.isdigit, names)) else ("", ".", "#n/a", "n/a")
-        for name, text in sorted(zip(names, texts, strict=True)):
-            if "\ufffd" in name:
-                raise BadCellError(text, "is not UTF-8 text. Save the file as CSV in UTF-8.")
+        blank = {name for name in names if is_missing_word(name)}
+        numbered = any(map(str.isdigit, names)) and all(name.isdigit() or name in blank for name in names)
+        missing = blank if numbered else {name for name in blank if not name.isalpha()}
+        for name in sorted(names):
             self._first_spelling.setdefault(_stock_key(name), name)
-        return [None if name.lower() in missing else self._first_spelling[_stock_key(name)] for name in names]
+        return [None if name in missing else self._first_spelling[_stock_key(name)] for name in names]
 
 
-def parse_industries(texts: Sequence[str], four_digit: bool) -> list[int | None]:
-    """Two-digit SIC codes. Any code above 99 shows that the column holds four-digit ones."""
-    codes = []
-    for text, word in zip(texts, parse_words(texts), strict=True):
-        if word is None or word == "z":
-            codes.append(0)
-        elif re.fullmatch(r"[0-9]{1,4}", word):
-            codes.append(int(word))
-        else:
-            raise BadCellError(
-                text,
-                "is not a SIC code of two or four digits.",
-                f"Use those, or list the column under ignore {IN_ENTRY}.",
-                "ignore",
-            )
-    divisor = 100 if four_digit or max(codes, default=0) > 99 else 1
-    return [code // divisor or None for code in codes]
+def match_stocks(names: pl.Series, known: pl.Series) -> pl.Series:
+    """Each of a user's `names` as a study spells it among its `known` stocks, or null.
+
+    As between input files, 3 and 3.0 are 00003, and aapl is AAPL.
+    """
+    spelling = {_stock_key(name): name for name in known.drop_nulls().unique().cast(pl.String)}
+    texts = names.cast(pl.String)
+    distinct = texts.drop_nulls().unique()
+    matches = pl.Series([spelling.get(_stock_key(_stock_name(text))) for text in distinct], dtype=pl.String)
+    return texts.replace_strict(distinct, matches, default=None, return_dtype=pl.String)
+
+
+def parse_countries(texts: Sequence[str]) -> list[str | None]:
+    return [None if is_missing_word(text) else text.strip().upper() for text in texts]
 
 
 def parse_exchanges(texts: Sequence[str]) -> list[str | None]:

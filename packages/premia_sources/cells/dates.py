@@ -1,11 +1,14 @@
-"""Dates in their many spellings. The order of day and month is proved or asked for, never guessed."""
+"""Dates in their many spellings. The order of day, month and year is proved or asked for, never guessed."""
 
 import calendar
 import re
-from collections.abc import Sequence
-from datetime import date
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta, timezone
+from itertools import pairwise
 
 from premia_sources.cells.bad_cell import BadCellError
+from premia_sources.cells.time_zones import trading_days
 from premia_sources.wording import IN_ENTRY
 
 _MONTH_NAMES = (
@@ -18,10 +21,10 @@ _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _SPELLINGS = [
     re.compile(spelling)
     for spelling in (
+        rf"{_YEAR}(?:[-/. 年]|\. )(?P<month>\d\d?)(?:[-/. 月]|\. )(?P<day>\d\d?)[.日]?",
         rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)?(?:[.,]0+)?",
-        rf"{_YEAR}[-/. ](?P<month>\d\d?)[-/. ](?P<day>\d\d?)",
         # Not 1984.1: a spreadsheet makes that of October.
-        rf"{_YEAR}(?:[-/m]|\.(?=\d\d))(?P<month>\d\d?)",
+        rf"{_YEAR}(?:[-/m:年]| m|-m|\.(?=\d\d))(?P<month>\d\d?)月?",
         rf"(?P<month>\d\d?)[-/.]{_YEAR}",
         rf"(?:{_DAY}[-/. ]*)?{_NAME}[-/, ]*{_YEAR}",
         rf"{_NAME}[-/ ]{_DAY}[-/, ]+{_YEAR}",
@@ -29,78 +32,221 @@ _SPELLINGS = [
     )
 ]
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.] ?(\d\d?)[-/.] ?{_YEAR}")
-_QUARTER = re.compile(rf"{_YEAR}[-/ ]?q([1-4])")
-_TIME = re.compile(r"(?:t|,? +|(?<=\d{4}):)\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[-+]\d\d:?(?:\d\d)?)?$")
+_QUARTERS = [re.compile(rf"{_YEAR}[-/: ]?q(?P<quarter>[1-4])"), re.compile(rf"q(?P<quarter>[1-4])[-/ ]?{_YEAR}")]
+_TIME = re.compile(
+    r"(?:t|,? +|(?<=\d\d):)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)? ?(?P<half>[ap]m)? ?"
+    r"(?P<zone>z|utc|gmt|(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?$"
+)
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +")
-_SHORT_YEAR = re.compile(r"\d\d?[-/. ]?[a-z]{3,9}[-/. ]?\d\d|\d\d?[-/.]\d\d?[-/.]\d\d|[a-z]{3}-\d\d")
+# Unix time in seconds or milliseconds, as web services give it.
+_UNIX_TIME = re.compile(r"(\d{9}|1\d{9})(?:000)?(?:\.0+)?")
+_GROUPED = re.compile(r"[12]\d\d[,.' \u00a0\u202f]\d{3}|[12]\d([,.' \u00a0\u202f])\d{3}\1\d{3}")
+_SHORT_YEAR = re.compile(
+    r"(\d\d?[-/.]\d\d?[-/.]|\d\d?[-/. ]?[a-z]{3,9}[-/. ]?|[a-z]{3,9}\.? \d\d?, |[a-z]{3,9}[-/ ])'?(\d\d)"
+)
+_THREE_NUMBERS = re.compile(r"(\d\d)([-/.]\d\d?[-/.]\d\d?)")
+_FEWEST_MONTHS_A_YEAR = 3
 
 
 def month_end(day: date) -> date:
     return day.replace(day=calendar.monthrange(day.year, day.month)[1])
 
 
-def parse_dates(texts: Sequence[str], order: str | None) -> list[date]:
+def parse_dates(texts: Sequence[str], order: str | None, time_zone: str | None = None) -> list[date]:
     """Takes all the distinct texts of a column. A month or a quarter becomes its last day."""
-    plain = {text: _WEEKDAY.sub("", _TIME.sub("", text.strip().lower())) for text in texts}
+    parts = [_split_time(text) for text in texts]
+    spellings = {text: day for text, (day, _) in zip(texts, parts, strict=True)}
+    days = _days(spellings | _with_centuries(spellings, order), order)
+    if all(clock is None for _, clock in parts):
+        return [days[text] for text in texts]
+    stamps = [datetime.combine(days[text], clock or time()) for text, (_, clock) in zip(texts, parts, strict=True)]
+    return trading_days(texts, stamps, time_zone)
+
+
+def is_date(text: str) -> bool:
+    """Whether a cell is spelled as a date, in any order of day and month. Unix time could be any large number."""
+    day = _split_time(text)[0]
+    if _UNIX_TIME.fullmatch(text.strip()) or _GROUPED.fullmatch(text.strip()):
+        return False
+    if short := _SHORT_YEAR.fullmatch(day):
+        day = f"{short[1]}20{short[2]}"
+    return bool(_YEAR_LAST.fullmatch(day) or _THREE_NUMBERS.fullmatch(day) or _parse(day))
+
+
+def _split_time(text: str) -> tuple[str, time | None]:
+    plain = _WEEKDAY.sub("", text.strip().lower())
+    if unix := _UNIX_TIME.fullmatch(plain):
+        stamp = datetime.fromtimestamp(int(unix[1]), UTC)
+        return stamp.date().isoformat(), stamp.timetz()
+    if _GROUPED.fullmatch(plain):
+        return re.sub(r"\D", "", plain), None
+    if not (match := _TIME.search(plain)):
+        return plain, None
+    hour = int(match["hour"])
+    if match["half"]:
+        hour = hour % 12 + (12 if match["half"] == "pm" else 0)
+    offset = timedelta(hours=abs(int(match["hours"] or 0)), minutes=int(match["minutes"] or 0))
+    try:
+        zone = timezone(-offset if match["zone"][0] == "-" else offset) if match["zone"] else None
+        return plain[: match.start()], time(hour % 24, int(match["minute"]), int(match["second"] or 0), tzinfo=zone)
+    except ValueError:
+        return plain, None
+
+
+def _days(spellings: Mapping[str, str], order: str | None) -> dict[str, date]:
     year_last = {
         text: (int(match[1]), int(match[2]), int(match[3]))
-        for text, spelling in plain.items()
+        for text, spelling in spellings.items()
         if (match := _YEAR_LAST.fullmatch(spelling))
     }
-    day_first = _is_day_first(year_last) if order is None else order == "day_first"
-    dates = []
-    for text in texts:
-        try:
-            if text in year_last:
-                first, second, year = year_last[text]
-                dates.append(date(year, second, first) if day_first else date(year, first, second))
-            else:
-                dates.append(_parse(plain[text]))
-        except ValueError:
-            if not _YEAR_LAST.fullmatch(plain[text]):
-                raise BadCellError(text, _why_refused(plain[text])) from None
+    day_first = order == "day_first" if order in ("day_first", "month_first") else _is_day_first(year_last)
+    days = {}
+    for text, spelling in spellings.items():
+        if text in year_last:
+            first, second, year = year_last[text]
+            day = _date(year, second, first) if day_first else _date(year, first, second)
+        else:
+            day = _parse(spelling)
+        if day is None and text in year_last:
             raise BadCellError(
                 text,
                 f"is not a date with the {'day' if day_first else 'month'} first, as the file is being read.",
                 f"Use one order throughout, or set date_order {IN_ENTRY}.",
                 "date_order",
-            ) from None
-    return dates
+            )
+        if day is None:
+            raise BadCellError(text, _why_refused(spelling))
+        days[text] = day
+    return days
 
 
-def _is_day_first(dates: dict[str, tuple[int, int, int]]) -> bool:
+def _is_day_first(dates: Mapping[str, tuple[int, int, int]]) -> bool:
     day_first = sum(first > 12 for first, _, _ in dates.values())
     month_first = sum(second > 12 for _, second, _ in dates.values())
     doubtful = [text for text, (first, second, _) in dates.items() if first != second]
-    if doubtful and not day_first and not month_first:
+    if day_first or month_first or not doubtful:
+        # Where both orders occur, the rarer then fails as an impossible date.
+        return day_first > month_first
+    # Read the other way, the first of each month would be the first days of every January, and nothing else.
+    distinct = set(dates.values())
+    if sum(count >= _FEWEST_MONTHS_A_YEAR for count in Counter(year for _, _, year in distinct).values()) > 1:
+        for place in (0, 1):
+            if all(numbers[place] == 1 for numbers in distinct):
+                return place == 0
+    raise BadCellError(
+        min(doubtful),
+        "may have the day or the month first, and no other date in the file tells.",
+        f'Set date_order = "day_first" or "month_first" {IN_ENTRY}.',
+        "date_order",
+    )
+
+
+def _with_centuries(spellings: Mapping[str, str], order: str | None) -> dict[str, str]:
+    """The spellings that have a two-digit year, with four."""
+    last = {text: match for text, day in spellings.items() if (match := _SHORT_YEAR.fullmatch(day))}
+    first = {text: match for text, day in spellings.items() if (match := _THREE_NUMBERS.fullmatch(day))}
+    year_first = {text: ("", int(match[1]), match[2]) for text, match in first.items()}
+    year_last = {text: (match[1], int(match[2]), "") for text, match in last.items()}
+    if order is None and first and first.keys() >= last.keys():
+        order = _short_order(year_first, year_last)
+    return _in_one_run(year_last | year_first if order == "year_first" else year_last)
+
+
+_ShortDates = Mapping[str, tuple[str, int, str]]
+"""The text before each two-digit year, the year, and the text after it."""
+
+
+def _short_order(year_first: _ShortDates, year_last: _ShortDates) -> str | None:
+    """12/01/31 can be read three ways. A wrong one leaves impossible dates, or longer gaps between them."""
+    as_first = _longest_gap(year_first, None)
+    if as_first is None:
+        return None
+    as_last = [_longest_gap(year_last, order) for order in ("day_first", "month_first")]
+    possible = [gap for gap in as_last if gap is not None and len(year_last) == len(year_first)]
+    if possible and min(possible) < as_first:
+        return None
+    if not possible and len(year_first) > 1:
+        return "year_first"
+    raise BadCellError(
+        min(year_first),
+        "may have the year first or last, and no other date in the file tells.",
+        f'Set date_order = "day_first", "month_first" or "year_first" {IN_ENTRY}.',
+        "date_order",
+    )
+
+
+def _longest_gap(dates: _ShortDates, order: str | None) -> int | None:
+    """In days. None if they cannot be read in this order."""
+    try:
+        days = sorted(_days(_in_one_run(dates), order).values())
+    except BadCellError:
+        return None
+    return max(((later - earlier).days for earlier, later in pairwise(days)), default=0)
+
+
+def _in_one_run(dates: _ShortDates) -> dict[str, str]:
+    """Puts the years in the latest century that makes them one run, ending no later than this month."""
+    if not dates:
+        return {}
+    end = _last_year_of_run({year for _, year, _ in dates.values()})
+    if end is None:
         raise BadCellError(
-            min(doubtful),
-            "may have the day or the month first, and no other date in the file tells.",
-            f'Set date_order = "day_first" or "month_first" {IN_ENTRY}.',
-            "date_order",
+            min(dates), "has a two-digit year, and the file's years leave the century open. Write dates as 1984-07-31."
         )
-    # Where both orders occur, the rarer then fails as an impossible date.
-    return day_first > month_first
+
+    def spelled(last_year: int) -> dict[str, str]:
+        return {text: f"{a}{last_year - (end - year) % 100}{b}" for text, (a, year, b) in dates.items()}
+
+    today = date.today()
+    last_year = today.year - (today.year - end) % 100
+    if last_year == today.year and any(_is_after(day, month_end(today)) for day in spelled(last_year).values()):
+        last_year -= 100
+    return spelled(last_year)
 
 
-def _parse(text: str) -> date:
-    if match := _QUARTER.fullmatch(text):
-        return month_end(date(int(match[1]), 3 * int(match[2]), 1))
+def _last_year_of_run(years: Collection[int]) -> int | None:
+    """The year before the gap, with 00 following 99. None if no one gap stands out."""
+    ordered = sorted(years)
+    gaps = sorted((later - year, year) for year, later in pairwise([*ordered, ordered[0] + 100]))
+    return gaps[-1][1] if len(gaps) == 1 or gaps[-1][0] >= 2 * gaps[-2][0] else None
+
+
+def _is_after(spelling: str, limit: date) -> bool:
+    """In every order of day and month that it allows."""
+    if match := _YEAR_LAST.fullmatch(spelling):
+        first, second, year = map(int, match.groups())
+        readings = [_date(year, first, second), _date(year, second, first)]
+    else:
+        readings = [_parse(spelling)]
+    return min(filter(None, readings), default=limit) > limit
+
+
+def _date(year: int, month: int, day: int | None) -> date | None:
+    try:
+        return month_end(date(year, month, 1)) if day is None else date(year, month, day)
+    except ValueError:
+        return None
+
+
+def _parse(text: str) -> date | None:
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):
-            first = date(int(match["year"]), _month_number(match["month"]), 1)
             day = match.groupdict().get("day")
-            return first.replace(day=int(day)) if day else month_end(first)
-    raise ValueError(text)
+            return _date(int(match["year"]), _month_number(match["month"]), int(day) if day else None)
+    for spelling in _QUARTERS:
+        if match := spelling.fullmatch(text):
+            return _date(int(match["year"]), 3 * int(match["quarter"]), None)
+    return None
 
 
 def _month_number(text: str) -> int:
-    return int(text) if text.isdigit() else [name.startswith(text) for name in _MONTH_NAMES].index(True) + 1
+    """0 for a word that is no month."""
+    if text.isdigit():
+        return int(text)
+    return next((number for number, name in enumerate(_MONTH_NAMES, 1) if name.startswith(text)), 0)
 
 
 def _why_refused(text: str) -> str:
-    if _SHORT_YEAR.fullmatch(text):
-        return "has a two-digit year, which leaves the century open. Write dates as 1984-07-31."
     if re.fullmatch(r"\d{1,5}(\.\d+)?", text):
         return "is a year or a count of days, not a date. Format the column as dates, such as 1984-07-31."
     return "is not a date. Write dates as 1984-07-31, or months as 198407."

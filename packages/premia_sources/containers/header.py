@@ -1,17 +1,22 @@
-"""Finds the row of column names beneath any titles and notes."""
+"""Finds a table among the rows around it: titles above its names, labels under them, and notes at its end."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from statistics import median_high
 from typing import NamedTuple
 
 from premia_schemas.input_settings import InputFile
+from premia_sources.cells.dates import is_date
+from premia_sources.cells.numbers import NO_NUMBER_WORDS
 from premia_sources.column_names import USUAL_NAMES, bare_name
 from premia_sources.containers.two_levels import paired_names
 
 ROWS_SEARCHED = 200
 _ROWS_COMPARED = 3
-_DATE_LIKE = re.compile(r"\s*(\d{6}|\d{8}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*|\d{4}-\d\d)\s*")
+_MOST_LABEL_ROWS = 6
+_FIGURE = re.compile(r"\W*\d[\d\W]*(e[-+]?\d+|[kmbtx])?\W*", re.IGNORECASE)
+_NOTE = re.compile(r"\s*([#*©]|(sources?|notes?|copyright|disclaimer)\b.*\s|.*\w: |(\S+ +){6})", re.IGNORECASE)
+LABELS, NOTES = "rows of labels under the header", "notes under the table"
 
 Row = Sequence[str]
 
@@ -21,6 +26,8 @@ class Header(NamedTuple):
     rows: range
     is_familiar: bool
     """Whether a known name marked it, rather than its width."""
+    has_labels: bool = False
+    """Whether `rows` ends with rows of labels or units."""
 
 
 def read_header(rows: Sequence[Row], keys: Collection[str]) -> Header:
@@ -30,7 +37,62 @@ def read_header(rows: Sequence[Row], keys: Collection[str]) -> Header:
             return Header(names, range(first, third + 1), is_familiar=True)
     found = _first_familiar_row(rows, filled, keys)
     place = _first_full_row(rows) if found is None else found
-    return Header(rows[place], range(place, place + 1), is_familiar=found is not None)
+    labels = count_label_rows(rows[place + 1 :])
+    if found is not None:
+        # Names that repeat are told apart by a row of tickers: under them from yfinance, above from Bloomberg.
+        for other in [place + 1] if labels else [above for above in reversed(filled) if above < place][:3]:
+            if names := _told_apart(rows[place], rows[other], is_above=other < place):
+                return Header(names, range(min(place, other), place + 1 + labels), is_familiar=True)
+    return Header(rows[place], range(place, place + 1 + labels), found is not None, has_labels=labels > 0)
+
+
+def _told_apart(names: Row, tickers: Row, is_above: bool) -> list[str] | None:
+    date = next((place for place, name in enumerate(names) if bare_name(name) in USUAL_NAMES["date"]), None)
+    fields = [name for name in names if name.strip()]
+    if date is None or len(set(fields)) == len(fields) or any(map(_is_figure, tickers[date + 1 :])):
+        return None
+    padded = [*tickers, *[""] * len(names)][: len(names)]
+    upper, lower = (padded, names) if is_above else (names, padded)
+    paired = paired_names(upper[date:], lower[date:], names[date]) or []
+    named = [name for name in paired if name]
+    return [*[""] * date, *paired] if paired and len(set(named)) == len(named) else None
+
+
+def count_label_rows(rows: Sequence[Row]) -> int:
+    """How many of the first rows under a header describe the columns, as CSMAR's labels and units do.
+
+    They hold no figure, where the next row does. Lest a firm with missing figures pass for one, each must also
+    lack the next row's date, or have words in place of two of its figures.
+    """
+    top = rows[: _MOST_LABEL_ROWS + 1]
+    first = next((place for place, row in enumerate(top) if any(map(_is_figure, row))), 0)
+    if not any(map(width, top[:first])):
+        return 0
+    is_dated = any(is_date(cell) and not cell.strip().isdigit() for cell in top[first])
+    for row in filter(width, top[:first]):
+        words = sum(_is_figure(below) and _is_word(cell) for cell, below in zip(row, top[first], strict=False))
+        if words < (1 if is_dated else 2):
+            return 0
+    return first
+
+
+def count_note_rows(last_first: Iterable[Row]) -> int:
+    """How many of a table's last rows are notes such as "Source: CRSP", or blank rows among them."""
+    notes = 0
+    for count, row in enumerate(last_first, 1):
+        filled = [cell for cell in row if cell.strip()]
+        if filled and (any(map(_is_figure, filled)) or width(row) > 3 or not _NOTE.match(" ".join(filled))):
+            break
+        notes = count if filled else notes
+    return notes
+
+
+def _is_figure(cell: str) -> bool:
+    return _FIGURE.fullmatch(cell) is not None or is_date(cell)
+
+
+def _is_word(cell: str) -> bool:
+    return cell.strip().lower() not in NO_NUMBER_WORDS
 
 
 def key_names(entry: InputFile) -> set[str]:
@@ -51,7 +113,7 @@ def _first_familiar_row(rows: Sequence[Row], filled: Sequence[int], keys: Collec
         row, below = rows[place], [rows[later] for later in filled[rank + 1 : rank + 1 + _ROWS_COMPARED]]
         if width(row) < 2:
             continue
-        heads_dates = not row[0].strip() and below and _DATE_LIKE.fullmatch(below[0][0])
+        heads_dates = not row[0].strip() and below and is_date(below[0][0])
         if heads_dates or any(bare_name(cell) in keys for cell in row):
             # A title such as "Date, 5 May 2024" names a key too, but is narrower than the table.
             if all(width(row) >= width(other) for other in below):

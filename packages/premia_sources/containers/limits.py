@@ -10,6 +10,10 @@ MAX_FILES = 100_000
 # Tables pack 3- to 20-fold. Small archives are spared the test, since they can do no harm.
 MAX_PACKING_RATIO = 200
 ALWAYS_UNPACKED_BYTES = 256 * MIB
+# The rectangle round a sheet's cells: its size, and how many times larger than the filled part it may be.
+MAX_SHEET_CELLS = 100_000_000
+MAX_EMPTINESS = 20
+ALWAYS_LOADED_CELLS = 5_000_000
 
 
 def unpacked_limit(packed_bytes: int) -> int:

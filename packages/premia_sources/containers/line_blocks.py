@@ -1,7 +1,10 @@
-"""Cuts a stream of text into bounded blocks of whole lines."""
+"""Cuts a stream of text into bounded blocks of whole lines, and keeps the cores busy with the next ones."""
 
-from collections.abc import Iterator
-from typing import IO
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +15,11 @@ MAX_BLOCK_BYTES = 4 * limits.MIB
 _BYTES_A_COLUMN = 2**18
 _MAX_LINE_BYTES = 16 * limits.MIB
 _NEWLINE, _QUOTE = b'\n"'
+# Polars spreads each block over all cores, so two are enough to fill the gaps between blocks.
+_BLOCKS_AHEAD = 2
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def block_bytes(columns: int) -> int:
@@ -19,10 +27,10 @@ def block_bytes(columns: int) -> int:
     return min(MAX_BLOCK_BYTES, columns * _BYTES_A_COLUMN)
 
 
-def whole_lines(name: str, stream: IO[bytes], line_end: bytes, size: int, limit: int) -> Iterator[bytes]:
-    """Blocks of about `size` bytes, each ending in a newline."""
+def whole_lines(name: str, chunks: Iterable[bytes], line_end: bytes, limit: int) -> Iterator[bytes]:
+    """Blocks of about the chunks' size, each ending in a newline."""
     unfinished, total = b"", 0
-    while chunk := stream.read(size):
+    for chunk in chunks:
         total += len(chunk)
         limits.check_size(name, total, limit)
         if line_end == b"\r":
@@ -64,3 +72,16 @@ def separators_by_line(text: bytes, separator: str) -> np.ndarray:
     through_word = np.cumsum(np.bitwise_count(words), dtype=np.int64)[word]
     counts: np.ndarray = np.diff(through_word - np.bitwise_count(words[word] >> bit), prepend=0)
     return counts
+
+
+def map_ahead(work: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
+    """As `map`. Threads start only at the second item, since many callers need no more than the first."""
+    yield from map(work, islice(items, 1))
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(_BLOCKS_AHEAD) as workers:
+        for item in items:
+            pending.append(workers.submit(work, item))
+            if len(pending) > _BLOCKS_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,33 +1,44 @@
-"""Opens a path as tables. The format is told from the first bytes, never from the extension."""
+"""Opens a path or a frame as tables. The format is told from the first bytes, never from the extension."""
 
+import bz2
 import gzip
+import lzma
 import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple, cast
+from typing import IO, Any, NamedTuple
 
-from premia_schemas.errors import InputError
+import polars as pl
+
+from premia_schemas.errors import EntryError, InputError
 from premia_schemas.file_names import files_under, is_data_file
 from premia_schemas.input_settings import InputFile
 from premia_sources.containers import limits
-from premia_sources.containers.table import Table, blaming
-from premia_sources.containers.text import HEAD_BYTES, Opener, TextTable
+from premia_sources.containers.frames import FrameTable
+from premia_sources.containers.table import Table, UnreadableTable, blaming
+from premia_sources.containers.text import Opener, TextTable
 from premia_sources.containers.two_levels import as_long_table
-from premia_sources.containers.typed import ParquetTable, SasTable, StataTable, readable
+from premia_sources.containers.typed import ParquetTable, SasTable, StataTable, r_table, readable
 from premia_sources.containers.workbook import SheetTable
 
 _SIGNATURES = {
     "zip": rb"PK(\x03\x04|\x05\x06)",
     "gzip": rb"\x1f\x8b",
+    "bzip2": rb"BZh[1-9]1AY",
+    "xz": rb"\xfd7zXZ",
     "parquet": rb"PAR1",
+    "feather": rb"ARROW1",
+    "r": rb"RD[XA][23]\r?\n|X\n\x00\x00\x00[\x02\x03]",
     "xls": rb"\xd0\xcf\x11\xe0",
     "stata": rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01\x00",
     "sas": rb"\x00{12}\xc2\xea\x81\x60",
     "xpt": rb"HEADER RECORD\*{7}LIB",
 }
+_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_SIGNATURE_BYTES = 64
 
 
 class _File(NamedTuple):
@@ -38,11 +49,17 @@ class _File(NamedTuple):
     """None inside an archive."""
 
 
-def open_tables(name: str, entry: InputFile, keys: Collection[str]) -> list[Table]:
-    """One table for a file; for a folder or a zip, one for each file under it that is not empty.
+def open_tables(
+    name: str, entry: InputFile, keys: Collection[str], frame: Any = None, keep_unreadable: bool = False
+) -> list[Table]:
+    """One table for a file, or for a `frame` in its place; for a folder or a zip, one for each file under it.
 
-    `keys` are the bare names that mark a row as the header.
+    `keys` are the bare names that mark a row as the header. With `keep_unreadable`, a file among several that is
+    empty or damaged gives an `UnreadableTable`. Otherwise an empty one is left out, and a damaged one refused.
     """
+    if frame is not None:
+        with blaming(name, is_file=False):
+            return [as_long_table(FrameTable(name, frame))]
     path = Path(entry.path)
     with blaming(name):
         if not path.exists():
@@ -56,9 +73,24 @@ def open_tables(name: str, entry: InputFile, keys: Collection[str]) -> list[Tabl
             files = _unpacked(name, path)
         else:
             raise InputError(f"{path} is neither a file nor a folder. Save its content to a file.")
-    tables = [as_long_table(table) for file in files if (table := _table(file, keys, entry.sheet))]
-    if not tables:
-        raise InputError(f"{name} is empty. Check that it is the one you meant, and that it was copied whole.")
+    tables: list[Table] = []
+    for file in files:
+        try:
+            table = _table(file, keys, entry)
+        except InputError as error:
+            # A file that only wants a setting is no failed download.
+            if not keep_unreadable or len(files) == 1 or isinstance(error, EntryError):
+                raise
+            tables.append(UnreadableTable(file.name, str(error)))
+            continue
+        if any(table.header):
+            tables.append(as_long_table(table))
+        elif keep_unreadable:
+            tables.append(UnreadableTable(file.name, f"{file.name} is empty."))
+    if all(isinstance(table, UnreadableTable) for table in tables):
+        raise InputError(
+            f"{name} is empty or cannot be read. Check that it is the one you meant, and that it was copied whole."
+        )
     return tables
 
 
@@ -71,9 +103,9 @@ def _unpacked(name: str, path: Path) -> list[_File]:
     limits.check_size(name, size, limits.MAX_FILE_BYTES)
     limit = limits.unpacked_limit(size)
     with path.open("rb") as stream:
-        file_format = _format(stream.read(32))
-    if file_format == "gzip":
-        return [_File(name, lambda: cast(IO[bytes], gzip.open(path)), limit)]
+        file_format = _format(stream.read(_SIGNATURE_BYTES))
+    if file_format in _DECOMPRESSORS:
+        return [_File(name, partial(_DECOMPRESSORS[file_format], path), limit)]
     if file_format == "zip":
         with zipfile.ZipFile(path) as archive:
             if not _is_workbook(archive):
@@ -104,34 +136,43 @@ def _unpacked_size(archive: zipfile.ZipFile) -> int:
     return sum(member.file_size for member in archive.infolist())
 
 
-def _table(file: _File, keys: Collection[str], sheet: str | None) -> Table | None:
+def _table(file: _File, keys: Collection[str], entry: InputFile) -> Table:
     with blaming(file.name):
         with file.opener() as stream:
-            head = stream.read(HEAD_BYTES)
+            head = stream.read(_SIGNATURE_BYTES)
         match _format(head):
             case "text":
-                return TextTable(file.name, head, file.opener, keys, file.limit) if head.strip() else None
+                return TextTable(file.name, file.opener, keys, file.limit, entry.encoding)
             case "parquet":
                 return ParquetTable(file.name, _content(file))
+            case "feather":
+                return FrameTable(file.name, pl.read_ipc(_in_memory(file)))
             case "stata":
-                return StataTable(file.name, _content(file))
+                return StataTable(file.name, _content(file), head, entry.encoding)
             case "sas" | "xpt" as file_format:
-                return SasTable(file.name, _content(file), is_transport=file_format == "xpt")
+                return SasTable(file.name, _content(file), file_format == "xpt", entry.encoding)
+            case "r":
+                return r_table(file.name, _in_memory(file), entry.sheet, entry.encoding)
             case file_format:
                 content = _content(file)
                 _check_workbook(file.name, content, file_format)
-                return SheetTable(file.name, content, keys, sheet)
+                return SheetTable(file.name, content, keys, entry.sheet)
 
 
 def _content(file: _File) -> Path | bytes:
     """Binary formats are read out of order, so one inside an archive is unpacked into memory."""
-    if file.path:
-        return file.path
+    return file.path or _in_memory(file)
+
+
+def _in_memory(file: _File) -> bytes:
     limit = min(file.limit, limits.MAX_IN_MEMORY_BYTES)
+    limits.check_size(file.name, file.path.stat().st_size if file.path else 0, limit)
+    content = bytearray()
     with file.opener() as stream:
-        content = stream.read(limit + 1)
-    limits.check_size(file.name, len(content), limit)
-    return content
+        while chunk := stream.read(16 * limits.MIB):
+            content += chunk
+            limits.check_size(file.name, len(content), limit)
+    return bytes(content)
 
 
 def _check_workbook(name: str, content: Path | bytes, file_format: str) -> None:

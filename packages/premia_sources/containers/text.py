@@ -5,20 +5,34 @@ import csv
 import io
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, suppress
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import IO, NamedTuple
 
 import polars as pl
 
-from premia_schemas.errors import InputError
-from premia_sources.containers.header import ROWS_SEARCHED, Header, count_words, read_header, width
-from premia_sources.containers.line_blocks import block_bytes, separators_by_line, whole_lines
-from premia_sources.containers.read_ahead import map_ahead
+from premia_schemas.errors import EntryError, InputError
+from premia_sources.containers.header import (
+    LABELS,
+    NOTES,
+    ROWS_SEARCHED,
+    Header,
+    count_note_rows,
+    count_words,
+    read_header,
+    width,
+)
+from premia_sources.containers.line_blocks import block_bytes, map_ahead, separators_by_line, whole_lines
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, numbered
+from premia_sources.wording import IN_ENTRY
 
-HEAD_BYTES = 2**20
+_HEAD_BYTES = 2**20
+_MOST_NOTE_LINES = 30
 _SEPARATORS = ",;\t|"
 _COMMONLY_MISSING = ["NA", "."]
+COMMON_ENCODINGS = (
+    '"cp1252" for the CSV that Excel saves in America and western Europe, "utf-16" for its Unicode text, '
+    'or another such as "gbk", "shift_jis" or "cp1250"'
+)
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -33,13 +47,14 @@ class TextTable(Table):
     row_word = "line"
     separator: str
 
-    def __init__(self, name: str, head: bytes, opener: Opener, keys: Collection[str], limit: int) -> None:
+    def __init__(self, name: str, opener: Opener, keys: Collection[str], limit: int, encoding: str | None) -> None:
+        self.name, self._opener, self._limit, self._encoding = name, opener, limit, encoding or "utf-8"
+        head = next(self._chunks(_HEAD_BYTES), b"")
         if b"\0" in head:
-            raise InputError(
-                f"{name} is not UTF-8 text, nor a Parquet, Excel, Stata or SAS file. Save it as CSV in UTF-8."
-            )
-        lines = head.splitlines(keepends=True)[:ROWS_SEARCHED]
-        texts = [_decoded(line) for line in lines]
+            raise encoding_error(name, self._encoding)
+        lines = head.splitlines(keepends=True)[:ROWS_SEARCHED] or [b""]
+        # Only the last line can end in part of a character, since the head has been checked.
+        texts = [line.decode("utf-8-sig", errors="ignore") for line in lines]
         heading = max(
             (_heading(texts, separator, keys) for separator in _SEPARATORS),
             # Decimal commas cut a line into many cells too, but not into words.
@@ -47,7 +62,8 @@ class TextTable(Table):
         )
         super().__init__(name, heading.header.names)
         self.separator = heading.separator
-        self._opener, self._limit = opener, limit
+        if heading.header.has_labels:
+            self.passed_over.add(LABELS)
         self._first_line = heading.lines.stop + 1
         self._bytes_above = sum(map(len, lines[: heading.lines.stop]))
         self._line_end = lines[heading.lines.stop - 1][-1:]
@@ -68,12 +84,41 @@ class TextTable(Table):
             return lines, rows if rows is not None and rows.height == lines else text
 
         line = self._first_line
+        chunks = _after(self._chunks(block_bytes(len(self.header))), self._bytes_above)
+        texts = whole_lines(self.name, chunks, self._line_end, self._limit)
+        for lines, rows in map_ahead(parse, self._without_notes(texts)):
+            yield (self._parse_irregular(rows, types, line) if isinstance(rows, bytes) else numbered(rows, line))
+            line += lines
+
+    def _chunks(self, size: int) -> Iterator[bytes]:
+        """The file as UTF-8. Every byte is decoded strictly, so that no name is garbled unseen."""
+        decoder, position = codecs.getincrementaldecoder(self._encoding)(), 0
+        is_utf8 = codecs.lookup(self._encoding).name == "utf-8"
         with self._opener() as stream:
-            stream.read(self._bytes_above)
-            texts = whole_lines(self.name, stream, self._line_end, block_bytes(len(self.header)), self._limit)
-            for lines, rows in map_ahead(parse, texts):
-                yield (self._parse_irregular(rows, types, line) if isinstance(rows, bytes) else numbered(rows, line))
-                line += lines
+            try:
+                while chunk := stream.read(size):
+                    position += len(chunk)
+                    text = decoder.decode(chunk)
+                    yield chunk if is_utf8 else text.encode()
+                decoder.decode(b"", final=True)
+            except UnicodeDecodeError as error:
+                line = self._line_at(position - len(error.object) + error.start)
+                raise encoding_error(f"{self.name}, line {line},", self._encoding) from error
+
+    def _line_at(self, position: int) -> int:
+        with self._opener() as stream:
+            sizes = (min(_HEAD_BYTES, position - start) for start in range(0, position, _HEAD_BYTES))
+            return 1 + sum(stream.read(size).count(b"\n") for size in sizes)
+
+    def _without_notes(self, texts: Iterator[bytes]) -> Iterator[bytes]:
+        for text, following in pairwise(chain(texts, [b""])):
+            if not following:
+                lines = text.rsplit(b"\n", _MOST_NOTE_LINES + 1)[:-1]
+                last_first = (line.decode().replace('"', "").split(self.separator) for line in reversed(lines[1:]))
+                if notes := count_note_rows(last_first):
+                    self.passed_over.add(NOTES)
+                    text = b"\n".join(lines[:-notes]) + b"\n"
+            yield text
 
     def _parse_regular(self, text: bytes, types: ColumnTypes) -> pl.DataFrame | None:
         labels = [str(place) for place, dtype in types.items() if dtype == pl.String]
@@ -95,11 +140,10 @@ class TextTable(Table):
             schema={str(place): types.get(place, pl.String) for place in range(len(self.header))},
             columns=sorted(types),
             null_values=missing,
-            encoding="utf8-lossy",
         )
 
     def _parse_irregular(self, text: bytes, types: ColumnTypes, first_line: int) -> pl.DataFrame:
-        lines = io.StringIO(_decoded(text), newline="")
+        lines = io.StringIO(text.decode("utf-8-sig"), newline="")
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         named, rows, line = width(self.header), [], first_line
         try:
@@ -115,9 +159,18 @@ class TextTable(Table):
         return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def _decoded(text: bytes) -> str:
-    # A stray byte in a company's name is harmless, and one in a column that is read is refused there.
-    return text.decode("utf-8-sig", errors="replace")
+def encoding_error(place: str, encoding: str) -> EntryError:
+    return EntryError(
+        f"{place} is not {encoding.upper()} text.",
+        f"Save it as CSV in UTF-8, or set encoding {IN_ENTRY}: {COMMON_ENCODINGS}.",
+        "encoding",
+    )
+
+
+def _after(chunks: Iterator[bytes], count: int) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield chunk[count:]
+        count = max(0, count - len(chunk))
 
 
 def _heading(lines: list[str], separator: str, keys: Collection[str]) -> _Heading:

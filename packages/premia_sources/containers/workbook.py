@@ -1,23 +1,34 @@
 """Excel workbooks, old and new."""
 
 import re
+import zipfile
 from collections.abc import Collection, Iterator
+from functools import reduce
 from pathlib import Path
+from typing import IO
+from xml.etree import ElementTree
 
 import fastexcel
 import polars as pl
 
 from premia_schemas.errors import EntryError, InputError
 from premia_sources.column_names import plain_name
-from premia_sources.containers.header import ROWS_SEARCHED, read_header
+from premia_sources.containers import limits
+from premia_sources.containers.header import LABELS, NOTES, ROWS_SEARCHED, count_note_rows, read_header
 from premia_sources.containers.table import ColumnTypes, Table, numbered
+from premia_sources.containers.typed import readable
 from premia_sources.wording import IN_ENTRY, listing
+
+# A cell that closes at once has a format and no value, and takes no room.
+_FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Za-z]+)(\d+)[^>]*(?<!/)>""")
 
 
 class SheetTable(Table):
     def __init__(self, name: str, content: Path | bytes, keys: Collection[str], sheet: str | None) -> None:
         self._workbook = fastexcel.read_excel(content)
-        tops = {title: self._top_rows(title) for title in self._candidates(name, sheet)}
+        candidates = self._candidates(name, sheet)
+        _check_extents(name, content, candidates)
+        tops = {title: self._top_rows(title) for title in candidates}
         headers = {title: read_header(rows, keys) for title, rows in tops.items() if rows}
         if not headers:
             raise InputError(f"{name} is empty. Check that it is the file you meant.")
@@ -29,16 +40,21 @@ class SheetTable(Table):
         self._sheet = (with_table or list(headers))[0]
         self._rows_above = headers[self._sheet].rows.stop
         super().__init__(name, headers[self._sheet].names)
+        if headers[self._sheet].has_labels:
+            self.passed_over.add(LABELS)
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         texts, numbers = self._load(self._sheet, "string"), self._load(self._sheet, "float")
+        last_rows = texts.slice(self._rows_above).tail(ROWS_SEARCHED).fill_null("").reverse().iter_rows()
+        if notes := count_note_rows(last_rows):
+            self.passed_over.add(NOTES)
         columns = {}
         for place in types:
             text, number = texts.to_series(place), numbers.to_series(place)
             # Loaded as text, a numeric cell is rounded to nine decimals.
             was_rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
             columns[str(place)] = number.cast(pl.String).zip_with(was_rounded, text)
-        yield numbered(pl.DataFrame(columns), 1).slice(self._rows_above)
+        yield numbered(pl.DataFrame(columns), 1)[self._rows_above : texts.height - notes]
 
     def _candidates(self, name: str, sheet: str | None) -> list[str]:
         titles = self._workbook.sheet_names
@@ -59,3 +75,57 @@ class SheetTable(Table):
             if (error := re.search(r"Error\((\w+)\)", fault.detail)) and error[1] != "NA":
                 cells[fault.offset_position] = f"#{error[1].upper()}!"
         return cells
+
+
+def _check_extents(name: str, content: Path | bytes, sheets: Collection[str]) -> None:
+    """A sheet is loaded as one full rectangle, so a lone cell far from the table could ask for any memory."""
+    if not zipfile.is_zipfile(readable(content)):
+        return
+    with zipfile.ZipFile(readable(content)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return
+        for title, member in _sheet_members(archive).items():
+            if title not in sheets:
+                continue
+            with archive.open(member) as stream:
+                filled, lowest, rightmost = _extent(stream)
+            area = lowest[1] * rightmost[0]
+            if area > min(limits.MAX_SHEET_CELLS, max(limits.ALWAYS_LOADED_CELLS, limits.MAX_EMPTINESS * filled)):
+                far = " and ".join(dict.fromkeys(cell[2] for cell in (lowest, rightmost)))
+                raise InputError(
+                    f"{name}, sheet {title}, reaches to {far}: {area:,} cells, of which {filled:,} are filled. "
+                    "Delete any stray cell outside the table, or save the table as CSV."
+                )
+
+
+def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    return {
+        sheet.get("name", ""): "xl/" + targets[value].lstrip("/").removeprefix("xl/")
+        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        for key, value in sheet.items()
+        if key.endswith("}id")
+    }
+
+
+_Cell = tuple[int, int, str]
+"""Column, row and address."""
+
+
+def _extent(sheet: IO[bytes]) -> tuple[int, _Cell, _Cell]:
+    """The number of filled cells, the lowest of them and the one furthest right."""
+    filled, rest = 0, b""
+    lowest = rightmost = (1, 1, "A1")
+    while chunk := sheet.read(limits.MIB):
+        text, closing, rest = (rest + chunk).rpartition(b">")
+        if cells := _FILLED_CELL.findall(text + closing):
+            filled += len(cells)
+            lowest = max(lowest, _cell(*max(cells, key=lambda cell: int(cell[1]))), key=lambda cell: cell[1])
+            rightmost = max(rightmost, *(_cell(*cell) for cell in dict(cells).items()))
+    return filled, lowest, rightmost
+
+
+def _cell(letters: bytes, row: bytes) -> _Cell:
+    column = reduce(lambda number, letter: 26 * number + letter - ord("@"), letters.upper(), 0)
+    return column, int(row), (letters + row).decode()
