@@ -20,14 +20,16 @@ def classify(
     ignore: Annotated[str | None, typer.Option(metavar="A,B", help="Columns to leave out.")] = None,
     folds: Annotated[int | None, typer.Option(metavar="N", help="By default 5, or up to 10 steps in time.")] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of text that is not UTF-8, as cp1252.")] = None,
     seed: Annotated[int, typer.Option(metavar="N")] = 0,
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the scores and the page.")] = Path("premia-classify"),
 ) -> None:
     """Score a table's rows for a yes/no event, with five classifiers and their ensembles."""
     from premia.cli.printing import print_facts, print_notes, print_table
+    from premia.folder.workspace import absolute
     from premia.standalone import classifying
 
-    classifying.check_folder(out, table)
+    classifying.check_folder(absolute(out), table)
     result = classifying.classify(
         table,
         label,
@@ -40,6 +42,7 @@ def classify(
         scores=comma_list(scores),
         ignore=comma_list(ignore) or (),
         sheet=sheet,
+        encoding=encoding,
         seed=seed,
     )
     page = result.save(out)

@@ -17,6 +17,7 @@ def cluster(
     columns: Annotated[str | None, typer.Option(metavar="A,B", help="Cluster on these alone, text included.")] = None,
     ignore: Annotated[str | None, typer.Option(metavar="A,B", help="Leave these columns out.")] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of text that is not UTF-8, as cp1252.")] = None,
     scale: Annotated[
         Literal["standard", "rank", "none"], typer.Option(help="rank tames outliers; none suits columns in one unit.")
     ] = "standard",
@@ -37,12 +38,19 @@ def cluster(
     from premia.folder.workspace import absolute
     from premia.outputs.tables import check_target, write_table
     from premia.standalone import clustering
+    from premia_sources.any_table import has_columns
+    from premia_store.atomic import is_premia_page
 
     target = absolute(out or f"{table.stem}-clusters.csv")
     page = target.with_suffix(".html")
     check_target(target)
     if absolute(table) in (target, page):
         raise SettingsError(f"{table} is the table itself. Choose another --out.")
+    # Only a file that the user named may be replaced whatever it holds.
+    if page.exists() and not (page.is_file() and is_premia_page(page)):
+        raise SettingsError(f"The page would replace {page}, which premia did not write. Choose another --out.")
+    if out is None and target.exists() and not (page.exists() and has_columns(target, ["cluster", "distance"])):
+        raise SettingsError(f"The rows would replace {target}, which premia did not write. Name a file with --out.")
     found = clustering.cluster(
         table,
         label,
@@ -50,6 +58,7 @@ def cluster(
         columns=comma_list(columns),
         ignore=comma_list(ignore) or (),
         sheet=sheet,
+        encoding=encoding,
         maps=[name.replace("-", "") for name in comma_list(maps) or () if name != "none"],
         scale=scale,
         k=k,
@@ -59,9 +68,9 @@ def cluster(
         votes=votes,
         seed=seed,
     )
-    write_table(found.rows, target)
     found.write_page(page)
-    print_table("Clusters", found.summary.drop(["label", "label_share"] * found.cross_table.is_empty()))
+    write_table(found.rows, target)
+    print_table("Clusters", found.summary.drop(["label", "label_share"] if found.cross_table.is_empty() else []))
     typer.echo("\n".join(found.findings))
     print_notes(found.notes)
     typer.echo(f"Rows: {target}\nPage: {page}")

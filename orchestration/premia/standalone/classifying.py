@@ -19,11 +19,18 @@ from premia_models.classifiers.labels import find_event
 from premia_models.classifiers.members import CLASSIFIERS
 from premia_models.classifiers.scoring import combine_scores, encode, fit_and_score
 from premia_schemas.errors import SettingsError
-from premia_sources.any_table import AnyTable, TableLike, read_any_table
-from premia_store.atomic import write_atomically
+from premia_sources.any_table import AnyTable, TableLike, has_columns, read_any_table
+from premia_store.atomic import is_premia_page, write_atomically
 
 _MOST_FOLDS = 100
-_TABLES = ("scores", "auc", "folds", "roc", "weights")
+# Each table, and a column by which premia knows its own file.
+_TABLES = {
+    "scores": "fold",
+    "auc": "caught_in_top_tenth",
+    "folds": "training_rows",
+    "roc": "true_positive_rate",
+    "weights": "ensemble",
+}
 PAGE = "classify.html"
 
 
@@ -45,19 +52,32 @@ class Classification:
 
         page = render_classification(self.name, self.facts, self.auc, self.roc, self.folds, self.weights, self.notes)
         with explaining_os_errors():
-            (target := absolute(folder)).mkdir(parents=True, exist_ok=True)
+            check_folder(target := absolute(folder))
+            target.mkdir(parents=True, exist_ok=True)
+            # The page comes first, since it marks the tables beside it as premia's.
+            write_atomically(target / PAGE, page.encode())
             for name in _TABLES:
                 write_table(getattr(self, name), target / f"{name}.csv")
-            write_atomically(target / PAGE, page.encode())
         return target / PAGE
 
 
-def check_folder(folder: Path, table: Path) -> None:
-    """Refuses, before the work, a folder that `save` could not use or in which it would replace the table."""
+def check_folder(folder: Path, table: Path | None = None) -> None:
+    """Refuses a folder that `save` could not use, or in which it would replace a file that premia did not write."""
     if folder.is_file():
         raise SettingsError(f"{folder} is a file. Name a folder for the results.")
-    if absolute(table) in (absolute(folder / f"{name}.csv") for name in _TABLES):
+    if table and absolute(table) in (absolute(folder / f"{name}.csv") for name in _TABLES):
         raise SettingsError(f"The results would replace {table}. Choose another folder with --out.")
+    page = folder / PAGE
+    has_page = page.is_file() and is_premia_page(page)
+    others = [PAGE] if page.exists() and not has_page else []
+    for name, column in _TABLES.items():
+        if (path := folder / f"{name}.csv").exists() and not (has_page and has_columns(path, [column])):
+            others.append(path.name)
+    if others:
+        raise SettingsError(
+            f"The results would replace {', '.join(others)} in {folder}, which premia did not write. "
+            "Choose another folder with --out."
+        )
 
 
 def classify(
@@ -73,6 +93,7 @@ def classify(
     scores: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     sheet: str | None = None,
+    encoding: str | None = None,
     seed: int = 0,
     progress: bool = True,
 ) -> Classification:
@@ -88,7 +109,14 @@ def classify(
         observer.note("Reading the table")
         ids = [group] if group else []
         read = read_any_table(
-            table, label=label, time=time, ids=ids, columns=scores or None, ignore=ignore, sheet=sheet
+            table,
+            label=label,
+            time=time,
+            ids=ids,
+            columns=scores or None,
+            ignore=ignore,
+            sheet=sheet,
+            encoding=encoding,
         )
         event = find_event(read, positive)
         firm = _named_group(read) if group else repeating_firm(read)

@@ -59,6 +59,7 @@ def cluster(
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     sheet: str | None = None,
+    encoding: str | None = None,
     progress: bool = True,
     **options: Any,
 ) -> Clusters:
@@ -72,7 +73,9 @@ def cluster(
     with explaining_os_errors(), watch(progress) as observer:
         with observer.task("Reading the table"):
             ids = [] if id is None else [id]
-            read = read_any_table(table, label=label, ids=ids, columns=columns, ignore=ignore, sheet=sheet)
+            read = read_any_table(
+                table, label=label, ids=ids, columns=columns, ignore=ignore, sheet=sheet, encoding=encoding
+            )
             prepared = prepare(read, settings.scale, use_text=columns is not None, owner=id)
         rows, filled = prepared.rows, None
         found = find_clusters(rows, settings, settings.seed, observer.task)
