@@ -31,7 +31,7 @@ _CELLS_SEEN = 2**23
 _RETURN = re.compile(r"ret(?!ain|ail|ent|urno[nv])|rend|gain|^r\d|^r$|^y$|target")
 _AHEAD = re.compile(r"lead|next|fwd|forward|future|ahead|target|^y$|tp1$")
 _MARKET_CAP = re.compile(r"(me|mv|mve|mcap|cap|size|mkvalt|(market|mkt)(cap\w*|val\w*|equity))(usd|eur|local|mn?|bn)?")
-_INDUSTRY = re.compile(r"(g?sector|industry|ind|gics|gind|ggroup|icb|trbc|naics|ff\d\d)\w{0,6}")
+_INDUSTRY = re.compile(r"(g?sector|industry|ind|gind|ggroup|ff\d\d)(name|code|id|group|\d+)?|(gics|icb|trbc|naics)\w*")
 # Ranks and logs of size have a far narrower range than sizes do.
 _SIZE_RANGE = 10
 # A few rows of an export are often repeated.
@@ -198,11 +198,10 @@ class _Drafter:
         return low >= 0 and high > _SIZE_RANGE * middle > 0
 
     def _may_be_codes(self, column: str) -> bool:
-        """Not so a score such as indmom."""
+        """Not so a score such as the industry's momentum."""
         if self._kind(column) != "number":
             return self._kind(column) == "text"
-        is_named_for_it = not bare_name(column).endswith(("mom", "ret", "rank", "size", "conc"))
-        return is_named_for_it and (self._numbers(column) % 1 == 0).all() and self._cells(column).n_unique() > 2
+        return (self._numbers(column) % 1 == 0).all() and self._cells(column).n_unique() > 2
 
     def _ignore_the_rest(self) -> None:
         """Whatever is left would be a feature, which must be a number that was known at the time."""

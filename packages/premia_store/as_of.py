@@ -3,8 +3,8 @@
 import polars as pl
 
 from premia_sources.any_table import TableLike
-from premia_sources.as_of import as_of as look_up
-from premia_sources.as_of import years_asked
+from premia_sources.any_table.as_of import as_of as look_up
+from premia_sources.any_table.as_of import years_asked
 from premia_store.features import FeatureStore
 
 
