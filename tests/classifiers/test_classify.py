@@ -7,8 +7,7 @@ from polars.testing import assert_frame_equal
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import roc_auc_score
 
-from premia import PremiaError
-from premia.standalone.classifying import classify
+from premia import PremiaError, classify
 
 MODELS = ["logit", "lasso", "enet", "svc", "xgb", "average", "rank_average", "vote", "overrule", "blend", "stack"]
 

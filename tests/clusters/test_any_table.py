@@ -8,8 +8,7 @@ import pytest
 from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
-from premia import PremiaError
-from premia.standalone.clustering import cluster
+from premia import PremiaError, cluster
 
 QUICK = {"maps": ["pca"], "max_k": 4, "progress": False}
 
