@@ -8,6 +8,8 @@ import polars as pl
 from premia_features.prices import characteristics_from_prices
 from premia_schemas.inputs import PricesTable
 
+GAPS = ("GapMove", "GapMonths")
+
 
 def compute(rows, daily=True, industries=None, max_return=50.0):
     table = PricesTable(rows.with_columns(input=pl.lit("prices.csv")).sort("stock", "date"), daily)

@@ -7,7 +7,7 @@ import pytest
 
 from premia_schemas.registry import CHARACTERISTICS
 from tests.prices.plain_loop import month_number, plain_characteristics
-from tests.prices.tables import compute, month_end, monthly_prices, random_prices
+from tests.prices.tables import GAPS, compute, month_end, monthly_prices, random_prices
 
 MOMENTUM = ("mom1m", "mom6m", "mom12m", "mom36m", "chmom")
 WEEKLY = ("beta", "betasq", "idiovol", "pricedelay")
@@ -21,7 +21,7 @@ def test_every_column_equals_a_plain_loop(seed):
     keys = [(stock, month_number(month)) for stock, month in table.rows.select("stock", "month").iter_rows()]
     assert keys == list(expected)
     assert len(table.features) == 20
-    for name in table.rows.drop("stock", "month", "input").columns:
+    for name in table.rows.drop("stock", "month", "input", *GAPS).columns:
         values = np.array([expected[key][name] for key in keys], dtype=float)
         assert np.isfinite(values).any(), name
         tolerance = 1e-7 * np.nanstd(values)
@@ -37,8 +37,8 @@ def test_the_table_keeps_its_contract():
         "month": pl.Date,
         "input": pl.String,
         **dict.fromkeys(table.features, pl.Float32),
-        **dict.fromkeys(("market_cap", "price", "ret"), pl.Float64),
-        "industry": pl.Int16,
+        **dict.fromkeys(("market_cap", "price", "ret", "GapMove"), pl.Float64),
+        **dict.fromkeys(("industry", "GapMonths"), pl.Int16),
     }
     assert set(table.rows["input"]) == {"stock-months from prices"}
     assert table.rows.select(pl.all_horizontal(pl.selectors.float().is_finite().all())).item()
@@ -82,7 +82,7 @@ def test_daily_statistics_by_hand():
 def weekly_prices(**returns):
     fridays = np.datetime64("2000-01-07") + 7 * np.arange(120)
     return pl.concat(
-        pl.DataFrame({"stock": stock, "date": fridays, "adjusted_close": np.cumprod(1 + values)})
+        pl.DataFrame({"stock": stock, "date": fridays, "adjusted_close": np.cumprod(1 + values), "volume": range(120)})
         for stock, values in returns.items()
     )
 
@@ -130,7 +130,7 @@ def test_monthly_prices_give_what_their_days_give():
 @pytest.mark.parametrize(
     ("absent", "left_out", "reason"),
     [
-        ("close", "mvel1, dolvol, std_dolvol, ill", "only adjusted prices"),
+        ("close", "mvel1, dolvol, std_dolvol, ill", "no close but an adjusted one"),
         ("shares", "mvel1, turn, std_turn, zerotrade", "without shares"),
         ("volume", "dolvol, turn, std_dolvol, std_turn, ill, zerotrade", "without volume"),
         ("low", "baspread", "without highs and lows"),
@@ -143,9 +143,8 @@ def test_a_missing_column_leaves_out_what_needs_it_and_says_why(absent, left_out
     assert set(whole.table.features) - set(result.table.features) == set(left_out.split(", "))
     assert ("market_cap" in result.table.rows.columns) == ("mvel1" not in left_out)
     assert ("price" in result.table.rows.columns) == (absent != "close")
-    (note,) = result.notes
-    assert left_out in note
-    assert reason in note
+    assert all(name in " ".join(result.notes) for name in left_out.split(", "))
+    assert reason in result.notes[-1]
 
 
 def test_impossible_values_are_missing():

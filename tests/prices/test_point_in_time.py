@@ -8,22 +8,37 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.prices.tables import compute, month_end, monthly_prices, random_prices
+from tests.prices.tables import GAPS, compute, month_end, monthly_prices, random_prices
 
 seeds = st.integers(0, 10_000)
 months = st.integers(1, 42).map(month_end)
 
 
+def with_faults(prices, seed, around):
+    """Ticks and changes of unit that start and end on either side of a month's end, and a stock that stands still."""
+    rng = np.random.default_rng(seed)
+    day, price = (pl.col("date") - around).dt.total_days(), pl.col("adjusted_close")
+    for stock in ("s0", "s1", "s2", "s3"):
+        for _ in range(2):
+            start, days = rng.choice([-70, -35, -3, -1, 0, 1]), rng.choice([1, 3, 5, 40, 80, 9999])
+            is_false = (pl.col("stock") == stock) & day.is_between(start, start + days, "left")
+            prices = prices.with_columns(
+                price * pl.when(is_false).then(rng.choice([0.01, 0.1, 3, 40, 100])).otherwise(1)
+            )
+    is_still = (pl.col("stock") == "s4") & day.is_between(rng.choice([-150, -70]), rng.choice([10, 9999]))
+    return prices.with_columns(pl.when(~is_still).then(pl.col("adjusted_close", "volume")).forward_fill())
+
+
 def known_after(prices, last_day):
-    """What a study knows once `last_day` ends a month: rows to the month after, less that month's return."""
+    """What a study knows once `last_day` ends a month: the rows to the month after, less what they earn."""
     rows = compute(prices).table.rows.filter(pl.col("month").dt.month_start() <= last_day + pl.duration(days=1))
-    return rows.with_columns(pl.when(pl.col("month") <= last_day).then("ret"))
+    return rows.drop("ret", *GAPS)
 
 
 @given(seeds, months)
 def test_appending_data_changes_no_earlier_row(seed, last_day):
-    prices = random_prices(seed)
-    assert compute(prices.filter(pl.col("date") <= last_day)).table.rows.equals(known_after(prices, last_day))
+    prices = with_faults(random_prices(seed), seed, last_day)
+    assert known_after(prices.filter(pl.col("date") <= last_day), last_day).equals(known_after(prices, last_day))
 
 
 @given(seeds, months)
@@ -67,12 +82,12 @@ def test_a_jump_across_an_absence_reaches_no_feature(seed, absent_month):
     prices = random_prices(seed).filter((pl.col("stock") != "s0") | (pl.col("date").dt.month_end() != absent_month))
     jump = pl.when((pl.col("stock") == "s0") & (pl.col("date") > absent_month)).then(4).otherwise(1)
     jumped = prices.with_columns(pl.col("adjusted_close") * jump)
-    assert compute(jumped).table.rows.equals(compute(prices).table.rows)
+    assert compute(jumped).table.rows.drop(GAPS).equals(compute(prices).table.rows.drop(GAPS))
 
 
 def test_a_bad_tick_and_the_fall_from_it_are_missing():
     result = compute(monthly_prices([1, 2, 200, 2, 2.2, 2.42, 2.42, 2.42, 2.42, 2.42]), daily=False)
-    assert result.notes[-1].endswith("missing: a 2000-03 (+9,900%).")
+    assert result.notes[-2].endswith("(2 in all): a 2000-03 (+9,900%); a 2000-04 (-99%).")
     assert result.table.rows["ret"].to_list()[:4] == [1, None, None, 0.1]
     assert result.table.rows["mom1m"].to_list()[:5] == pytest.approx([None, 1, None, None, 0.1])
     assert result.table.rows["mom6m"].to_list() == pytest.approx([*9 * [None], 0.21])
@@ -86,7 +101,7 @@ def test_the_largest_believable_return_is_kept():
 
 def test_a_long_list_of_bad_ticks_is_cut():
     result = compute(monthly_prices(25 * [1, 100]), daily=False)
-    assert result.notes[-1].endswith("and 5 smaller ones.")
+    assert result.notes[-1].endswith("and 29 more.")
 
 
 @pytest.mark.parametrize("spike", [date(2001, 5, 15), date(2001, 5, 31)])
@@ -99,7 +114,7 @@ def test_a_spike_reaches_no_daily_or_weekly_maximum(spike):
 
 
 def test_a_stock_that_stops_mid_month_keeps_its_last_return_and_is_counted():
-    days = [date(2000, 1, 31), date(2000, 2, 4)]
-    result = compute(pl.DataFrame({"stock": "a", "date": days, "adjusted_close": [10.0, 2.0]}))
-    assert result.table.rows["ret"].to_list() == [-0.8, None]
-    assert result.notes[-1].startswith("In 1 of 2 stock-months")
+    days = [date(2000, 1, 31), date(2000, 2, 4), date(2000, 2, 29)]
+    result = compute(pl.DataFrame({"stock": ["a", "a", "b"], "date": days, "adjusted_close": [10.0, 2.0, 1.0]}))
+    assert result.table.rows["ret"].to_list() == [-0.8, None, None]
+    assert result.notes[-1].startswith("In 1 of 3 stock-months")

@@ -37,6 +37,17 @@ def test_a_second_run_and_a_shorter_file_give_the_same_bits(prices, table):
     assert shorter.filter(earlier).equals(table.rows.filter(earlier))
 
 
-def test_the_monthly_file_has_one_bad_tick(sample_data):
-    result = compute(read(sample_data / "stocks" / "monthly_all.parquet"), daily=False)
-    assert re.search(r"missing: mtbcp 2016-02 \(\+820,\d{3}%\)\.$", result.notes[-1])
+def blanked(result):
+    [note] = [note for note in result.notes if "bad ticks" in note]
+    return set(re.findall(r"(\w+) \d{4}-\d\d", note)), int(re.search(r"(\d+) in all", note)[1])
+
+
+def test_only_a_handful_of_real_returns_are_faulty(prices, sample_data):
+    assert blanked(compute(prices)) == ({"dwdp", "xelb"}, 3)
+    monthly = compute(read(sample_data / "stocks" / "monthly_all.parquet"), daily=False)
+    assert blanked(monthly) == ({"dwdp", "mtbcp", "ptn", "syn"}, 9)
+    assert monthly.padding.rows == 3
+    # Prologis lost 73% in November 2008, and won it all back in December.
+    assert monthly.table.rows.filter(stock="pld", month=date(2008, 11, 30))["ret"].item() == pytest.approx(
+        -0.726, abs=1e-3
+    )

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from premia_features.prices.groups import Groups, positive
-from premia_features.prices.history import PriceHistory, rounded_ratio
-from premia_features.prices.market_model import MarketModel, fit_market_model
+from premia_features.prices.history import History, rounded_ratio
+from premia_features.prices.market_model import MarketModel, fit_market_model, market_returns
 from premia_schemas.arrays import Doubles
 
 # zerotrade is scaled to a standard month, and its turnover term is made small enough only to break ties.
@@ -19,8 +19,9 @@ _TURNOVER_DEFLATOR = 480_000
 class Formulas:
     """Each gives a value for every stock-month of the history, for use in the month after."""
 
-    def __init__(self, history: PriceHistory) -> None:
-        self._history = history
+    def __init__(self, history: History, market: Doubles | None = None) -> None:
+        """`market` gives the market's weekly returns, if the history holds only some of its stocks."""
+        self._history, self._market = history, market
         self._by_month = history.by_month
 
     def mom1m(self) -> Doubles:
@@ -49,10 +50,12 @@ class Formulas:
         return self._history.month_end("close")
 
     def market_cap(self) -> Doubles:
+        if "market_cap" in self._history.columns:
+            return self._history.month_end("market_cap")
         return self.price() * self._history.month_end("shares")
 
     def dolvol(self) -> Doubles:
-        return self._history.windows.at(np.log(positive(self._monthly_volume * self.price())), lag=2)
+        return self._history.windows.at(np.log(positive(self._monthly_volume * self._month_end_close)), lag=2)
 
     def turn(self) -> Doubles:
         return self._history.windows.mean(self._monthly_volume, 3, 1) / self._history.month_end("shares")
@@ -95,7 +98,13 @@ class Formulas:
         return self._market_model.price_delay
 
     def _compounded(self, first_lag: int, last_lag: int) -> Doubles:
-        return self._history.windows.compounded(self._history.returns, first_lag, last_lag)
+        windows = self._history.windows
+        is_spoilt = windows.holds_known_fault(self._history.fault_delay, first_lag, last_lag)
+        return np.where(is_spoilt, np.nan, windows.compounded(self._history.returns, first_lag, last_lag))
+
+    @cached_property
+    def _month_end_close(self) -> Doubles:
+        return self._history.month_end(self._history.close)
 
     @cached_property
     def _monthly_volume(self) -> Doubles:
@@ -103,7 +112,7 @@ class Formulas:
 
     @cached_property
     def _dollar_volume(self) -> Doubles:
-        return positive(self._history.volume * self._history.column("close"))
+        return positive(self._history.volume * self._history.column(self._history.close))
 
     @cached_property
     def _turnover(self) -> Doubles:
@@ -111,13 +120,14 @@ class Formulas:
 
     @cached_property
     def _market_model(self) -> MarketModel:
-        return fit_market_model(self._history)
+        market = market_returns([self._history.weeks]) if self._market is None else self._market
+        return fit_market_model(self._history, market)
 
 
 class Definition(NamedTuple):
     formula: Callable[[Formulas], Doubles]
     needs: tuple[str, ...] = ()
-    """Columns of the price table, and "daily" if monthly prices will not do."""
+    """What the history must have: see `History.has`."""
 
 
 FEATURES = {
@@ -127,7 +137,7 @@ FEATURES = {
     "mom36m": Definition(Formulas.mom36m),
     "chmom": Definition(Formulas.chmom),
     "indmom": Definition(Formulas.indmom, ("industry",)),
-    "mvel1": Definition(Formulas.market_cap, ("close", "shares")),
+    "mvel1": Definition(Formulas.market_cap, ("market_cap",)),
     "dolvol": Definition(Formulas.dolvol, ("close", "volume")),
     "turn": Definition(Formulas.turn, ("volume", "shares")),
     "maxret": Definition(Formulas.maxret, ("daily",)),
@@ -145,6 +155,6 @@ FEATURES = {
 
 DESCRIPTORS = {
     "market_cap": FEATURES["mvel1"],
-    "price": Definition(Formulas.price, ("close",)),
+    "price": Definition(Formulas.price, ("traded_close",)),
     "industry": Definition(Formulas.industry, ("industry",)),
 }

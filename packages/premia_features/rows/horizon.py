@@ -1,24 +1,98 @@
-"""Targets that span several months."""
+"""What a position earns beyond its month's own return: across a halt, and over several months."""
 
+import numpy as np
 import polars as pl
 
 from premia_features.months import delayed
+from premia_features.prices.table import GAP_MONTHS, GAP_MOVE
 from premia_features.rows.lookup import Lookup
+from premia_features.rows.returns import Returns
+from premia_schemas.arrays import Doubles
+
+# CRSP measures a return from the last price it has, if that is at most ten months old.
+_LONGEST_SPAN = 10
+_PRICES_AGREE = 0.1
 
 
-def compounded_target(rows: pl.DataFrame, returns: pl.DataFrame, rates: pl.DataFrame, horizon: int) -> pl.Series:
+def held_returns(rows: pl.DataFrame, returns: Returns) -> pl.Series:
+    """Each row's total return, or for a stock that halts, the whole move to its next price.
+
+    Nobody can buy a halted stock, so a row for the month in which it resumes does not earn that move again.
+    """
+    gaps = rows.select("stock", "month", "ret").hstack(_gaps(rows, returns))
+    last_month = pl.col("month").dt.offset_by(pl.format("{}mo", pl.col(GAP_MONTHS) - 1)).dt.month_end()
+    ends = gaps.drop_nulls(GAP_MOVE).select(pl.col("stock").cast(pl.String), last_month)
+    resumes = Lookup(ends, rows).positions().is_not_null()
+    return gaps.select(ret=pl.coalesce(GAP_MOVE, pl.when(~resumes).then("ret"))).to_series()
+
+
+def compounded_target(
+    rows: pl.DataFrame, returns: Returns | pl.DataFrame, rates: pl.DataFrame, horizon: int
+) -> pl.Series:
     """Each row's excess return, compounded from its month for `horizon` months, or until the stock leaves.
 
+    The move across a halt counts in the month that trading resumes, so a target knows nothing past its span.
     `rates` has month and rf for the months that can be scored. A span that runs past them has no target for
     any stock: keeping those that had already left would keep only the failures.
     """
-    found = Lookup(returns, rows)
-    growth = 1 + rows["excess_return"]
-    is_listed = is_whole = pl.repeat(True, len(rows), eager=True)
-    for ahead in range(1, horizon):
+    returns = Returns(returns, "own") if isinstance(returns, pl.DataFrame) else returns
+    found = Lookup(returns.rows, rows)
+
+    def rate(ahead: int) -> Doubles:
         later = delayed(rates, -ahead)
-        rate = rows["month"].replace_strict(later["month"], later["rf"], default=None)
-        total = found.take(["ret"], months_before=-ahead)["ret"]
-        is_listed, is_whole = is_listed & total.is_not_null(), is_whole & rate.is_not_null()
-        growth *= pl.select(pl.when(is_listed).then(1 + total - rate).otherwise(1)).to_series()
-    return pl.select(excess_return=pl.when(is_whole).then(growth - 1)).to_series()
+        return _numbers(rows["month"].replace_strict(later["month"], later["rf"], default=None))
+
+    first = _gaps(rows, returns)
+    move, resumes = _numbers(first[GAP_MOVE]), _numbers(first[GAP_MONTHS].fill_null(0)) - 1
+    starts_halted = (resumes > 0) & (resumes < horizon)
+    growth = np.where(starts_halted, 1, 1 + _numbers(rows["excess_return"]))
+    # The months of a halt cost their interest, but only once it has proved to be a halt and not an exit.
+    waiting = np.where(starts_halted, 1 - rate(0), 1)
+    for ahead in range(1, horizon):
+        later, rf = found.take(["ret", GAP_MOVE, GAP_MONTHS], months_before=-ahead), rate(ahead)
+        if GAP_MOVE in later.columns:
+            halts = later[GAP_MOVE].is_not_null().to_numpy()
+            move = np.where(halts, _numbers(later[GAP_MOVE]), move)
+            resumes = np.where(halts, ahead + _numbers(later[GAP_MONTHS]) - 1, resumes)
+        total = np.select([resumes > ahead, resumes == ahead], [np.nan, move], _numbers(later["ret"]))
+        growth *= np.where(np.isnan(total), np.where(np.isnan(rf), np.nan, 1), waiting * (1 + total - rf))
+        waiting = np.where(np.isnan(total), waiting * (1 - rf), 1)
+    return pl.Series("excess_return", growth - 1, nan_to_null=True)
+
+
+def _numbers(values: pl.Series) -> Doubles:
+    return values.cast(pl.Float64).to_numpy()
+
+
+def _gaps(rows: pl.DataFrame, returns: Returns) -> pl.DataFrame:
+    """For each row in whose month a halt begins: the move to the next price, and the months to it from the last."""
+    if GAP_MOVE in returns.rows.columns:
+        return returns.rows.select(pl.col(GAP_MOVE, GAP_MONTHS).gather(rows["ReturnPosition"]))
+    gaps = np.full((2, len(rows)), np.nan)
+    # A gap in a table of characteristics may be a lost value, and nothing says that the next return covers it.
+    if returns.origin == "crsp":
+        places = (rows["ret"].is_null() & rows["PreviousRet"].is_not_null()).arg_true().to_numpy()
+        gaps[:, places] = _next_returns(rows.select("stock", "month")[places], returns.rows)
+    return pl.DataFrame({GAP_MOVE: gaps[0], GAP_MONTHS: gaps[1]}, nan_to_null=True).cast({GAP_MONTHS: pl.Int16})
+
+
+def _next_returns(rows: pl.DataFrame, returns: pl.DataFrame) -> Doubles:
+    """The first return after a halt spans it, unless the prices show that it is only its own month's."""
+    found = Lookup(returns, rows)
+
+    def price(ahead: int) -> Doubles:
+        if "price" not in returns.columns:
+            return np.full(len(rows), np.nan)
+        return _numbers(found.take(["price"], months_before=-ahead)["price"])
+
+    gaps, is_halted = np.full((2, len(rows)), np.nan), np.ones(len(rows), dtype=bool)
+    for ahead in range(1, _LONGEST_SPAN):
+        is_halted &= np.isnan(price(ahead - 1))
+        ret = _numbers(found.take(["ret"], months_before=-ahead)["ret"])
+        # Rows that are absent, rather than empty, may have been screened out while the stock traded on.
+        is_absent = found.positions(months_before=1 - ahead).is_null().to_numpy()
+        is_screened = is_absent & (np.abs((1 + ret) * price(-1) / price(ahead) - 1) > _PRICES_AGREE)
+        spans = is_halted & ~np.isnan(ret) & ~is_screened
+        gaps[0, spans], gaps[1, spans] = ret[spans], ahead + 1
+        is_halted &= np.isnan(ret)
+    return gaps

@@ -1,10 +1,11 @@
 """Which input gives the returns, and what became of its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from premia_features.months import delayed
+from premia_features.prices.table import GAP_MONTHS, GAP_MOVE
 from premia_features.rows.mismatches import input_names
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.inputs import CharacteristicsTable, Inputs
@@ -18,23 +19,25 @@ class Returns:
     rows: pl.DataFrame
     """stock, month, ret, input. CRSP's also describe each stock at the month's end."""
     origin: str
-    """crsp, own (the characteristics table's column), prices or mom1m."""
+    """crsp (or any table of returns), own (the characteristics table's column), prices or mom1m."""
     is_excess: bool = False
 
 
 def choose_returns(inputs: Inputs, table: CharacteristicsTable, from_prices: CharacteristicsTable | None) -> Returns:
     """The best source of returns there is, each under the month in which it was earned."""
     columns = ["stock", "month", "ret", "input"]
+    gaps = [GAP_MOVE, GAP_MONTHS]
     own = None
     if "ret" in table.rows.columns:
-        rows = table.rows.select(columns)
+        rows = table.rows.select(columns + gaps if table is from_prices else columns)
         own = Returns(delayed(rows, 1) if table.return_month == "next" else rows, "own", table.return_is_excess)
     if inputs.returns is not None:
-        return Returns(_extended(inputs.returns, own) if own else inputs.returns, "crsp")
+        given = Returns(inputs.returns, "crsp", inputs.returns_are_excess)
+        return _extended(given, own) if own else given
     if own:
         return own
     if from_prices is not None:
-        return Returns(from_prices.rows.select(columns), "prices")
+        return Returns(from_prices.rows.select(columns + gaps), "prices")
     if table.layout == "datashare" and "mom1m" in table.features:
         rows = table.rows.select("stock", "month", pl.col("mom1m").cast(pl.Float64).alias("ret"), "input")
         if rows.select((pl.col("ret").min() < -1) | (pl.col("ret").abs().median() > _LARGEST_TYPICAL_RETURN)).item():
@@ -44,20 +47,20 @@ def choose_returns(inputs: Inputs, table: CharacteristicsTable, from_prices: Cha
             )
         return Returns(delayed(rows, -1), "mom1m")
     raise EntryError(
-        f"{input_names(table.rows)} holds no returns. Add a CRSP monthly file or a file of prices, or name its "
+        f"{input_names(table.rows)} holds no returns. Add a CRSP file, a table of returns or prices, or name its "
         "return column in its [[inputs]] entry."
     )
 
 
-def _extended(crsp: pl.DataFrame, own: Returns) -> pl.DataFrame:
-    """CRSP's rows, and the table's own returns in the months that CRSP lacks. Those have a null `input`."""
-    others = own.rows.drop_nulls("ret").filter(~pl.col("month").is_in(crsp["month"].unique().implode()))
-    if own.is_excess and len(others):
+def _extended(given: Returns, table: Returns) -> Returns:
+    """The given rows, and the table's returns in the months that they lack. Those have a null `input`."""
+    others = table.rows.drop_nulls("ret").filter(~pl.col("month").is_in(given.rows["month"].unique().implode()))
+    if table.is_excess != given.is_excess and len(others):
         raise InputError(
-            f"{input_names(crsp)} covers only some of the months in {input_names(others)}, whose excess returns "
-            "cannot be mixed with CRSP's. Give CRSP for all the months, or for none."
+            f"{input_names(given.rows)} covers only some of the months in {input_names(others)}, and excess returns "
+            "cannot be mixed with total ones. Give its returns for all the months, or for none."
         )
-    return pl.concat([crsp, others.drop("input")], how="diagonal")
+    return replace(given, rows=pl.concat([given.rows, others.select("stock", "month", "ret")], how="diagonal"))
 
 
 def account_for_returns(given: pl.DataFrame, positions: pl.Series, ledger: Ledger) -> None:
