@@ -108,8 +108,6 @@ def test_fractions_declared_as_percent_are_caught(write, refusal):
         ("PERMNO,date,PRC\n1,19870529,5\n", "no RET or MthRet column"),
         ("PERMNO,RET,SICCD\n1,0.1,3571\n", "no date column"),
         ("date,RET,DLRET\n19870529,0.1,\n", "no stock column"),
-        ("PERMNO,DlyCalDt,DlyRet\n1,19870529,0.1\n", "daily stock file"),
-        ("PERMNO,date,RET\n1,19870528,0.1\n1,19870529,0.2\n", "daily file"),
         ("PERMNO,date,RET\n1,19870529,oops\n", 'column RET, line 2: "oops" is not a number'),
     ],
 )

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from premia_schemas.inputs import Count
-from premia_sources.prices.tickers import ticker_of_file
+from premia_sources.prices.shapes import tickers_of_files
 
 YFINANCE = """\
 Price,Close,Close,Volume,Volume
@@ -46,7 +46,7 @@ def test_a_failed_download_is_named(write, read):
     write("Price,Close\nTicker,DEAD\nDate,\n", "prices/DEAD.csv")
     inputs = read(write("Price,Close\nTicker,AAA\nDate,\n2020-01-31,10\n", "prices/1.csv").parent)
     assert closes(inputs) == [10]
-    assert any("no prices in prices/DEAD.csv" in note for note in inputs.notes)
+    assert any("no prices in prices/DEAD.csv" in caveat for caveat in inputs.caveats)
 
 
 @pytest.mark.parametrize("header", ["Date,Close\n", "Price,Close\r\nTicker,AAA\r\nDate,\r\n"])
@@ -69,7 +69,7 @@ def test_an_appended_export_may_repeat_the_header(write, read, refusal, header):
     ],
 )
 def test_a_file_s_name_gives_its_ticker(ticker, names):
-    assert {ticker_of_file(name) for name in names} == {ticker}
+    assert set(tickers_of_files(names)) == {ticker}
 
 
 @pytest.mark.parametrize("name", ["AAA (1).csv", "february/aaa.us.txt"])
@@ -89,11 +89,11 @@ def test_a_price_taken_before_the_close_gives_way(write, read):
     assert sum(count.rows for count in inputs.accounting) == 7
 
 
-def test_a_corrected_price_changes_no_history_and_is_noted(write, read):
+def test_a_corrected_price_stands_and_is_noted(write, read):
     prices = {f"jan{day}": 100 for day in range(10, 31)}
     old = write(ticker_file(**prices), "old/AAA.csv")
     inputs = read(old, write(ticker_file(**prices | {"jan15": 105, "jan31": 110}), "new/AAA.csv"))
-    assert closes(inputs) == [*prices.values(), 110]
+    assert closes(inputs) == [*(prices | {"jan15": 105}).values(), 110]
     assert any("disagree about stock AAA on 2020-01-15" in note for note in inputs.notes)
 
 

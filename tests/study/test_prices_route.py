@@ -39,7 +39,7 @@ def test_pure_noise_earns_no_clearly_positive_r2(prices, tmp_path):
 
 def test_a_later_split_changes_no_earlier_feature_weight_or_forecast(prices, tmp_path):
     known = prices.filter(pl.col("date") < date(2013, 7, 1))
-    study = study_of(tmp_path, known)
+    study = study_of(tmp_path, known, reading={"close_is_traded": True})
     before = {name: study.table(name).drop("excess_return") for name in ("panel", "forecasts")}
     splits = pl.col("ticker").is_in(["T1", "T2"])
     after_split = pl.when(splits & (pl.col("date") >= date(2013, 9, 2))).then(3).otherwise(1)

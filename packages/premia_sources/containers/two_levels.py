@@ -1,4 +1,4 @@
-"""Columns named on two levels, a field and a ticker, as yfinance gives them and pandas saves them."""
+"""Columns named on two levels, a field and a ticker, as yfinance and quantmod give them."""
 
 import re
 from collections import defaultdict
@@ -12,6 +12,10 @@ from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Tab
 # How pandas names such a column in Parquet. Headers of three rows are brought to the same form.
 _PAIR = re.compile(r"\('(.+)', '(.+)'\)")
 _CLOSES = {*USUAL_NAMES["close"], *USUAL_NAMES["adjusted_close"]}
+_FIELDS = {"open", *_CLOSES, *(name for role in ("high", "low", "volume", "shares") for name in USUAL_NAMES[role])}
+_JOINT = re.compile(r"[._ ]")
+# What one stock's file may put beside a field's name, where a ticker would stand.
+_QUALIFIER = re.compile(r"(un|non|split)?adj(usted)?|raw|traded|prev(ious)?|[hq]fq|px|last|bid|ask|usd|local")
 _DATE, _TICKER = 0, 1
 
 
@@ -31,7 +35,10 @@ def paired_names(upper: Sequence[str], lower: Sequence[str], index: str) -> list
 def as_long_table(table: Table) -> Table:
     """The table itself, unless it is a column of dates beside such columns."""
     pairs = {place: match.groups() for place, name in enumerate(table.header) if (match := _PAIR.fullmatch(name))}
+    pairs = pairs or _joined_pairs(table.header)
     others = [place for place, name in enumerate(table.header) if name and place not in pairs]
+    if pairs and not others and not table.header[0]:
+        others = [0]
     for level in (0, 1) if len(others) == 1 else ():
         if any(bare_name(pair[level]) in _CLOSES for pair in pairs.values()):
             places: dict[str, dict[str, int]] = defaultdict(dict)
@@ -41,13 +48,36 @@ def as_long_table(table: Table) -> Table:
     return table
 
 
+def _joined_pairs(header: Sequence[str]) -> dict[int, tuple[str, ...]]:
+    """Field and ticker for names such as `AAPL.Close` or `Adj Close_AAPL`, if all but the first are such."""
+    pairs: dict[int, tuple[str, ...]] = {}
+    for place, name in enumerate(header[1:], start=1):
+        if not (pair := _field_and_ticker(name)):
+            return {}
+        pairs[place] = pair
+    tickers = {ticker for _, ticker in pairs.values()}
+    with_close = {ticker for field, ticker in pairs.values() if bare_name(field) in _CLOSES}
+    return pairs if tickers == with_close else {}
+
+
+def _field_and_ticker(name: str) -> tuple[str, str] | None:
+    halves = [(name[: joint.start()], name[joint.end() :]) for joint in _JOINT.finditer(name)]
+    # The longest field first, or `AAPL.Adj.Close` would be the close of AAPL.Adj.
+    for field, ticker in (*((after, before) for before, after in halves), *reversed(halves)):
+        if bare_name(field) in _FIELDS and bare_name(name) not in _FIELDS:
+            return None if not ticker or _QUALIFIER.fullmatch(bare_name(ticker)) else (field, ticker)
+    return None
+
+
 class _LongTable(Table):
     """A row for each date and ticker that has any value."""
 
     def __init__(self, wide: Table, date_place: int, places: dict[str, dict[str, int]]) -> None:
+        date = wide.header[date_place]
         fields = dict.fromkeys(field for by_field in places.values() for field in by_field)
-        super().__init__(wide.name, [wide.header[date_place], "Ticker", *fields])
+        super().__init__(wide.name, ["Date" if bare_name(date) in ("", "index") else date, "Ticker", *fields])
         self.row_word, self.separator = wide.row_word, wide.separator
+        self.is_file, self.passed_over = wide.is_file, wide.passed_over
         self._wide, self._date_place, self._places = wide, date_place, places
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:

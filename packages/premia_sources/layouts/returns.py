@@ -1,4 +1,4 @@
-"""A column of monthly stock returns: its unit, its codes for missing, and what it cannot hold."""
+"""A column of stock returns: its unit, its codes for missing, and what it cannot hold."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ def positive(value: pl.Expr) -> pl.Expr:
     return pl.when(value > 0).then(value)
 
 
-def check_unit(source: Source, column: str, blocks: Sequence[pl.DataFrame]) -> None:
+def check_unit(source: Source, column: str | None, blocks: Sequence[pl.DataFrame]) -> None:
     """Refuses a `ret` that is a hundred times too large or too small."""
     ret = pl.col("ret")
     returns = pl.concat([block["ret"] for block in blocks]).to_frame()
@@ -39,7 +39,7 @@ def check_unit(source: Source, column: str, blocks: Sequence[pl.DataFrame]) -> N
     moves, large, noticeable = returns.select(
         moves=is_move.sum(), large=(is_move & (ret.abs() > 1)).sum(), noticeable=(ret.abs() > 0.01).sum()
     ).row(0)
-    where = f"{source.table.name}, column {source.table.header[source.place(column)]}"
+    where = f"{source.table.name}, column {source.table.header[source.place(column)]}" if column else source.table.name
     if large >= _FEWEST_LARGE_MOVES and large > _SHARE_OF_LARGE_MOVES * moves:
         raise EntryError(
             f"{where}: {large / moves:.0%} of the returns are beyond ±100%, so they look like percent. "

@@ -1,1 +1,1 @@
-"""Price files: their three shapes, their calendar, and how several downloads join up."""
+"""Price files: their shapes, their calendar, how several downloads join up, and what their levels can be used for."""

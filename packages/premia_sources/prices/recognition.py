@@ -1,0 +1,101 @@
+"""Tells the shape of a table of prices, and which of its columns is which."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from premia_sources.column_names import USUAL_NAMES, bare_name, plain_name
+from premia_sources.source import Source
+
+_CLOSE = "(close|closing|price|prc|last)"
+_AS_TRADED = "(unadj|nonadj|notadj|raw|traded)"
+_NAMED_LIKE = {
+    "traded_close": re.compile(rf"prc|{_AS_TRADED}(usted)?{_CLOSE}+|{_CLOSE}+(as)?{_AS_TRADED}(usted)?"),
+    "adjusted_close": re.compile(
+        rf"(?!.*({_AS_TRADED}|factor|ratio|open|high|low|prev))(?=.*(adj|[hq]fq)).*{_CLOSE}.*|tri|ri|tot(al)?returnindex.*"
+    ),
+    "close": re.compile("prcc[dm]"),
+    "shares": re.compile("sharesout|shrout|outstandingshares|csho[cm]"),
+    "volume": re.compile("cshtr[dm]"),
+    "ret": re.compile("ret|returns?|tot(al)?ret(urn)?|trt1m|(daily|monthly)ret(urn)?"),
+    "split": re.compile("(stock)?splits?(ratio|factor|coefficient|coeff)?"),
+    "dividend": re.compile("(ex|cash)?div(idend)?s?(amount|amt|cash|pershare)?"),
+    "adjustment_factor": re.compile("(cum|price|split)*adj(ust|ustment)?(factor|fac)|cfacpr|ajex(di|m)|trf[dm]"),
+}
+_FIELDS = {"open", *(name for role, names in USUAL_NAMES.items() if role != "date" for name in names)}
+_FEWEST_TICKERS = 5
+
+
+def columns_for(source: Source, role: str) -> list[str]:
+    """The column that is mapped to the role or has a usual name for it, or else all those named like it."""
+    is_mapped = role in source.entry.columns
+    if (is_mapped or role != "ret") and (column := source.column_for(role)):
+        return [column]
+    pattern, taken = _NAMED_LIKE.get(role), set(map(plain_name, source.entry.columns.values()))
+    return [name for name in source.columns if pattern and pattern.fullmatch(bare_name(name)) and name not in taken]
+
+
+def has_close(source: Source) -> bool:
+    return any(columns_for(source, role) for role in ("close", "adjusted_close", "traded_close"))
+
+
+def has_failed(source: Source) -> bool:
+    """Whether a folder's file is empty, or holds an error message in place of a table."""
+    return not source.columns or (source.column_for("date") is None and not has_close(source))
+
+
+def is_wide(source: Source) -> bool:
+    """Whether each column is a stock's, even though one is called ID, RET or PRICE."""
+    date = source.column_for("date")
+    values = [column for column in source.columns if column != date]
+    fields = [column for column in values if bare_name(column) in _FIELDS]
+    if date is None or source.entry.columns.keys() - {"date"} or len(values) < max(_FEWEST_TICKERS, 3 * len(fields)):
+        return False
+    if any(source.kind(column) not in ("number", "empty") for column in values):
+        return False
+    if stock := source.column_for("stock"):
+        # A column of identifiers repeats itself, or holds whole numbers.
+        cells = source.sample[stock].drop_nulls()
+        return cells.is_empty() or bool(cells.str.contains(r"[.,]\d*[1-9]").any()) or _are_all_distinct(source, stock)
+    # One stock's file has its open, high, low and volume.
+    return len(fields) == 1 and all(
+        re.fullmatch(r"[A-Z0-9^.-]{1,10}", source.table.header[source.place(column)]) for column in values
+    )
+
+
+def _are_all_distinct(source: Source, stock: str) -> bool:
+    """Whether no date comes twice, while the supposed stock changes from row to row."""
+    date = source.column_for("date")
+    if not date:
+        return True
+    distinct = source.sample.select(dates=pl.col(date).n_unique(), stocks=pl.col(stock).n_unique(), rows=pl.len())
+    dates, stocks, rows = distinct.row(0)
+    return bool(dates == rows and 4 * stocks > rows > 4)
+
+
+def price_layout(sources: Sequence[Source]) -> str | None:
+    """The layout of an input that is said to hold prices, or whose prices the usual names would hide."""
+    first = sources[0]
+    if first.entry.role not in (None, "prices"):
+        return None
+    if len(sources) > 1:
+        read = [source for source in sources if not has_failed(source)]
+        if read and all(source.column_for("date") is not None and has_close(source) for source in read):
+            return "per_ticker_prices"
+        return "wide_prices" if read and all(map(_is_wide_part, read)) else None
+    has_field_name = any(bare_name(column) in _FIELDS for column in first.columns)
+    if has_field_name and is_wide(first):
+        return "wide_prices"
+    is_named_unusually = any(columns_for(first, role) for role in ("close", "adjusted_close")) and not any(
+        first.column_for(role) for role in ("close", "adjusted_close", "ret")
+    )
+    if first.entry.role is None and not (is_named_unusually and len(first.columns) <= 2 * _FEWEST_TICKERS):
+        return None
+    if first.column_for("stock"):
+        return "long_prices"
+    return "per_ticker_prices" if has_close(first) else "wide_prices"
+
+
+def _is_wide_part(source: Source) -> bool:
+    return source.entry.role == "prices" and source.column_for("stock") is None and not has_close(source)
