@@ -35,7 +35,7 @@ _FOUR_DIGITS = re.compile(r"(?<![\d-])\d{4}(?!\d|-\d)")
 _YEARS = range(1900, 2100)
 
 
-def read_prices(sources: Sequence[Source], is_wide: bool, settings: ReadingSettings) -> list[PriceFile]:
+def read_prices(sources: Sequence[Source], is_wide: bool, settings: ReadingSettings | None = None) -> list[PriceFile]:
     """One for each download in the input. Only a folder or a zip can hold several."""
     read = read_files(sources, partial(wide_cells, name="close") if is_wide else _long, has_failed)
     tables = [_with_adjusted_close(pl.concat(blocks), place) for place, blocks in enumerate(read.values())]
