@@ -9,7 +9,6 @@ from premia_schemas.registry import CHARACTERISTICS
 from premia_schemas.section import Section
 
 Role = Literal["characteristics", "signals", "returns", "prices", "industries", "factors", "macro", "links"]
-ColumnRole = Literal["stock", "date"]
 
 _DESCRIBING = ("market_cap", "price", "industry", "exchange", "common_stock", "country")
 _TRADING = ("high", "low", "volume", "shares")

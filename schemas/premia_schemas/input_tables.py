@@ -83,7 +83,6 @@ MACRO = _schema(
         **{name: pa.Column(pl.Float64, _FINITE, nullable=True) for name in MACRO_COLUMNS},
     },
 )
-FACTORS = _schema("factors", {"month": _MONTH, **{name: _optional(pl.Float64, _FINITE) for name in FACTOR_COLUMNS}})
 INDUSTRIES = _schema("industries", {"stock": _TEXT, "industry": pa.Column(pl.Int16, _POSITIVE)})
 
 
@@ -92,5 +91,9 @@ def characteristics_schema(features: Sequence[str]) -> pa.DataFrameSchema:
     return _schema("characteristics", _BY_MONTH | _DESCRIPTORS | returns | _features(features))
 
 
+def factors_schema(factors: Sequence[str]) -> pa.DataFrameSchema:
+    return _schema("factors", {"month": _MONTH, **{name: _optional(pl.Float64, _FINITE) for name in factors}})
+
+
 def signals_schema(features: Sequence[str]) -> pa.DataFrameSchema:
-    return _schema("signals", _BY_DATE | _features(features))
+    return _schema("signals", _BY_DATE | {"release_date": _optional(pl.Date)} | _features(features))

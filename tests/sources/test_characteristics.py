@@ -68,7 +68,7 @@ def test_2021_release_keeps_its_four_extra_columns_out_of_the_features(write, re
         """)
     )
     assert inputs.characteristics.features == ("mvel1",)
-    assert inputs.characteristics.rows.select("ret", "market_cap").rows() == [(0.1, 60), (None, 70)]
+    assert inputs.characteristics.rows.select("ret", "market_cap").rows() == [(0.1, 50), (None, 50)]
     assert inputs.simulated
 
 
@@ -109,7 +109,6 @@ def test_mapped_table(write, read):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"ignore": []}, 'column sector, line 2: "Tech" is not a number'),
         ({"ignore": ["sektor"]}, "no sektor column"),
         ({"return_unit": None}, "column gain, line 3: a loss of over 100%"),
         ({"return_month": None, "return_kind": None}, "return_month"),

@@ -120,7 +120,7 @@ def _country_notes(rows: pl.DataFrame, settings: FeatureSettings) -> list[str]:
 
 def _signed_meanings(inputs: Inputs) -> dict[str, str]:
     """Chen and Zimmermann publish their signals signed and unsigned. A few that are never negative tell which."""
-    meanings = {}
+    meanings: dict[str, str] = {}
     for table in filter(None, (inputs.characteristics, *inputs.signals)):
         telling = [table.rows[name].drop_nulls() for name in _NEVER_NEGATIVE if name in table.features]
         telling = [values for values in telling if len(values)]

@@ -26,16 +26,15 @@ def listed_stocks(rows: pl.DataFrame, table: CharacteristicsTable, returns: Retu
     if "delisted" in listed:
         is_gone |= listed["delisted"].gather(at_start).fill_null(False)
     month, months = pl.col("month"), listed["month"].unique().sort()
-    is_judged = month.is_in(months.implode())
+    gone: pl.Expr = pl.when(month.is_in(months.implode())).then("Gone")
     if table.layout == "chen_zimmermann":
         # It is built on CRSP, so a month that CRSP has not reached holds only what is left of older accounts.
-        is_judged |= month > months[-1]
+        gone = gone.fill_null(month > months[-1])
     else:
-        # A stock that the returns have not yet named may just be missing from them.
-        is_judged &= pl.col("Seen").cum_max().over("stock")
+        # A stock that the returns have not yet named may just be missing from them. Past their end, no news comes.
+        gone = (gone.forward_fill().fill_null(False) & pl.col("Seen").cum_max()).over("stock")
     flagged = rows.with_columns(Gone=is_gone, Seen=at_start.is_not_null())
-    wanted = ~(pl.col("Gone") & is_judged)
-    return ledger.filter(flagged, wanted, "not listed in the returns when the month began").drop("Gone", "Seen")
+    return ledger.filter(flagged, ~gone, "not listed in the returns when the month began").drop("Gone", "Seen")
 
 
 def apply_universe(rows: pl.DataFrame, settings: UniverseSettings, ledger: Ledger) -> pl.DataFrame:

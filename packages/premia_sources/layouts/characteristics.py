@@ -1,29 +1,33 @@
 """Tables of characteristics, one row a stock and month."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_tables import LOWEST_EXCESS_RETURN
-from premia_schemas.inputs import CharacteristicsTable
+from premia_schemas.inputs import DESCRIPTORS, CharacteristicsTable
 from premia_schemas.ledger import Ledger
 from premia_schemas.registry import CHARACTERISTICS
 from premia_sources.cells.codes import parse_exchanges, parse_flags
+from premia_sources.column_names import bare_name
 from premia_sources.fields import Field, Label
-from premia_sources.layouts.characteristics_layouts import CharacteristicsLayout
-from premia_sources.layouts.features import feature_columns
-from premia_sources.layouts.returns import (
-    check_losses,
-    check_unit,
-    positive,
-    return_field,
-    without_crsp_codes,
-)
+from premia_sources.layouts.features import FeatureBlocks, by_features, feature_columns, no_features_error
+from premia_sources.layouts.returns import check_losses, check_unit, positive, return_field
+from premia_sources.layouts.vendors import CharacteristicsLayout
 from premia_sources.repeats import collapse_repeats, stacked
 from premia_sources.source import Source
 from premia_sources.wording import IN_ENTRY, listing
+
+_KEYS = ("stock", "month")
+_SIZES = ("mvel1", "mve")
+_DELISTING = "DELISTING_RETURN"
+_FEWEST_CAPS_TO_JUDGE = 30
+# No log of a market cap in any currency reaches this, and real caps have a mean far above their median.
+_LARGEST_LOG, _LEAST_SKEW = 40, 1.15
+_WIDEST_LOG_RANGE = 6
+_MOST_RANKS, _FEWEST_CAPS_A_RANK = 1001, 20
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,21 @@ class CharacteristicsFile:
 
 
 def read_characteristics(
-    source: Source, layout: CharacteristicsLayout, wanted: Collection[str] | None
-) -> CharacteristicsFile:
+    sources: Sequence[Source], layout_of: Callable[[Source], CharacteristicsLayout], wanted: Collection[str] | None
+) -> list[CharacteristicsFile]:
+    """One input's tables: several where it is a folder of one file a feature."""
+    layouts = list(map(layout_of, sources))
+    parts = by_features(_read(source, layout, wanted) for source, layout in zip(sources, layouts, strict=True))
+    return [CharacteristicsFile(sources[0].name, layouts[0], part.features, part.blocks) for part in parts]
+
+
+def _read(source: Source, layout: CharacteristicsLayout, wanted: Collection[str] | None) -> FeatureBlocks:
     columns = {role: column for role, column in layout.columns.items() if column is not None}
+    delisting = _delisting_column(source, layout)
     # Size is a characteristic too, where it also serves as the weight.
-    taken = {*columns.values(), *layout.not_features} - {"mvel1", "mve"}
-    offered = feature_columns(source, taken)
+    offered = feature_columns(source, {*columns.values(), *layout.not_features, delisting} - set(_SIZES))
+    if not offered and "market_cap" not in columns:
+        raise no_features_error(source)
     features = {
         name: source.number(column, pl.Float32)
         for name, column in offered.items()
@@ -55,22 +68,24 @@ def read_characteristics(
     fields = {
         "month" if role == "date" else role: _field(source, role, column, from_crsp) for role, column in columns.items()
     }
+    fields |= {name.upper(): Label(source.place(name), pl.Boolean, parse_flags) for name in layout.screens}
+    if delisting:
+        fields[_DELISTING] = return_field(source, delisting, from_crsp=True)
     blocks = source.read_some(fields | features)
+    for name in layout.screens:
+        for place, block in enumerate(blocks):
+            blocks[place] = source.ledger.filter(block, pl.col(name.upper()), f"{name} is not 1").drop(name.upper())
 
     tidy = {}
     if "market_cap" in fields:
-        tidy["market_cap"] = positive(pl.col("market_cap"))
+        tidy["market_cap"] = _market_caps(source, columns["market_cap"], blocks, from_crsp)
     if "price" in fields:
         tidy["price"] = positive(pl.col("price").abs())
     if "ret" in fields:
-        check_unit(source, columns["ret"], blocks)
-        if from_crsp:
-            tidy["ret"] = without_crsp_codes("ret")
-        else:
-            check_losses(source, columns["ret"], blocks, LOWEST_EXCESS_RETURN if layout.timing.return_is_excess else -1)
+        tidy["ret"] = _returns(source, columns["ret"], blocks, layout)
     for place, block in enumerate(blocks):
-        blocks[place] = block.with_columns(**tidy)
-    return CharacteristicsFile(source.name, layout, tuple(features), blocks)
+        blocks[place] = block.with_columns(**tidy).drop(_DELISTING, strict=False)
+    return FeatureBlocks(tuple(features), blocks)
 
 
 def _field(source: Source, role: str, column: str, from_crsp: bool) -> Field:
@@ -83,6 +98,8 @@ def _field(source: Source, role: str, column: str, from_crsp: bool) -> Field:
             return return_field(source, column, from_crsp)
         case "industry":
             return source.industry(column)
+        case "country":
+            return source.country(column)
         case "exchange":
             return Label(source.place(column), pl.String, parse_exchanges)
         case "common_stock":
@@ -91,25 +108,119 @@ def _field(source: Source, role: str, column: str, from_crsp: bool) -> Field:
             return source.number(column)
 
 
+def _delisting_column(source: Source, layout: CharacteristicsLayout) -> str | None:
+    """The column to compound with the return. Beside a return that the user has reworked, they must say."""
+    column = source.column_for("delisting_return") or source.find("dlret", "delret", "delistingreturn")
+    returns = layout.columns.get("ret")
+    if column is None or returns is None:
+        return column
+    is_untouched = bare_name(returns) == "ret" and layout.timing.return_month == "same" and not source.find("mve0")
+    if is_untouched or source.entry.columns.keys() & {"delisting_return", "dlret"}:
+        return column
+    raise EntryError(
+        f"{source.name} has delisting returns in {column}, which {returns} may already include. If it does, list "
+        f'{column} under ignore {IN_ENTRY}; if not, add delisting_return = "{column}" to its columns.'
+    )
+
+
+def _returns(source: Source, column: str, blocks: Sequence[pl.DataFrame], layout: CharacteristicsLayout) -> pl.Expr:
+    check_unit(source, column, blocks)
+    ret = pl.col("ret")
+    if layout.name != "datashare":
+        check_losses(source, column, blocks, LOWEST_EXCESS_RETURN if layout.timing.return_is_excess else -1)
+    else:
+        # GKX's 2021 edition adds a delisting return to the month's, which can pass -100%. CRSP's codes are lower.
+        if losses := sum(block["ret"].is_between(-2, -1, closed="left").sum() for block in blocks):
+            source.ledger.note(f"In {source.name}, {losses:,} returns below −100% were read as a total loss.")
+        ret = pl.when(ret >= -2).then(ret.clip(-1))
+    if _DELISTING not in blocks[0]:
+        return ret
+    source.ledger.note(f"In {source.name}, delisting returns were compounded with {column}.")
+    delisting = pl.when(pl.col(_DELISTING) >= -1).then(_DELISTING)
+    return pl.coalesce((1 + ret) * (1 + delisting) - 1, ret, delisting)
+
+
+def _market_caps(source: Source, column: str, blocks: Sequence[pl.DataFrame], is_also_feature: bool) -> pl.Expr:
+    """A log or a rank of size would weigh a giant hardly more than a tiny firm."""
+    caps = pl.concat([block["market_cap"] for block in blocks]).drop_nulls()
+    if not _are_transformed(caps):
+        return positive(pl.col("market_cap"))
+    problem = f"{source.table.name}, column {column}, looks like a log, rank or score of size, not market caps"
+    if is_also_feature and "market_cap" not in source.entry.columns:
+        source.ledger.caveat(f"{problem}, so it is a feature but weights nothing.")
+        return pl.lit(None, pl.Float64)
+    raise EntryError(
+        f"{problem}: it runs from {caps.min():.3g} to {caps.max():.3g}. Map market_cap to a column in money "  # type: ignore[str-bytes-safe]
+        f"{IN_ENTRY}. Under another name, and unmapped, this one is a feature."
+    )
+
+
+def _are_transformed(caps: pl.Series) -> bool:
+    if len(caps) < _FEWEST_CAPS_TO_JUDGE:
+        return False
+    cap = pl.col("market_cap")
+    found = caps.to_frame().select(
+        low=cap.quantile(0.05), high=cap.quantile(0.95), largest=cap.abs().max(), smallest=cap.min(),
+        is_even=cap.mean() < _LEAST_SKEW * cap.median(), is_whole=(cap == cap.round()).all(),
+    ).row(0, named=True)  # fmt: skip
+    if found["is_whole"]:
+        is_ranked = found["is_even"] and found["smallest"] in (0, 1) and found["largest"] <= _MOST_RANKS
+        return bool(is_ranked and len(caps) >= _FEWEST_CAPS_A_RANK * found["largest"] >= _FEWEST_CAPS_A_RANK * 100)
+    if found["largest"] >= _LARGEST_LOG:
+        return False
+    is_narrow = found["high"] < _WIDEST_LOG_RANGE * found["low"] or found["largest"] <= 1
+    return bool(found["smallest"] < 0 or (found["is_even"] and is_narrow))
+
+
 def merge_characteristics(files: Sequence[CharacteristicsFile], ledger: Ledger) -> CharacteristicsTable:
-    first = files[0]
-    for file in files[1:]:
-        _check_extends(first, file)
+    """Files with the same features add rows to each other, and files with none in common add columns."""
+    groups: dict[tuple[str, ...], list[CharacteristicsFile]] = {}
+    for file in files:
+        for other in (group[0] for group in groups.values()):
+            _check_fit(other, file)
+        groups.setdefault(file.features, []).append(file)
+    # The table with the returns leads, so that its timing and its rows' accounting stand.
+    ordered = sorted(groups.values(), key=lambda group: (not group[0].layout.columns.get("ret"), not group[0].features))
+    rows, *others = (_stacked(group, ledger) for group in ordered)
+    features = tuple(sorted(name for names in groups for name in names))
+    for table in others:
+        rows = _joined(rows, table, ledger)
+    layout = ordered[0][0].layout
+    return CharacteristicsTable(rows, features, layout.name, *layout.timing)
+
+
+def _stacked(files: Sequence[CharacteristicsFile], ledger: Ledger) -> pl.DataFrame:
     blocks: list[pl.DataFrame] = []
     for file in files:
         # Moved, not copied: a block that loses a repeated row must be free to go.
         blocks += file.blocks
         file.blocks.clear()
-    collapse_repeats(blocks, ("stock", "month"), ledger)
-    rows = stacked(blocks, ("stock", "month", "input", *first.features))
-    return CharacteristicsTable(rows, first.features, first.layout.name, *first.layout.timing)
+    collapse_repeats(blocks, _KEYS, ledger)
+    return stacked(blocks, (*_KEYS, "input", *files[0].features))
 
 
-def _check_extends(first: CharacteristicsFile, other: CharacteristicsFile) -> None:
-    if first.layout.timing != other.layout.timing:
+def _joined(rows: pl.DataFrame, other: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """Every stock-month of either. A row that both have goes on under the first's name."""
+    shared = [name for name in ("input", *DESCRIPTORS) if name in rows and name in other]
+    joined = rows.join(other, _KEYS, "full", coalesce=True, suffix="OTHER", maintain_order="left_right")
+    ledger.count(joined.drop_nulls(["input", "inputOTHER"]).select(input="inputOTHER"), pl.lit("kept"))
+    filled = joined.with_columns(pl.coalesce(name, f"{name}OTHER") for name in shared)
+    return filled.drop(f"{name}OTHER" for name in shared)
+
+
+def _check_fit(first: CharacteristicsFile, other: CharacteristicsFile) -> None:
+    layouts = (first.layout, other.layout)
+    with_returns = [layout for layout in layouts if layout.columns.get("ret")]
+    odd = sorted(set(first.features) ^ set(other.features))
+    are_apart = set(first.features).isdisjoint(other.features) and {layout.name for layout in layouts} == {"long_table"}
+    if first.layout.timing != other.layout.timing and not (
+        odd and first.layout.timing.known_at == other.layout.timing.known_at
+    ):
         difference = "they date their rows or returns differently"
-    elif odd := sorted(set(first.features) ^ set(other.features)):
+    elif odd and not are_apart:
         difference = f"only one of them has {listing(odd)}"
+    elif odd and len(with_returns) > 1:
+        difference = "they have different features, and both have returns"
     else:
         return
     raise InputError(

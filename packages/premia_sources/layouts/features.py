@@ -1,24 +1,51 @@
 """Which columns of a table are features, and what they are called."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
 
 from premia_schemas.errors import EntryError
 from premia_schemas.inputs import DESCRIPTORS
+from premia_sources.cells.kinds import kind_of
 from premia_sources.column_names import IDENTIFIERS, bare_name
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY
+from premia_sources.wording import IN_ENTRY, listing
 
-_RESERVED = {"stock", "month", "date", "input", "ret", "excess_return", *DESCRIPTORS}
+INDUSTRY_NAMES = (
+    "sich", "hsiccd", "sic3", "sic4", "industrycode", "industryname", "gics", "gind", "gicsindustry", "gsubind",
+    "ggroup", "industrygroup", "ff49", "ff48", "ff30", "ff17", "ff12", "naics", "naicsh", "icb", "sector", "gsector",
+    "gicssector", "sectorcode",
+)  # fmt: skip
+"""Names for a column of industries beyond the usual ones, the better first."""
+# Their numbers only label things, or date them. From CRSP and Compustat, spelled as `bare_name` leaves them.
+_CODES = frozenset((
+    *INDUSTRY_NAMES, "sic", "sic2", "siccd", "siccode", "industry", "spcindcd", "spcseccd",
+    "exchg", "exchcd", "hexcd", "exchange", "primaryexch", "shrcd", "shrcls", "distcd", "dlstcd", "issuno", "nwperm",
+    "delistingcode", "country", "countrycode", "excntry",
+    "fic", "loc", "state", "incorp", "addzip", "county", "ein", "phone", "fax",
+    "consol", "costat", "curcd", "curcdq", "curncd", "curncdq", "datafmt", "indfmt", "popsrc", "datacqtr", "datafqtr",
+    "acctstd", "acctstdq", "stko", "src", "srcq", "scf", "scfq", "upd", "updq", "final", "finalq", "fyrc", "dlrsn",
+    "iid", "liid", "priusa", "prican", "prirow", "linktype", "linkprim", "linkdt", "linkenddt", "dldte", "ipodate",
+    "rdq", "fdate", "fdateq", "pdate", "pdateq", "apdedate", "apdedateq", "filingdate", "releasedate", "anndats",
+))  # fmt: skip
+# Compustat's data codes and footnotes, such as atq_dc and sale_fn.
+_CODE_ENDING = re.compile(r"_(dc|fn\d?)$")
+_RESERVED = {"stock", "month", "date", "input", "ret", "excess_return", "release_date", *DESCRIPTORS}
 _RENAMED = {"mve": "mvel1"}
 
 
+@dataclass(frozen=True)
+class FeatureBlocks:
+    features: tuple[str, ...]
+    blocks: list[pl.DataFrame]
+
+
 def feature_columns(source: Source, taken: Collection[str | None]) -> dict[str, str]:
-    """Each feature's column, in order of name: all but those `taken` and further names for stock and date."""
+    """Each feature's column, in order of name: those of numbers that are not `taken`."""
     features = {}
-    for column in source.columns:
-        if column in taken or bare_name(column) in IDENTIFIERS:
-            continue
+    for column in numeric_columns(source, (column for column in source.columns if column not in taken)):
         # Polars takes * and ^...$ for patterns that select other columns.
         if column in _RESERVED or re.fullmatch(r"\*|\^.*\$", column):
             raise EntryError(
@@ -27,6 +54,50 @@ def feature_columns(source: Source, taken: Collection[str | None]) -> dict[str, 
             )
         name = _RENAMED.get(column, column)
         features[column if name in source.columns else name] = column
-    if not features:
-        raise source.lacks("feature", "Add a column of numbers.")
     return dict(sorted(features.items()))
+
+
+def numeric_columns(source: Source, columns: Iterable[str]) -> list[str]:
+    """Those that measure something. Identifiers are left out, and so, with a note, are codes, dates and text."""
+    candidates = [column for column in columns if bare_name(column) not in IDENTIFIERS]
+    labels = {column for column in candidates if bare_name(column) in _CODES or _CODE_ENDING.search(column)}
+    labels |= _without_numbers(source, [column for column in candidates if column not in labels])
+    if labels:
+        source.ledger.note(f"In {source.name}, codes, dates and text are not features: {listing(sorted(labels), 20)}.")
+    return [column for column in candidates if column not in labels]
+
+
+def _without_numbers(source: Source, columns: Sequence[str]) -> set[str]:
+    """A column that only starts with words, or holds such as 12 bps, is left in, to be read or refused."""
+
+    def is_label(cells: pl.Series) -> bool:
+        kind = kind_of(cells, source.entry.missing)
+        if kind == "text" and cells.dtype == pl.String:
+            return not cells.str.contains(r"^\W*\d[\d.,]*\s*\D{0,4}$").any()
+        return kind != "number"
+
+    places = {
+        source.place(column): column
+        for column in columns
+        if source.kind(column) in ("text", "date") and is_label(source.sample[column])
+    }
+    if not places:
+        return set()
+    for block in source.table.blocks(dict.fromkeys(places, pl.String)):
+        places = {place: column for place, column in places.items() if is_label(block[str(place)])}
+    return set(places.values())
+
+
+def no_features_error(source: Source) -> Exception:
+    return source.lacks("feature", "Add a column of numbers.")
+
+
+def by_features(parts: Iterable[FeatureBlocks]) -> list[FeatureBlocks]:
+    """Gathers the files of one folder that share a feature: a cross-section may lack one that later ones have."""
+    groups: list[FeatureBlocks] = []
+    for part in parts:
+        sharing = [group for group in groups if set(group.features) & set(part.features)]
+        groups = [group for group in groups if all(group is not other for other in sharing)]
+        features = {name for group in (*sharing, part) for name in group.features}
+        groups.append(FeatureBlocks(tuple(sorted(features)), [b for group in (*sharing, part) for b in group.blocks]))
+    return groups

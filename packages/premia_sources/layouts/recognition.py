@@ -7,7 +7,10 @@ from enum import StrEnum
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.registry import CHARACTERISTICS
 from premia_sources.column_names import USUAL_NAMES, bare_name
-from premia_sources.layouts.french import FACTOR_OF_COLUMN
+from premia_sources.layouts.factors import holds_factors
+from premia_sources.layouts.industries import industry_column
+from premia_sources.layouts.links import holds_links
+from premia_sources.layouts.macro import holds_goyal
 from premia_sources.source import Source
 from premia_sources.wording import IN_ENTRY
 
@@ -29,10 +32,12 @@ class Layout(StrEnum):
     SIGNALS = "signals"
     INDUSTRIES = "industries"
     GOYAL = "goyal"
+    MACRO = "macro"
     FRENCH = "french"
+    FACTORS = "factors"
+    LINKS = "links"
 
 
-_ONLY_IN_GOYAL = {"d12", "e12", "b/m", "ntis", "svar", "lty", "rfree"}
 _ONLY_IN_CRSP = {
     "dlret", "dlstcd", "retx", "shrcd", "exchcd", "siccd", "hexcd", "hsiccd", "cfacpr", "altprc", "vwretd",
 }  # fmt: skip
@@ -46,10 +51,17 @@ _TICKER = re.compile(r"\^?[a-z0-9]{1,8}([-./=_ ][a-z0-9]{1,3}){0,2}")
 _FRENCH_PORTFOLIO = re.compile(r"(small|big|me\d+|lo|hi|dec|qnt) \w+")
 
 
+_LONG_FEATURES = (Layout.DATASHARE, Layout.JKP, Layout.CHEN_ZIMMERMANN, Layout.LONG_TABLE, Layout.SIGNALS)
+
+
 def recognise(sources: Sequence[Source]) -> Layout:
-    """The layout of one input: a single table, or a folder or zip of one price file a ticker."""
+    """The layout of one input: a single table, or a folder or zip of files of one kind."""
     if len(sources) == 1:
         return _layout(sources[0])
+    if all(source.column_for("stock") or source.entry.role == "signals" for source in sources):
+        layouts = {_layout(source): source for source in sources}
+        if len(layouts) == 1 and (layout := next(iter(layouts))) in _LONG_FEATURES:
+            return layout
     for source in sources:
         if source.entry.role not in (None, "prices") or source.column_for("date") is None or not _has_close(source):
             raise InputError(
@@ -62,15 +74,14 @@ def recognise(sources: Sequence[Source]) -> Layout:
 
 def _layout(source: Source) -> Layout:
     match source.entry.role:
-        case "signals":
-            return Layout.SIGNALS
-        case "industries":
-            return Layout.INDUSTRIES
+        case "signals" | "industries" | "factors" | "macro" | "links" as role:
+            return Layout(role)
         case "prices":
             return _price_layout(source)
         case "characteristics":
-            is_described = source.entry.known_at or source.entry.columns
-            return (None if is_described else _vendor_layout(source)) or Layout.LONG_TABLE
+            return (None if source.entry.known_at else _vendor_layout(source)) or Layout.LONG_TABLE
+    if holds_links(source):
+        return Layout.LINKS
     if source.find("dlyret", "dlycaldt"):
         raise InputError(f"{source.name} is CRSP's daily stock file. Export the monthly one instead.")
     return _by_stock(source) if source.column_for("stock") else _by_date(source)
@@ -105,7 +116,7 @@ def _by_stock(source: Source) -> Layout:
     if layout := _vendor_layout(source):
         return layout
     if not source.column_for("date"):
-        if source.column_for("industry") and not source.find("ret", "mthret", "close", *CHARACTERISTICS):
+        if industry_column(source) and not source.find("ret", "mthret", "close", *CHARACTERISTICS):
             return Layout.INDUSTRIES
         source.required("date")
     if any(column.startswith("mth") for column in columns) and "permno" in columns:
@@ -122,17 +133,14 @@ def _by_stock(source: Source) -> Layout:
 
 def _by_date(source: Source) -> Layout:
     values = {column for column in source.columns if bare_name(column) not in USUAL_NAMES["date"]}
-    if len(values & _ONLY_IN_GOYAL) >= 2:
-        if key := source.find("yyyyq", "yyyy"):
-            frequency = "quarterly" if key == "yyyyq" else "annual"
-            raise InputError(f"{source.name} holds Goyal's {frequency} predictors. Use his monthly file or sheet.")
+    if holds_goyal(source):
         return Layout.GOYAL
     if source.column_for("date") is None:
         raise source.lacks(
             "stock or date", f"If it is a table of your own, set its role and columns {IN_ENTRY}.", EntryError
         )
-    if source.find("mktrf") or (values and all(bare_name(column) in FACTOR_OF_COLUMN for column in values)):
-        return Layout.FRENCH
+    if holds_factors(source):
+        return Layout.FRENCH if source.find("mktrf", "smb", "mom", "umd", "wml") else Layout.FACTORS
     if any(map(_FRENCH_PORTFOLIO.fullmatch, values)):
         raise InputError(
             f"{source.name} holds French's portfolio returns, not his factors. "
@@ -145,5 +153,8 @@ def _by_date(source: Source) -> Layout:
     if _has_close(source) or (len(values) > 1 and all(map(_TICKER.fullmatch, values))):
         return _price_layout(source)
     raise source.lacks(
-        "stock", f'Add one, or if each column is a stock\'s prices, set role = "prices" {IN_ENTRY}.', EntryError
+        "stock",
+        f'Add one, or say what it holds {IN_ENTRY}: role = "prices", "returns" or "signals" if each column is a '
+        'stock, and otherwise "factors" or "macro".',
+        EntryError,
     )

@@ -1,0 +1,149 @@
+"""What the columns of each vendor's table of characteristics mean, or the user's, and how its rows are dated."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from premia_schemas.errors import EntryError
+from premia_schemas.inputs import DESCRIPTORS
+from premia_sources.column_names import bare_name
+from premia_sources.layouts.industries import industry_column
+from premia_sources.source import Source
+from premia_sources.wording import IN_ENTRY
+
+_JKP_SCREENS = ("obs_main", "exch_main", "primary_sec", "common")
+# Identifiers, flags, raw market data and returns: in JKP's files, but not among its predictors.
+_JKP_NOT_FEATURES = frozenset((
+    *_JKP_SCREENS, "iid", "excntry", "curcd", "fx", "conm", "source", "source_crsp", "size_grp", "comp_tpci",
+    "comp_exchg", "crsp_shrcd", "crsp_exchcd", "primaryexch", "conditionaltype", "gics", "sic", "naics", "ff49",
+    "adjfct", "shares", "me", "me_company", "me_lag1", "prc", "prc_local", "prc_high", "prc_low", "bidask", "tvol",
+    "ret", "ret_local", "ret_exc", "ret_lag_dif",
+))  # fmt: skip
+# Spelled as `bare_name` leaves them.
+_FULLER_RETURNS = (
+    "retadj",
+    "adjret",
+    "retadjusted",
+    "adjustedreturn",
+    "returnadj",
+    "totalreturn",
+    "rettotal",
+    "totret",
+)
+_OTHER_RETURNS = ("retx", "retexcess", "retexc", "excessreturn", "exret", "excessret", "retrf", "return", "returns")
+
+
+class Timing(NamedTuple):
+    known_at: Literal["month_start", "month_end"]
+    return_month: Literal["same", "next"] = "same"
+    return_is_excess: bool = False
+
+
+@dataclass(frozen=True)
+class CharacteristicsLayout:
+    name: str
+    timing: Timing
+    columns: dict[str, str | None]
+    """The file's column for stock, date, ret and each descriptor; None where it has none."""
+    not_features: frozenset[str] = frozenset()
+    always_read: frozenset[str] = frozenset()
+    """Features that are kept even when the study does not ask for them."""
+    screens: tuple[str, ...] = ()
+    """Flags that must be true for a row to stay."""
+
+
+def _as_mapped(source: Source, usual: dict[str, str | None]) -> dict[str, str | None]:
+    """A vendor's columns, with any that the user mapped in their place."""
+    roles = ("stock", "date", "ret", *DESCRIPTORS)
+    return usual | {role: source.column_for(role) for role in roles if role in source.entry.columns}
+
+
+def datashare(source: Source) -> CharacteristicsLayout:
+    source.ledger.note(f"{source.name} was read as GKX's datashare: each row was known when its month began.")
+    columns = {
+        "stock": "permno",
+        "date": source.required("date"),
+        "ret": source.find("ret"),
+        "market_cap": source.find("mvel1", "mve"),
+        "industry": source.find("sic2"),
+    }
+    # Unlike the rest of the row, these date from the month's end.
+    not_features = frozenset(("prc", "shrout", "mve0", "ret", "retx"))
+    return CharacteristicsLayout(
+        "datashare", Timing("month_start"), _as_mapped(source, columns), not_features, frozenset(("mom1m",))
+    )
+
+
+def jkp(source: Source) -> CharacteristicsLayout:
+    columns = {
+        "stock": "id",
+        "date": "eom",
+        "ret": source.find("retexclead1m"),
+        "market_cap": source.find("me"),
+        "price": source.find("prc"),
+        "industry": source.find("sic"),
+        "exchange": source.find("crspexchcd", "primaryexch"),
+        "common_stock": source.find("common"),
+        "country": source.find("excntry"),
+    }
+    not_features = _JKP_NOT_FEATURES | {column for column in source.columns if "_lead" in column}
+    screens = tuple(name for name in _JKP_SCREENS if name in source.columns)
+    if screens:
+        source.ledger.note(
+            f"As JKP do, only rows of {source.name} with 1 in {', '.join(screens)} are kept. To lift a screen, list "
+            f"its column under ignore {IN_ENTRY}."
+        )
+    timing = Timing("month_end", "next", True)
+    return CharacteristicsLayout("jkp", timing, _as_mapped(source, columns), not_features, screens=screens)
+
+
+def chen_zimmermann(source: Source) -> CharacteristicsLayout:
+    source.ledger.note(
+        f"{source.name} was read as Chen and Zimmermann's signals: each row was known when its month ended."
+    )
+    # Their Price is a signal, minus the log of the price, and its name is one that a feature cannot have.
+    columns = _as_mapped(source, {"stock": "permno", "date": "yyyymm"})
+    return CharacteristicsLayout("chen_zimmermann", Timing("month_end"), columns, frozenset(("price",)))
+
+
+def long_table(source: Source) -> CharacteristicsLayout:
+    entry = source.entry
+    stock, date = source.required_all("stock", "date")
+    columns = {"stock": stock, "date": date} | {role: source.column_for(role) for role in ("ret", *DESCRIPTORS)}
+    columns["industry"] = industry_column(source)
+    if entry.known_at is None:
+        raise EntryError(
+            f"{source.name} is not in a vendor's layout, so its dating must be stated {IN_ENTRY}. For a "
+            'table of characteristics, set role = "characteristics" and known_at = "month_start" (a row '
+            'was known when its month began) or "month_end"; if it has returns, also return_month = "same" '
+            'or "next" and return_kind = "total" or "excess". For signals to add to other data, set role = '
+            '"signals", lag_months and max_age_months. If it holds only returns, set role = "returns".'
+        )
+    if entry.return_month is not None:
+        source.required("ret")
+    elif columns["ret"]:
+        raise EntryError(
+            f"{source.name} has returns in the column {columns['ret']}. Say {IN_ENTRY} when they were earned "
+            '(return_month = "same" or "next") and what they are (return_kind = "total" or "excess").'
+        )
+    timing = Timing(entry.known_at, entry.return_month or "same", entry.return_kind == "excess")
+    return CharacteristicsLayout("long_table", timing, columns, _other_returns(source, columns["ret"]))
+
+
+def _other_returns(source: Source, chosen: str | None) -> frozenset[str]:
+    """Further forms of the return that is forecast. As features they would give it away."""
+    if chosen is None:
+        return frozenset()
+    names: tuple[str, ...] = _OTHER_RETURNS
+    if "ret" in source.entry.columns:
+        # Beside ret_lead, ret_excess is last month's return, and a fair feature.
+        is_plain = bare_name(chosen) in ("ret", *_FULLER_RETURNS, *_OTHER_RETURNS)
+        names = ("ret", *_FULLER_RETURNS, *_OTHER_RETURNS) if is_plain else ()
+    elif fuller := source.find(*_FULLER_RETURNS):
+        raise EntryError(
+            f"{source.name} has two columns of returns, {chosen} and {fuller}. Name the one to forecast, with "
+            f'dividends and delistings, as in columns = {{ ret = "{fuller}" }} {IN_ENTRY}.'
+        )
+    others = [column for column in source.columns if column != chosen and bare_name(column) in names]
+    if others:
+        source.ledger.note(f"In {source.name}, {chosen} is the return, and {', '.join(others)} went unread.")
+    return frozenset(others)

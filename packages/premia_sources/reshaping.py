@@ -1,0 +1,139 @@
+"""Shows other shapes of features as long tables: one wide file a feature, and one file a month."""
+
+import calendar
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+import polars as pl
+
+from premia_schemas.errors import EntryError, InputError
+from premia_sources.cells.dates import is_date
+from premia_sources.column_names import IDENTIFIERS, bare_name, plain_name
+from premia_sources.containers.table import LINE, ColumnTypes, Table, width_problem
+from premia_sources.source import Source
+from premia_sources.wording import IN_ENTRY
+
+_STOCK, _DATE, _VALUE = "0", "1", "2"
+_FEWEST_STOCKS_ACROSS = 3
+_MONTH_NAMES = [name.lower() for name in calendar.month_abbr[1:]]
+_YEAR = r"(?<!\d)(?P<year>(?:19|20)\d\d)"
+_NAMED_MONTH = rf"(?<![a-z])(?P<month>{'|'.join(_MONTH_NAMES)})[a-z]{{0,6}}"
+_DATES_IN_NAMES = (
+    rf"{_YEAR}[-_. ]?(?P<month>0[1-9]|1[0-2])[-_. ]?(?P<day>0[1-9]|[12]\d|3[01])(?!\d)",
+    rf"{_YEAR}(?:[-_. m/]|/month=)?(?P<month>0[1-9]|1[0-2])(?!\d)",
+    rf"{_YEAR}(?:[-_. m/]|/month=)(?P<month>[1-9])(?!\d)",
+    rf"{_NAMED_MONTH}[-_. ]?{_YEAR}(?!\d)",
+    rf"{_YEAR}[-_. /]?{_NAMED_MONTH}",
+    rf"(?<![\d_.-])(?P<month>0[1-9]|1[0-2])[-_. ]{_YEAR}(?!\d)",
+)
+
+
+def in_long_form(sources: Sequence[Source]) -> list[Source]:
+    """One input's tables as they are, but for features in one of those shapes."""
+    return [_in_long_form(source) for source in sources]
+
+
+def _in_long_form(source: Source) -> Source:
+    entry = source.entry
+    if not source.table.header or entry.role not in (None, "characteristics", "signals"):
+        return source
+    stock = source.column_for("stock") or source.column_for("firm")
+    date = source.column_for("date")
+    has_dates = date is not None and (date != "" or source.kind(date) == "date")
+    if entry.role and (wide := _months_down(source, stock, date) if has_dates else _months_across(source, stock)):
+        source.ledger.note(f"{source.name} was read as stocks by months. Each filled cell counts as a row.")
+        return _with_table(source, wide, columns={}, ignore=())
+    if entry.feature:
+        raise EntryError(
+            f"{source.table.name} is no wide table, which has dates down its first column or along its header, and "
+            f"stocks along the other. Remove feature {IN_ENTRY}."
+        )
+    # Within a folder or zip, a table's name goes on from its input's.
+    if stock and not has_dates and (day := _date_in_name(source.table.name.removeprefix(source.name))):
+        return _with_table(source, _DatedTable(source.table, day))
+    return source
+
+
+def _with_table(source: Source, table: Table, **settings: object) -> Source:
+    entry = source.entry.model_copy(update=settings)
+    return Source(source.name, table, entry, source.ledger, source.stocks, source.industries)
+
+
+def _months_down(source: Source, stock: str | None, date: str | None) -> Table | None:
+    # ID is a ticker too, which `feature` settles.
+    if date is None or (stock and not source.entry.feature):
+        return None
+    across = {source.place(name): source.table.header[source.place(name)] for name in source.columns if name != date}
+    days = source.table.top(1000)[str(source.place(date))].drop_nulls()
+    is_long = days.n_unique() < len(days) / 2 or any(bare_name(name) in ("cik", "permco") for name in source.columns)
+    if is_long or (len(across) < _FEWEST_STOCKS_ACROSS and not source.entry.feature):
+        return None
+    return _UnpivotedTable(source, source.place(date), across, ("stock", "date"), down=_DATE)
+
+
+def _months_across(source: Source, stock: str | None) -> Table | None:
+    # R puts an X before a name that starts with a digit.
+    names = {source.place(name): source.table.header[source.place(name)].removeprefix("X") for name in source.columns}
+    across = {place: name for place, name in names.items() if is_date(name)}
+    if len(across) < max(2, len(names) / 2):
+        return None
+    # The identifier keeps its name, which says whether it needs a link table.
+    name = stock if stock and bare_name(stock) in IDENTIFIERS else "stock"
+    return _UnpivotedTable(source, source.place(stock) if stock else 0, across, (name, "date"), down=_STOCK)
+
+
+class _UnpivotedTable(Table):
+    """Stock, date and the feature, for each filled cell."""
+
+    def __init__(self, source: Source, key: int, across: dict[int, str], keys: Sequence[str], down: str) -> None:
+        wide = source.table
+        feature = plain_name(source.entry.feature or PurePosixPath(wide.name).name.partition(".")[0])
+        if bare_name(feature) in ("ret", "return", "returns"):
+            raise EntryError(f'{wide.name} is a wide table of returns. Give it role = "returns" {IN_ENTRY}.')
+        super().__init__(wide.name, [*keys, feature])
+        self.row_word, self.separator, self.is_file = wide.row_word, wide.separator, wide.is_file
+        self.passed_over = wide.passed_over
+        self._wide, self._key, self._across, self._down = wide, key, across, down
+
+    def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
+        along = _STOCK if self._down == _DATE else _DATE
+        labels = {str(place): label for place, label in self._across.items()}
+        wished = dict.fromkeys(self._across, types.get(int(_VALUE), pl.String))
+        for block in self._wide.blocks({self._key: pl.String} | wished):
+            if problem := width_problem(self._wide, block):
+                raise InputError(problem)
+            cells = block.rename({str(self._key): "KEY"}).unpivot(list(labels), index=[LINE, "KEY"]).drop_nulls("value")
+            columns = {
+                self._down: pl.col("KEY"),
+                along: pl.col("variable").replace_strict(labels),
+                _VALUE: pl.col("value"),
+            }
+            yield cells.select(LINE, **{str(place): columns[str(place)] for place in types})
+
+
+def _date_in_name(name: str) -> str | None:
+    for pattern in _DATES_IN_NAMES:
+        if matches := list(re.finditer(pattern, name.lower())):
+            found = matches[-1].groupdict()
+            year, month = int(found["year"]), found["month"]
+            number = int(month) if month.isdigit() else _MONTH_NAMES.index(month) + 1
+            return f"{year}-{number:02}-{found.get('day') or calendar.monthrange(year, number)[1]}"
+    return None
+
+
+class _DatedTable(Table):
+    """A cross-section, with the date in its file's name as a last column."""
+
+    def __init__(self, table: Table, day: str) -> None:
+        super().__init__(table.name, [*table.header, "date"])
+        self.row_word, self.separator, self.is_file = table.row_word, table.separator, table.is_file
+        self.passed_over = table.passed_over
+        self._table, self._day = table, day
+
+    def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
+        last = len(self._table.header)
+        for block in self._table.blocks({place: dtype for place, dtype in types.items() if place != last}):
+            if problem := width_problem(self._table, block):
+                raise InputError(problem)
+            yield block.with_columns(pl.lit(self._day).alias(str(last))) if last in types else block
