@@ -146,7 +146,7 @@ class FieldReader:
         ]
         text = [name for name in unexplained if name not in coded and name not in _RETURNS]
         codes = [*self._entry.missing, *dict.fromkeys(word for name in coded for word in self._bad[name].words)]
-        ignored = [*self._entry.ignore, *(self._table.header[self._numbers[name].place] for name in text)]
+        ignored = [*self._entry.ignore, *dict.fromkeys(self._table.header[self._numbers[name].place] for name in text)]
         faults = []
         for name, bad in self._bad.items():
             if name in coded:

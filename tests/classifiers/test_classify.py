@@ -144,3 +144,22 @@ def test_the_results_never_replace_the_table(cli, tmp_path):
     firms().write_csv(tmp_path / "scores.csv")
     status, _, errors = cli("classify", tmp_path / "scores.csv", "--label", "event", "--out", tmp_path)
     assert (status, "would replace" in errors) == (1, True)
+
+
+def test_a_predictor_with_cells_marked_not_meaningful_is_learnt_from():
+    table = firms()
+    is_marked = pl.int_range(pl.len()) % 5 == 0
+    marked = table.with_columns(a=pl.when(is_marked).then(pl.lit("NM")).otherwise(pl.col("a").cast(pl.String)))
+    emptied = table.with_columns(a=pl.when(~is_marked).then("a"))
+    assert_frame_equal(quietly(marked, models="logit").auc, quietly(emptied, models="logit").auc)
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "weights.csv", "classify.html"])
+def test_only_premias_own_results_are_replaced(cli, tmp_path, name):
+    firms(200).write_csv(tmp_path / "firms.csv")
+    command = ("classify", tmp_path / "firms.csv", "--label", "event", "--models", "logit", "--out", tmp_path)
+    assert cli(*command)[0] == cli(*command)[0] == 0
+    (tmp_path / name).write_text("my,own\n1,2\n")
+    status, _, errors = cli(*command)
+    assert status and name in errors
+    assert (tmp_path / name).read_text() == "my,own\n1,2\n"

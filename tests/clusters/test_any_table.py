@@ -127,3 +127,16 @@ def test_umap_keeps_two_blobs_apart():
     )
     # Interpreted, these few points take seconds; compiling UMAP takes a minute.
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)
+
+
+def test_only_a_named_file_or_premias_own_is_replaced(wine, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wine.write_csv("wine.csv")
+    command = ("cluster", "wine.csv", "--k", 3, "--maps", "none")
+    assert cli(*command)[0] == cli(*command)[0] == 0
+    for mine, options in (("x.html", ["--out", "x.csv"]), ("wine-clusters.csv", [])):
+        (tmp_path / mine).write_text("mine")
+        status, _, errors = cli(*command, *options)
+        assert status and "premia did not write" in " ".join(errors.split())
+        assert (tmp_path / mine).read_text() == "mine"
+    assert cli(*command, "--out", "wine-clusters.csv")[0] == 0

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from premia_schemas.errors import InputError, PremiaError
 from premia_sources.any_table import fit_encoding, opening, read_any_table
+from premia_sources.any_table.as_of import as_of, years_asked
 
 FIRMS = pl.DataFrame(
     {
@@ -117,3 +118,77 @@ def test_a_column_of_lists_is_refused_unless_ignored():
     with pytest.raises(InputError, match="column id: not numbers or text"):
         read_any_table({"id": [[1], [2]], "x": [1, 2]})
     assert read_any_table({"id": [[1], [2]], "x": [1, 2]}, ignore=["id"]).numbers.columns == ["x"]
+
+
+def ratios(rows=60):
+    random = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "company": [f"Firm {number}" for number in range(rows)],
+            "assets": random.integers(100, 9000, rows),
+            "sales": random.normal(500, 90, rows).round(1),
+            "pe": random.normal(15, 4, rows).round(2),
+        }
+    )
+
+
+@pytest.mark.parametrize("code", ["NM", "n.m.", "Neg", "#DIV/0!", "-999"])
+@pytest.mark.parametrize("every", [2, 5, 30])
+def test_codes_among_numbers_are_missing_however_many(write, code, every):
+    firms = ratios()
+    is_coded = firms.index % every == 1
+    table = read_any_table(write(firms.assign(pe=firms["pe"].astype(str).mask(is_coded, code)).to_csv(index=False)))
+    np.testing.assert_array_equal(table.numbers["pe"], firms["pe"].mask(is_coded))
+
+
+def test_words_that_only_look_like_codes_for_missing_stay():
+    states = ["NM", "TX", "nm", "NM"] * 6
+    table = read_any_table({"state": states, "rooms": ["1", "2", "5+"] * 8})
+    assert table.texts.to_dict(as_series=False) == {
+        "state": ["NM", "TX", "NM", "NM"] * 6,
+        "rooms": ["1", "2", "5+"] * 8,
+    }
+
+
+def test_every_bad_column_is_named_at_once(write):
+    text = "a,b,c\n" + "1.5,2,3\n" * 20 + "1o,2,three\n"
+    with pytest.raises(InputError, match=r"(?s)column a, line 22.*column c, line 22.*leave out a, c with --ignore"):
+        read_any_table(write(text))
+
+
+@pytest.mark.parametrize("label", ["Total", "GRAND TOTAL", "Total (60 firms)", "合计", "Average", None])
+@pytest.mark.parametrize("at_top", [False, True])
+def test_a_row_of_totals_is_no_firm(write, label, at_top):
+    firms = ratios()
+    figures = firms.mean(numeric_only=True).round(2) if label == "Average" else firms.sum(numeric_only=True)
+    total = pd.DataFrame([{"company": label, **figures, "pe": 15.1}])
+    at_top &= label is not None
+    table = read_any_table(write(pd.concat([total, firms] if at_top else [firms, total]).to_csv(index=False)))
+    assert table.ids["company"].to_list() == firms["company"].to_list()
+    assert f"Left out, as totals or averages of the other rows: line {2 if at_top else 62}." in table.notes
+
+
+def test_subtotals_go_and_a_firm_called_total_stays():
+    firms = ratios().replace({"company": {"Firm 59": "Total", "Firm 7": "Total System Services"}})
+    assert read_any_table(firms).height == 60
+    halves = [firms[:30], firms[30:]]
+    sums = [pd.DataFrame([{"company": "Subtotal", **half.sum(numeric_only=True)}]) for half in halves]
+    table = read_any_table(pd.concat([halves[0], sums[0], halves[1], sums[1]], ignore_index=True))
+    assert table.ids["company"].to_list() == firms["company"].to_list()
+
+
+def test_another_encoding_is_refused_until_named(write):
+    path = write("kind,x\nSociété,1\nSociètè,2\n".encode("cp1252") + "Société,3\n".encode("cp1252") * 4)
+    with pytest.raises(InputError, match=r"line 2, is not UTF-8.*--encoding"):
+        read_any_table(path)
+    assert read_any_table(path, encoding="cp1252").texts["kind"][:2].to_list() == ["Société", "Sociètè"]
+    with pytest.raises(PremiaError, match="not a text encoding"):
+        read_any_table(path, encoding="klingon")
+
+
+def test_features_are_looked_up_for_stocks_and_dates_in_any_spelling():
+    months = [date(2019, 12, 31), date(2020, 1, 31)]
+    values = [pl.DataFrame({"stock": ["00003"], "month": [month], "bm": [month.year]}) for month in months]
+    rows = pd.DataFrame({"stock": [3, 4, 3, 3], "date": ["15/01/2020", "15/01/2020", None, "02/12/2019"]})
+    assert years_asked(rows) == [2019, 2020]
+    assert as_of(rows, values)["bm"].to_list() == [2020, None, None, 2019]

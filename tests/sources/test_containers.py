@@ -1,5 +1,8 @@
+import bz2
 import gzip
 import io
+import lzma
+import struct
 import tempfile
 import zipfile
 from datetime import date
@@ -8,6 +11,7 @@ from pathlib import Path
 import polars as pl
 import pyreadstat
 import pytest
+import rdata
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +19,7 @@ from hypothesis import strategies as st
 from premia_schemas.errors import InputError
 from premia_sources.containers import limits
 from premia_sources.containers.line_blocks import separators_by_line
+from premia_sources.containers.workbook import SheetTable
 
 TABLE = pl.DataFrame(
     {
@@ -26,6 +31,7 @@ TABLE = pl.DataFrame(
 )
 EXPECTED = [("10001", date(1987, 5, 31), 0.012345678901234, 1234.5), ("10002", date(1987, 6, 30), None, 2.25)]
 CSV = TABLE.write_csv()
+R_FRAME = TABLE.cast({"date": pl.String}).to_pandas().astype({"date": object})
 
 
 def zipped(**members):
@@ -45,6 +51,12 @@ def written_by(writer, **options):
 def transport_file():
     with tempfile.TemporaryDirectory() as folder:
         pyreadstat.write_xport(TABLE, path := Path(folder, "table.xpt"))
+        return path.read_bytes()
+
+
+def r_file(writer, content, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        writer(path := Path(folder, "table"), content, **options)
         return path.read_bytes()
 
 
@@ -69,6 +81,11 @@ def values(inputs):
 CONTAINERS = {
     "csv": CSV.encode(),
     "gz": gzip.compress(CSV.encode()),
+    "bz2": bz2.compress(CSV.encode()),
+    "xz": lzma.compress(CSV.encode()),
+    "feather": written_by(TABLE.write_ipc),
+    "rds": r_file(rdata.write_rds, R_FRAME),
+    "RData": r_file(rdata.write_rda, {"returns": R_FRAME, "title": "CRSP"}),
     "zip": zipped(data=CSV, readme="About"),
     "parquet": written_by(TABLE.write_parquet),
     "zipped parquet": zipped(data=written_by(TABLE.write_parquet)),
@@ -91,6 +108,10 @@ SAVED_DIFFERENTLY = {
     "old mac": CSV.replace("\n", "\r"),
     "no last newline": CSV.rstrip(),
     "titles": "Returns, monthly\nDate,2024-01-05\n\n" + CSV,
+    "label rows": CSV.replace("\n", "\n代码,月份,回报,价格\n无,无,%,元\n", 1),
+    "units row": CSV.replace("\n", "\n,,-,-\n", 1),
+    "notes beneath": CSV + "\nSource: CRSP, through WRDS\n* Bid,,,\n",
+    "total beneath": CSV + "Total,,0.01,1232.25\n",
     "blank rows": CSV.replace("\n", "\n\n,,,\n"),
     "trailing separators": CSV.replace("\n", ",\n").replace(",\n", "\n", 1),
     "quoted": TABLE.write_csv(quote_style="always"),
@@ -179,6 +200,90 @@ def test_sheets(write, read, refusal):
     assert read(two, sheet="first").returns.height == 2
     assert "column ret, row 7" in refusal(two, sheet="Second")
     assert "no sheet Third" in refusal(two, sheet="Third")
+
+
+def test_rows_that_are_passed_over_are_mentioned(write, read):
+    rows = [["permno", "date", "ret"], ["Code", "Month", "Return"], [1, 202001, 0.5], [], ["Source: CSMAR"]]
+    for content in (workbook(Data=rows), "".join(",".join(map(str, row)) + "\n" for row in rows)):
+        inputs = read(write(content))
+        assert inputs.returns["ret"].to_list() == [0.5]
+        assert sum("passed over" in note for note in inputs.notes) == 2
+
+
+def test_a_first_row_with_a_fault_is_not_taken_for_labels(write, refusal):
+    assert 'line 2: "Jnuary" is not a date' in refusal(write("ticker,date,close\nA,Jnuary,5\nA,2020-02-28,6\n"))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Date,Close,Close,Volume,Volume\n,AAA,BBB,AAA,BBB",
+        "Start Date,1/1/2020,,,\n\n,AAA,BBB,AAA,BBB\nDates,PX_LAST,PX_LAST,PX_VOLUME,PX_VOLUME",
+    ],
+)
+def test_repeated_names_are_told_apart_by_a_row_of_tickers(write, read, header):
+    rows = read(write(f"{header}\n2020-01-31,1,2,30,40\n")).prices.rows
+    assert rows.select("stock", "adjusted_close", "volume").rows() == [("AAA", 1, 30), ("BBB", 2, 40)]
+
+
+def test_alpha_vantages_numbered_names(write, read):
+    path = write("date,4. close,5. adjusted close,6. volume\n2020-01-31,8,4,1.34M\n", "AAA.csv")
+    assert read(path).prices.rows.select("adjusted_close", "volume").row(0) == (4, 1_340_000)
+
+
+def test_a_stray_cell_far_from_the_table_is_named_before_it_takes_the_memory(write, read, refusal):
+    def with_stray(address, sheet):
+        buffer = io.BytesIO()
+        with xlsxwriter.Workbook(buffer) as book:
+            TABLE.write_excel(book, "Data")
+            book.add_worksheet("Other")
+            book.get_worksheet_by_name(sheet).write(address, "x")
+            book.get_worksheet_by_name("Data").write_blank("XFC1048570", None, book.add_format({"bold": True}))
+        return write(buffer.getvalue())
+
+    assert "sheet Data, reaches to XFD1048576" in refusal(with_stray("XFD1048576", "Data"))
+    assert values(read(with_stray("XFD1048576", "Other"), sheet="Data")) == EXPECTED
+    assert values(read(with_stray("AB900", "Data"))) == EXPECTED
+
+
+def test_a_binary_workbook_that_states_a_huge_extent_is_refused():
+    sheet = b"\x81\x01\x00\x94\x01\x10" + struct.pack("<4I", 0, 1048575, 0, 16383)
+    with pytest.raises(InputError, match="1,048,576 rows by 16,384 columns"):
+        SheetTable("a.xlsb", zipped(**{"xl/workbook.bin": "", "xl/worksheets/sheet1.bin": sheet}), (), None)
+
+
+def test_rs_dates_and_several_frames(write, read, refusal):
+    def with_class(column, name):
+        """rdata cannot write a date, so a column of days is given the class by hand."""
+        converted = rdata.conversion.convert_python_to_r_data(R_FRAME.assign(date=column))
+        donor = rdata.conversion.convert_python_to_r_object(R_FRAME).attributes
+        while donor.tag.value.value != b"class":
+            donor = donor.value[1]
+        donor.value = (
+            rdata.conversion.convert_python_to_r_object(name),
+            rdata.conversion.convert_python_to_r_object(None),
+        )
+        dates = converted.object.value[1]
+        dates.attributes, dates.info.attributes, dates.info.object = donor, True, True
+        return write(rdata.unparser.unparse_data(converted))
+
+    assert values(read(with_class([6357.0, 6389.0], "Date"))) == EXPECTED
+    assert values(read(with_class([6357.0 * 86400, 6389.0 * 86400], "POSIXct"))) == EXPECTED
+    assert values(read(with_class([1987 + 4 / 12, 1987 + 5 / 12], "yearmon"))) == EXPECTED
+    two = write(r_file(rdata.write_rda, {"msf": R_FRAME, "other": R_FRAME[:1]}))
+    assert "holds the data frames msf, other. Set sheet" in refusal(two)
+    assert values(read(two, sheet="MSF")) == EXPECTED
+    assert "no data frame" in refusal(write(r_file(rdata.write_rds, [1, 2])))
+
+
+def test_text_in_statas_and_sass_files_is_not_garbled(write, read, refusal, tmp_path):
+    frame = pl.DataFrame({"ticker": ["平安"], "date": ["2020-01-31"], "close": [1.0]})
+    pyreadstat.write_xport(frame, tmp_path / "a.xpt")
+    assert read(tmp_path / "a.xpt").prices.rows["stock"].item() == "平安"
+    old = frame.to_pandas().assign(ticker="平安".encode("gbk").decode("latin1"))
+    path = write(written_by(old.to_stata, write_index=False))
+    assert "column ticker, is not UTF-8" in refusal(path)
+    assert read(path, encoding="gbk").prices.rows["stock"].item() == "平安"
 
 
 @pytest.mark.parametrize(

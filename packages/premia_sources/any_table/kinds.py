@@ -29,13 +29,17 @@ _FEWEST_ROWS_TO_TELL = 20
 
 def as_text(cells: pl.Series) -> pl.Series:
     """Without padding, and null where a word such as NA says that the value is missing."""
-    texts = cells.cast(pl.String).str.strip_chars()
+    texts = cells.cast(pl.String).str.normalize("NFKC").str.strip_chars()
     return without(texts, texts.str.to_lowercase().is_in(MISSING_WORDS))
 
 
 def as_codes(cells: pl.Series) -> pl.Series:
+    """As text, with one spelling for each value: 1 for 1.0, and the commonest of Big and BIG."""
     texts = as_text(cells)
-    return texts.replace({text: plain_code(text) for text in texts.drop_nulls().unique()})
+    counts = texts.drop_nulls().alias("text").value_counts().sort("count", "text", descending=[True, False])
+    codes = {text: plain_code(text) for text in counts["text"]}
+    spelling = {code.lower(): code for code in reversed(codes.values())}
+    return texts.replace({text: spelling[code.lower()] for text, code in codes.items()})
 
 
 def as_numbers(cells: pl.Series, decimal_mark: str) -> tuple[pl.Series | None, list[str]]:

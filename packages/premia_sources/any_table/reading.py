@@ -74,7 +74,10 @@ def _sorted(
         if chosen is None and (column.dtype.is_temporal() or kinds.tells_rows_apart(values)):
             guessed.append(name)
             continue
-        (texts if values.dtype == pl.String else numbers).append(values)
+        if values.dtype == pl.String:
+            texts.append(kinds.as_codes(values))
+        else:
+            numbers.append(values)
         if codes:
             notes.append(f"Read as missing in {name}: {listing(codes)}.")
     if faults:

@@ -29,8 +29,8 @@ class BadCellError(Exception):
 
 def refusal(faults: Sequence[Fault]) -> InputError:
     """One error for all of a table's faults. Advice that several share is given once."""
-    problems = [fault.problem for fault in faults[:_MOST_LISTED]]
-    if len(faults) > _MOST_LISTED:
-        problems.append(f"There are {len(faults) - _MOST_LISTED:,} more such columns.")
+    problems = list(dict.fromkeys(fault.problem for fault in faults))
+    if len(problems) > _MOST_LISTED:
+        problems[_MOST_LISTED:] = [f"There are {len(problems) - _MOST_LISTED:,} more such columns."]
     advice = {fault.setting: fault.advice for fault in faults if fault.setting}
     return EntryError.advising("\n".join(problems), advice) if advice else InputError("\n".join(problems))

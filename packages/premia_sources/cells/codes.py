@@ -4,6 +4,7 @@ Each parser takes all the distinct texts of a column, and answers for each.
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import polars as pl
@@ -16,17 +17,23 @@ _EXCHANGES = {
     **dict.fromkeys(("2", "32", "a", "amex", "nyse mkt", "nyse american"), "AMEX"),
     **dict.fromkeys(("3", "33", "q", "nasdaq"), "Nasdaq"),
 }
+_IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.\s]\d{3})+")
 FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(("0", "false", "f", "no", "n"), False)
 
 
 def plain_code(text: str) -> str:
-    """A code that passed through a column of floats loses the zeros it gained there."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", text.strip())
+    """A code without what it gained as a number, such as 35.0 or 3,571, and with one form of each letter."""
+    code = re.sub(r"[\x00\u200b\ufeff]", "", unicodedata.normalize("NFKC", text)).strip()
+    if _IN_THOUSANDS.fullmatch(code) and not re.fullmatch(r"\d+\.000", code):
+        return re.sub(r"\D", "", code)
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", code)
 
 
 def _stock_name(text: str) -> str:
-    in_thousands = re.fullmatch(r"\s*[1-9]\d{0,2}([,.\s]\d{3})+\s*", text)
-    return re.sub(r"\D", "", text) if in_thousands else plain_code(text)
+    if text.isascii() and text.isalnum():
+        return text
+    # Among stocks, 10.000 is a permno with a thousands point.
+    return re.sub(r"\D", "", text) if _IN_THOUSANDS.fullmatch(text.strip()) else plain_code(text)
 
 
 def _stock_key(name: str) -> str:
@@ -46,7 +53,7 @@ class StockNames:
         self._first_spelling: dict[str, str] = {}
 
     def parse(self, texts: Sequence[str]) -> list[str | None]:
-        names = [text if text.isalnum() else _stock_name(text) for text in texts]
+        names = list(map(_stock_name, texts))
         # NA and NAN are real tickers, but among permnos they can only mean that one is missing.
         blank = {name for name in names if is_missing_word(name)}
         numbered = any(map(str.isdigit, names)) and all(name.isdigit() or name in blank for name in names)

@@ -1,11 +1,14 @@
 """Dates in their many spellings. The order of day, month and year is proved or asked for, never guessed."""
 
 import calendar
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from itertools import pairwise
+from statistics import median_low
 
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.time_zones import trading_days
@@ -31,6 +34,7 @@ _SPELLINGS = [
         rf"{_YEAR}[-/ ]{_NAME}(?:[-/ ]{_DAY})?",
     )
 ]
+_ISO = re.compile(rf"{_YEAR}-\d\d-\d\d")
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.] ?(\d\d?)[-/.] ?{_YEAR}")
 _QUARTERS = [re.compile(rf"{_YEAR}[-/: ]?q(?P<quarter>[1-4])"), re.compile(rf"q(?P<quarter>[1-4])[-/ ]?{_YEAR}")]
 _TIME = re.compile(
@@ -46,6 +50,7 @@ _SHORT_YEAR = re.compile(
 )
 _THREE_NUMBERS = re.compile(r"(\d\d)([-/.]\d\d?[-/.]\d\d?)")
 _FEWEST_MONTHS_A_YEAR = 3
+_CLEARLY = 2
 
 
 def month_end(day: date) -> date:
@@ -54,6 +59,10 @@ def month_end(day: date) -> date:
 
 def parse_dates(texts: Sequence[str], order: str | None, time_zone: str | None = None) -> list[date]:
     """Takes all the distinct texts of a column. A month or a quarter becomes its last day."""
+    # A folder of prices has thousands of files, and nearly all are spelled this way.
+    if all(map(_ISO.fullmatch, texts)):
+        with suppress(ValueError):
+            return list(map(date.fromisoformat, texts))
     parts = [_split_time(text) for text in texts]
     spellings = {text: day for text, (day, _) in zip(texts, parts, strict=True)}
     days = _days(spellings | _with_centuries(spellings, order), order)
@@ -157,15 +166,14 @@ _ShortDates = Mapping[str, tuple[str, int, str]]
 
 
 def _short_order(year_first: _ShortDates, year_last: _ShortDates) -> str | None:
-    """12/01/31 can be read three ways. A wrong one leaves impossible dates, or longer gaps between them."""
-    as_first = _longest_gap(year_first, None)
-    if as_first is None:
+    """12/01/31 can be read three ways. A wrong one leaves impossible dates, or spaces them far less evenly."""
+    as_first = _unevenness(year_first, None)
+    as_last = min(_unevenness(year_last, order) for order in ("day_first", "month_first"))
+    if len(year_last) < len(year_first):
+        as_last = math.inf
+    if as_first == math.inf or _CLEARLY * as_last < as_first:
         return None
-    as_last = [_longest_gap(year_last, order) for order in ("day_first", "month_first")]
-    possible = [gap for gap in as_last if gap is not None and len(year_last) == len(year_first)]
-    if possible and min(possible) < as_first:
-        return None
-    if not possible and len(year_first) > 1:
+    if _CLEARLY * as_first < as_last and len(year_first) > 1:
         return "year_first"
     raise BadCellError(
         min(year_first),
@@ -175,13 +183,14 @@ def _short_order(year_first: _ShortDates, year_last: _ShortDates) -> str | None:
     )
 
 
-def _longest_gap(dates: _ShortDates, order: str | None) -> int | None:
-    """In days. None if they cannot be read in this order."""
+def _unevenness(dates: _ShortDates, order: str | None) -> float:
+    """The longest gap between the dates over the usual one. Infinite if they cannot be read in this order."""
     try:
-        days = sorted(_days(_in_one_run(dates), order).values())
+        days = sorted(set(_days(_in_one_run(dates), order).values()))
     except BadCellError:
-        return None
-    return max(((later - earlier).days for earlier, later in pairwise(days)), default=0)
+        return math.inf
+    gaps = [(later - earlier).days for earlier, later in pairwise(days)] or [1]
+    return max(gaps) / median_low(gaps)
 
 
 def _in_one_run(dates: _ShortDates) -> dict[str, str]:

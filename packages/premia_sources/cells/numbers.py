@@ -31,6 +31,7 @@ _SUFFIX = rf"(?i)^(.*\d) ?({'|'.join(_EXPONENTS)})$"
 _GROUPS = r"[1-9]\d{0,2}(?:SEPARATOR\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}"
 # Spreadsheets leave the point in 1.5e-7 even where they write decimal commas.
 _POINT_BEFORE_EXPONENT = r"\.(\d+[eE])"
+_FULL_WIDTH = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%"}
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 MissingCodes = Sequence[str | float]
@@ -77,7 +78,8 @@ def _pattern(decimal_mark: str) -> str:
 def _undecorated(texts: pl.Series) -> pl.Series:
     """Without padding, currency and percent signs, and with a leading minus for every way of writing one."""
     return (
-        texts.str.replace_all(r"\s*[\p{Sc}%]\s*", "")
+        texts.str.replace_many(_FULL_WIDTH)
+        .str.replace_all(r"\s*[\p{Sc}%]\s*", "")
         .str.strip_chars()
         .str.replace("^[−–]", "-")
         .str.replace(r"^\((.+)\)$|^([^-+]+)-$", "-${1}${2}")

@@ -32,22 +32,21 @@ _DAY = timedelta(days=1)
 
 def trading_days(texts: Sequence[str], stamps: Sequence[datetime], time_zone: str | None) -> list[date]:
     """The local day of each of a column's distinct stamps. One at midnight is a plain date, whatever its zone."""
-    if time_zone:
-        zone = ZoneInfo(time_zone)
-        return [_day_in(stamp, zone) for stamp in stamps]
     timed = [stamp for stamp in stamps if stamp.time() != time()]
     doubtful = [stamp for stamp in timed if _may_be_midnight(stamp)]
-    # Times of events, such as filings, fall anywhere in the day, and only by chance on some zone's midnight.
-    if not doubtful or any(stamp.minute % 15 or stamp.second for stamp in timed):
-        return [stamp.date() for stamp in stamps]
-    weekdays = Counter(stamp.weekday() for stamp in doubtful)
-    if _are_midnights(doubtful, weekdays):
-        return [stamp.date() + _DAY if _may_be_midnight(stamp) else stamp.date() for stamp in stamps]
     at_month_end = [stamp for stamp in doubtful if (stamp + _DAY).day == 1]
+    weekdays = Counter(stamp.weekday() for stamp in doubtful)
     weekends = weekdays[_SATURDAY] + weekdays[_SUNDAY]
     are_closes = weekdays[_FRIDAY] > _MOSTLY * weekends and len(at_month_end) < len(doubtful)
-    at_stake = [stamp for stamp in at_month_end if stamp.tzinfo or stamp.time() > _LATEST_CLOSE]
-    if at_stake and not are_closes:
+    if time_zone:
+        zone = ZoneInfo(time_zone)
+        return [stamp.date() if are_closes and not stamp.tzinfo else _day_in(stamp, zone) for stamp in stamps]
+    # Times of events, such as filings, fall anywhere in the day, and only by chance on some zone's midnight.
+    if are_closes or any(stamp.minute % 15 or stamp.second for stamp in timed):
+        return [stamp.date() for stamp in stamps]
+    if _are_midnights(doubtful, weekdays):
+        return [stamp.date() + _DAY if _may_be_midnight(stamp) else stamp.date() for stamp in stamps]
+    if at_stake := [stamp for stamp in at_month_end if stamp.tzinfo or stamp.time() > _LATEST_CLOSE]:
         first = min(at_stake, key=datetime.date)
         raise BadCellError(
             texts[stamps.index(first)],

@@ -93,12 +93,19 @@ def _name_level(level: Any, levels: Sequence[Any], taken: Sequence[str]) -> str 
     """What to call a level that has no name. None for row numbers."""
     if _holds_dates(level):
         role, name = "date", "date"
-    elif level.dtype.kind not in "iuf" or any(map(_holds_dates, levels)):
+    elif not _counts_rows(level) or any(map(_holds_dates, levels)):
         role, name = "stock", "id"
     else:
         return None
     named = [*taken, *(str(other.name) for other in levels)]
     return None if any(bare_name(column) in USUAL_NAMES[role] for column in named) else name
+
+
+def _counts_rows(level: Any) -> bool:
+    """R keeps its row numbers as text."""
+    return level.dtype.kind in "iuf" or (
+        all(str(value).isdigit() for value in level[:_ROWS_TO_TELL]) and level.is_unique
+    )
 
 
 def _holds_dates(level: Any) -> bool:
@@ -120,7 +127,7 @@ def _converted(column: Any) -> pl.Series:
         return _converted(column.dt.end_time).cast(pl.Date)
     if kind.startswith("Sparse"):
         return _converted(column.sparse.to_dense())
-    if column.dtype.kind == "O":
+    if column.dtype.kind in "Oc":
         # Arrow refuses a column that mixes numbers, dates and text, and polars one of other objects.
         with suppress(Exception, pl.exceptions.PanicException):
             if (values := cast(pl.Series, pl.from_pandas(column))).dtype == pl.String:

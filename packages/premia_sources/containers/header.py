@@ -15,8 +15,11 @@ ROWS_SEARCHED = 200
 _ROWS_COMPARED = 3
 _MOST_LABEL_ROWS = 6
 _FIGURE = re.compile(r"\W*\d[\d\W]*(e[-+]?\d+|[kmbtx])?\W*", re.IGNORECASE)
-_NOTE = re.compile(r"\s*([#*©]|(sources?|notes?|copyright|disclaimer)\b.*\s|.*\w: |(\S+ +){6})", re.IGNORECASE)
-LABELS, NOTES = "rows of labels under the header", "notes under the table"
+_NOTE = re.compile(r"\s*([#*©`]|(sources?|notes?|copyright|disclaimer)\b.*\s|.*\w: |(\S+ +){6})", re.IGNORECASE)
+# A note's commas cut it into cells.
+_WIDEST_NOTE = 3
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|average|mean|median|合计):?", re.IGNORECASE)
+LABELS, NOTES = "rows of labels under the header", "notes or totals under the table"
 
 Row = Sequence[str]
 
@@ -61,29 +64,31 @@ def _told_apart(names: Row, tickers: Row, is_above: bool) -> list[str] | None:
 def count_label_rows(rows: Sequence[Row]) -> int:
     """How many of the first rows under a header describe the columns, as CSMAR's labels and units do.
 
-    They hold no figure, where the next row does. Lest a firm with missing figures pass for one, each must also
-    lack the next row's date, or have words in place of two of its figures.
+    They hold no figure, where the next row does. Lest a firm with missing figures pass for one, a row that has
+    any word must have one in place of a figure, or two where the table has no dates.
     """
     top = rows[: _MOST_LABEL_ROWS + 1]
     first = next((place for place, row in enumerate(top) if any(map(_is_figure, row))), 0)
-    if not any(map(width, top[:first])):
-        return 0
-    is_dated = any(is_date(cell) and not cell.strip().isdigit() for cell in top[first])
-    for row in filter(width, top[:first]):
+    labels = list(filter(width, top[:first]))
+    for row in labels:
         words = sum(_is_figure(below) and _is_word(cell) for cell, below in zip(row, top[first], strict=False))
-        if words < (1 if is_dated else 2):
+        if any(map(_is_word, row)) and words < (1 if any(map(is_date, top[first])) else 2):
             return 0
-    return first
+    return first if labels else 0
 
 
-def count_note_rows(last_first: Iterable[Row]) -> int:
-    """How many of a table's last rows are notes such as "Source: CRSP", or blank rows among them."""
+def count_note_rows(names: Row, last_first: Iterable[Row]) -> int:
+    """How many of a table's last rows are notes such as "Source: CRSP", undated totals, or blank rows among them."""
+    dates = [place for place, name in enumerate(names) if bare_name(name) in USUAL_NAMES["date"]]
     notes = 0
     for count, row in enumerate(last_first, 1):
-        filled = [cell for cell in row if cell.strip()]
-        if filled and (any(map(_is_figure, filled)) or width(row) > 3 or not _NOTE.match(" ".join(filled))):
+        if not (filled := [cell for cell in row if cell.strip()]):
+            continue
+        is_undated = bool(dates) and not any(_is_figure(row[place]) for place in dates if place < len(row))
+        is_note = width(row) <= _WIDEST_NOTE and _NOTE.match(" ".join(filled)) and not any(map(_is_figure, filled))
+        if not (is_note or (is_undated and _TOTAL.fullmatch(filled[0].strip()))):
             break
-        notes = count if filled else notes
+        notes = count
     return notes
 
 

@@ -31,7 +31,7 @@ _SIGNATURES = {
     "xz": rb"\xfd7zXZ",
     "parquet": rb"PAR1",
     "feather": rb"ARROW1",
-    "r": rb"RD[XA][23]\r?\n|X\n\x00\x00\x00[\x02\x03]",
+    "r": rb"RD[XAB][23]\r?\n|[XB]\n\x00{0,3}[\x02\x03]",
     "xls": rb"\xd0\xcf\x11\xe0",
     "stata": rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01\x00",
     "sas": rb"\x00{12}\xc2\xea\x81\x60",

@@ -50,7 +50,8 @@ class TextTable(Table):
     def __init__(self, name: str, opener: Opener, keys: Collection[str], limit: int, encoding: str | None) -> None:
         self.name, self._opener, self._limit, self._encoding = name, opener, limit, encoding or "utf-8"
         head = next(self._chunks(_HEAD_BYTES), b"")
-        if b"\0" in head:
+        # UTF-16 can pass for UTF-8 with a NUL after every letter.
+        if head.count(b"\0") > len(head) / 10:
             raise encoding_error(name, self._encoding)
         lines = head.splitlines(keepends=True)[:ROWS_SEARCHED] or [b""]
         # Only the last line can end in part of a character, since the head has been checked.
@@ -114,11 +115,14 @@ class TextTable(Table):
         for text, following in pairwise(chain(texts, [b""])):
             if not following:
                 lines = text.rsplit(b"\n", _MOST_NOTE_LINES + 1)[:-1]
-                last_first = (line.decode().replace('"', "").split(self.separator) for line in reversed(lines[1:]))
-                if notes := count_note_rows(last_first):
+                last_first = (self._cells(line) for line in reversed(lines[-_MOST_NOTE_LINES:]))
+                if notes := count_note_rows(self.header, last_first):
                     self.passed_over.add(NOTES)
                     text = b"\n".join(lines[:-notes]) + b"\n"
             yield text
+
+    def _cells(self, line: bytes) -> list[str]:
+        return next(csv.reader([line.decode().replace("\r", "")], delimiter=self.separator, skipinitialspace=True))
 
     def _parse_regular(self, text: bytes, types: ColumnTypes) -> pl.DataFrame | None:
         labels = [str(place) for place, dtype in types.items() if dtype == pl.String]

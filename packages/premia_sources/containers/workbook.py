@@ -1,6 +1,8 @@
 """Excel workbooks, old and new."""
 
+import fnmatch
 import re
+import struct
 import zipfile
 from collections.abc import Collection, Iterator
 from functools import reduce
@@ -21,10 +23,13 @@ from premia_sources.wording import IN_ENTRY, listing
 
 # A cell that closes at once has a format and no value, and takes no room.
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Za-z]+)(\d+)[^>]*(?<!/)>""")
+_BINARY_EXTENT = re.compile(rb"\x94\x01\x10(.{16})", re.DOTALL)
+_STRAY_ADVICE = "Delete any stray cell outside the table, or save the table as CSV."
 
 
 class SheetTable(Table):
     def __init__(self, name: str, content: Path | bytes, keys: Collection[str], sheet: str | None) -> None:
+        _check_binary_extents(name, content)
         self._workbook = fastexcel.read_excel(content)
         candidates = self._candidates(name, sheet)
         _check_extents(name, content, candidates)
@@ -46,7 +51,7 @@ class SheetTable(Table):
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         texts, numbers = self._load(self._sheet, "string"), self._load(self._sheet, "float")
         last_rows = texts.slice(self._rows_above).tail(ROWS_SEARCHED).fill_null("").reverse().iter_rows()
-        if notes := count_note_rows(last_rows):
+        if notes := count_note_rows(self.header, last_rows):
             self.passed_over.add(NOTES)
         columns = {}
         for place in types:
@@ -94,8 +99,21 @@ def _check_extents(name: str, content: Path | bytes, sheets: Collection[str]) ->
                 far = " and ".join(dict.fromkeys(cell[2] for cell in (lowest, rightmost)))
                 raise InputError(
                     f"{name}, sheet {title}, reaches to {far}: {area:,} cells, of which {filled:,} are filled. "
-                    "Delete any stray cell outside the table, or save the table as CSV."
+                    f"{_STRAY_ADVICE}"
                 )
+
+
+def _check_binary_extents(name: str, content: Path | bytes) -> None:
+    """The same for .xlsb, where a sheet begins by stating its first and last row and column."""
+    if not zipfile.is_zipfile(readable(content)):
+        return
+    with zipfile.ZipFile(readable(content)) as archive:
+        for member in fnmatch.filter(archive.namelist(), "xl/worksheets/*.bin"):
+            with archive.open(member) as stream:
+                found = _BINARY_EXTENT.search(stream.read(1024))
+            _, row, _, column = struct.unpack("<4I", found[1]) if found else (0, 0, 0, 0)
+            if (row + 1) * (column + 1) > limits.MAX_SHEET_CELLS:
+                raise InputError(f"{name} has a sheet of {row + 1:,} rows by {column + 1:,} columns. {_STRAY_ADVICE}")
 
 
 def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:

@@ -1,0 +1,94 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from premia_schemas.input_settings import InputFile
+from premia_sources.drafting import draft_entry
+
+DATING = {"known_at": "month_end", "return_month": "next", "return_kind": "total"}
+
+
+def panel(**names):
+    random, rows = np.random.default_rng(0), 360
+    table = pl.DataFrame(
+        {
+            "firm_name": [f"Firm {number % 30} plc" for number in range(rows)],
+            "wkn": [f"W{number % 30}" for number in range(rows)],
+            "periode": [f"2020-{1 + number // 30:02}" for number in range(rows)],
+            "next_ret": random.normal(1, 9, rows).round(2),
+            "mcap": np.exp(random.normal(8, 2, rows)),
+            "sector": random.choice(["Energy", "Banks"], rows),
+            "rating": random.choice(["AA", "B"], rows),
+            "ret_12m": random.normal(size=rows),
+            "rank": np.tile(np.arange(30), 12),
+        }
+    )
+    return table.rename(names)
+
+
+@pytest.fixture
+def draft(write):
+    return lambda table, **given: draft_entry({"path": str(write(table.write_csv())), **given})
+
+
+def test_all_but_the_dating_is_drafted_and_the_finished_entry_reads_right(draft, read):
+    assert list(draft(panel()).remaining) == list(DATING)
+    finished = draft(panel(), **DATING)
+    assert not finished.remaining
+    columns = {"date": "periode", "stock": "wkn", "ret": "next_ret", "market_cap": "mcap", "industry": "sector"}
+    assert finished.entry["columns"] == columns
+    assert (finished.entry["ignore"], finished.entry["return_unit"]) == (["firm_name", "rating"], "percent")
+    table = read(InputFile(**finished.entry)).characteristics
+    assert table.features == ("rank", "ret_12m")
+    assert table.rows["ret"].sum() == pytest.approx(panel()["next_ret"].sum() / 100)
+
+
+def test_what_is_given_stands(draft):
+    entry = draft(panel(), columns={"stock": "firm_name"}, ignore=["mcap"], return_unit="fraction", **DATING).entry
+    assert (entry["columns"]["stock"], entry["return_unit"]) == ("firm_name", "fraction")
+    assert "market_cap" not in entry["columns"]
+
+
+def test_of_two_returns_or_two_dates_neither_is_guessed(draft, read):
+    two_returns = panel(ret_12m="ret")
+    assert "ret, next_ret" in draft(two_returns, **DATING).remaining["columns.ret"]
+    answered = draft(two_returns, columns={"ret": "next_ret"}, **DATING)
+    assert read(InputFile(**answered.entry)).characteristics.features == ("rank",)
+    assert "periode, filed" in draft(panel().with_columns(filed=pl.lit("2021-03-01"))).remaining["columns.date"]
+
+
+def test_a_log_of_size_is_left_as_a_feature(draft):
+    assert "market_cap" not in draft(panel().with_columns(pl.col("mcap").log())).entry["columns"]
+
+
+def test_a_table_without_returns_is_asked_its_role(draft):
+    signals = panel().drop("next_ret", "mcap", "sector")
+    assert list(draft(signals).remaining) == ["role"]
+    assert list(draft(signals, lag_months=1).remaining) == ["max_age_months"]
+    assert list(draft(signals, role="characteristics").remaining) == ["known_at"]
+    assert "ret" not in draft(signals, known_at="month_end").entry["columns"]
+
+
+def test_long_prices_need_only_their_keys(draft, read):
+    prices = draft(panel(mcap="close").select("wkn", "periode", "close"))
+    assert not prices.remaining
+    assert read(InputFile(**prices.entry)).prices.rows["stock"].n_unique() == 30
+
+
+def test_a_recognised_table_is_left_alone(draft):
+    for names in ({"wkn": "ticker", "periode": "date"}, {"periode": "date", "wkn": "symbol"}):
+        known = draft(panel(mcap="close", **names).select(*names.values(), "close"))
+        assert known.is_known and list(known.entry) == ["path"]
+
+
+def test_a_frame_is_drafted_too():
+    frame = panel().to_pandas().set_index(["wkn", "periode"])
+    assert draft_entry({"path": "panel", **DATING}, frame).entry["columns"]["stock"] == "wkn"
+
+
+@pytest.mark.parametrize("name", ["china", "india", "poland", "us", "vietnam"])
+def test_the_real_panels_need_only_their_dating(sample_data, name):
+    path = str(sample_data / "panels" / f"{name}.parquet")
+    assert list(draft_entry({"path": path}).remaining) == list(DATING)
+    finished = draft_entry({"path": path, **DATING})
+    assert (finished.remaining, finished.entry) == ({}, {"path": path, "role": "characteristics", **DATING})
