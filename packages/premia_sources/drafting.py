@@ -11,34 +11,43 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pydantic import ValidationError
 
-from premia_schemas.errors import EntryError
+from premia_schemas.errors import EntryError, SettingsError
 from premia_schemas.input_settings import COLUMNS_BY_ROLE, InputFile
 from premia_schemas.ledger import Ledger
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.codes import StockNames
 from premia_sources.cells.kinds import Kind, kind_of
 from premia_sources.cells.numbers import find_decimal_mark, finite, parse_numbers
-from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name, plain_name
+from premia_sources.column_names import bare_name, plain_name
 from premia_sources.containers.header import key_names
 from premia_sources.containers.opening import open_tables
 from premia_sources.containers.table import Table, blaming
+from premia_sources.layouts.features import numeric_columns
+from premia_sources.layouts.industries import industry_column
 from premia_sources.layouts.recognition import Layout, recognise
+from premia_sources.reshaping import in_long_form
 from premia_sources.source import Source, no_rows_error
 from premia_sources.wording import listing
 
 _CELLS_SEEN = 2**23
-_RETURN = re.compile(r"ret(?!ain|ail|ent|urno[nv])|rend|gain|^r\d|^r$|^y$|target")
-_AHEAD = re.compile(r"lead|next|fwd|forward|future|ahead|target|^y$|tp1$")
+_AHEAD = "lead|next|fwd|forward|future|ahead|tp1"
+_MENTIONS_RETURN = re.compile(r"ret(?!ain|ail|ent|urno[nv])|^rend|gain|perf|^r\d|^[ry]$|^target(\d+m?)?$")
+# Names that can only mean one month's return. ret_1m may as well be last month's, and a feature.
+_QUALIFIER = "total|tot|monthly|month|stock|excess|exc|simple|adj|raw|pct|usd|local"
+_PLAIN_RETURN = re.compile(rf"({_QUALIFIER})*(ret|returns?|rendite)({_QUALIFIER})*|mretwd")
+_NEXT_RETURN = re.compile(rf"(?=.*({_AHEAD}))({_QUALIFIER}|{_AHEAD}|1m?)*(ret|returns?)({_QUALIFIER}|{_AHEAD}|1m?)*")
 _MARKET_CAP = re.compile(r"(me|mv|mve|mcap|cap|size|mkvalt|(market|mkt)(cap\w*|val\w*|equity))(usd|eur|local|mn?|bn)?")
-_INDUSTRY = re.compile(r"(g?sector|industry|ind|gind|ggroup|ff\d\d)(name|code|id|group|\d+)?|(gics|icb|trbc|naics)\w*")
 # Ranks and logs of size have a far narrower range than sizes do.
 _SIZE_RANGE = 10
 # A few rows of an export are often repeated.
 _NEARLY_ALL = 0.98
+_OWN_FEATURES = (Layout.LONG_TABLE, Layout.SIGNALS)
+_WITHOUT_KEYS = (Layout.GOYAL, Layout.FRENCH, Layout.FACTORS, Layout.MACRO, Layout.LINKS, Layout.INDUSTRIES)
 _QUESTIONS = {
-    "role": 'What does the table hold: "characteristics" (the study\'s own rows, one a stock and month), or '
-    '"signals" (to add to other data, at any dates)?',
+    "role": 'What does the table hold: "characteristics" (the study\'s own rows, one a stock and month), '
+    '"signals" (to add to other data, at any dates), or only "returns" (each earned in its own row\'s month)?',
     "known_at": 'When in its month was a row known: "month_start" or "month_end"?',
     "return_month": 'Was a row\'s return earned in the row\'s own month ("same") or in the "next"?',
     "return_kind": 'Is the return "total", or in "excess" of the risk-free rate?',
@@ -62,23 +71,30 @@ def draft_entry(given: Mapping[str, Any], frame: Any = None) -> Draft:
     """`given` is an entry that may be unfinished, with an absolute path or else a `frame`. It always stands."""
     draft = Draft({key: value for key, value in given.items() if value is not None})
     name = Path(draft.entry["path"]).name
-    tables = open_tables(name, _unchecked(draft.entry), key_names(_unchecked(draft.entry)), frame, keep_unreadable=True)
+    entry = _unfinished(draft.entry)
+    tables = open_tables(name, entry, key_names(entry), frame, keep_unreadable=True)
     drafter = _Drafter(name, [table for table in tables if table.header], draft)
     layout = drafter.layout()
-    if layout in (None, Layout.LONG_TABLE, Layout.SIGNALS, Layout.TICKER_PRICES) and drafter.map_keys():
+    if layout not in _WITHOUT_KEYS and drafter.map_keys():
         layout = drafter.layout()
-    elif layout not in (Layout.LONG_TABLE, Layout.SIGNALS):
-        draft.is_known = layout is not None
-    if layout in (Layout.LONG_TABLE, Layout.SIGNALS) or draft.remaining:
+    else:
+        draft.is_known = layout is not None and layout not in _OWN_FEATURES
+    if layout in _OWN_FEATURES or draft.remaining:
         drafter.describe_features()
     drafter.ask_for_dating(layout)
     return draft
 
 
-def _unchecked(entry: Mapping[str, Any]) -> InputFile:
-    """An unfinished entry would not pass InputFile's checks."""
-    settings = {key: entry[key] for key in InputFile.model_fields.keys() & entry.keys()}
-    return InputFile.model_construct(**settings)
+def _unfinished(entry: Mapping[str, Any]) -> InputFile:
+    """Each setting is checked by itself. Whether they are complete, and suit each other, is for later."""
+    try:
+        return InputFile(**entry)
+    except ValidationError as error:
+        for problem in error.errors():
+            if problem["loc"]:
+                reason = problem["msg"].removeprefix("Value error, ")
+                raise SettingsError(f"{problem['loc'][0]} cannot be {problem['input']!r}. {reason}.") from error
+    return InputFile.model_construct(**entry)
 
 
 class _Drafter:
@@ -86,14 +102,16 @@ class _Drafter:
         self._name, self._tables, self._draft, self._entry = name, tables, draft, draft.entry
         self._seen: dict[str, pl.Series] = {}
         self._kinds: dict[str, Kind] = {}
-
-    @property
-    def _source(self) -> Source:
-        """As the entry now stands."""
-        return self._sources(self._tables[:1])[0]
+        self._source = self._sources(tables[:1])[0]
 
     def _sources(self, tables: Sequence[Table]) -> list[Source]:
-        return [Source(self._name, table, _unchecked(self._entry), Ledger(), StockNames()) for table in tables]
+        """As the entry now stands."""
+        entry = _unfinished(self._entry)
+        return in_long_form([Source(self._name, table, entry, Ledger(), StockNames()) for table in tables])
+
+    def _set(self, setting: str, value: object) -> None:
+        self._entry[setting] = value
+        self._source = self._sources(self._tables[:1])[0]
 
     def layout(self) -> Layout | None:
         sources = self._sources(self._tables)
@@ -103,21 +121,18 @@ class _Drafter:
 
     def map_keys(self) -> bool:
         """Finds a long table's stock and date, whatever they are called. True if that changed the draft."""
-        source = self._source
-        if len(self._tables) > 1 or (source.column_for("stock") and source.column_for("date") is not None):
+        source, before = self._source, dict(self._entry)
+        has_stock = any(map(source.column_for, ("stock", "firm"))) or source.find("cik")
+        date = source.column_for("date") or source.column_for("release_date")
+        if has_stock and date:
             return False
-        if not {"stock", "date"} <= set(COLUMNS_BY_ROLE[self._entry.get("role", "signals")]):
-            return False
-        before = dict(self._entry)
-        date = source.column_for("date")
-        dates = self._of_kind("date") if date is None else [date]
-        if len(dates) == 1 and date is None:
-            self._map("date", dates[0], "it is the only column of dates")
-        if not dates or "" in dates:
-            return self._entry != before
+        dates = [date] if date else self._of_kind("date")
         if len(dates) > 1:
             self._ask_column("date", "Which column dates the rows", dates)
-        if not source.column_for("stock") and self._cells(dates[0]).n_unique() < len(self._cells(dates[0])) / 2:
+        elif dates and not date and source.column_for("date") is None:
+            self._map("date", dates[0], "it is the only column of dates")
+        # In a wide table, or in one ticker's file, no date comes twice.
+        if dates and not has_stock and self._cells(dates[0]).n_unique() < len(self._cells(dates[0])) / 2:
             if stock := self._stock_column(dates):
                 self._map("stock", stock, "its values recur, once on each date")
             else:
@@ -125,7 +140,7 @@ class _Drafter:
         return self._entry != before or bool(self._draft.remaining)
 
     def _stock_column(self, dates: Sequence[str]) -> str | None:
-        """Of the columns that tell a date's rows apart, the one with the fewest values. Codes outlast names."""
+        """Of the columns that tell a date's rows apart, the one with the fewest values. A code is better than a name."""
         found = {}
         for column in (*self._of_kind("text"), *self._of_kind("number")):
             cells = self._cells(column)
@@ -135,94 +150,78 @@ class _Drafter:
             if self._kinds[column] == "number" and not texts.str.contains(r"^\s*\d+(\.0+)?\s*$").all():
                 continue
             pairs = max(pl.DataFrame({"stock": cells, "date": self._cells(date)}).n_unique() for date in dates)
-            # A rank tells a month's rows apart too, but seldom all of them, and is a number after the date.
+            # A rank tells a month's rows apart too, but a stock's number is among the first columns.
             is_placed = self._kinds[column] == "text" or self._source.columns.index(column) < 3
             if pairs >= _NEARLY_ALL * len(cells) and is_placed:
-                found[column] = (texts.str.contains(" ").mean() > 0.5, stocks)  # type: ignore[operator]
+                found[column] = (texts.str.contains(" ").sum() > stocks / 2, stocks)
         return min(found, key=found.__getitem__, default=None)
 
     def describe_features(self) -> None:
         entry = self._entry
         if "role" not in entry and entry.keys() & {"lag_months", "max_age_months"}:
-            entry["role"] = "signals"
-        if entry.get("role", "characteristics") not in ("characteristics", "signals"):
+            self._set("role", "signals")
+        if entry.get("role", "characteristics") != "characteristics":
             return
-        if entry.get("role") != "signals":
-            self._map_return()
-            self._map_descriptors()
-            has_return = self._source.column_for("ret") or "columns.ret" in self._draft.remaining
-            if has_return or entry.keys() & {"known_at", "return_month"}:
-                entry["role"] = "characteristics"
-        self._ignore_the_rest()
+        self._map_return()
+        self._map_market_cap()
+        if not any(setting.startswith("columns.") for setting in self._draft.remaining):
+            self._ignore_other_returns()
+        has_features = bool(numeric_columns(self._source, self._unused()))
+        if (self._has_return() and has_features) or entry.keys() & {"known_at", "return_month"}:
+            self._set("role", "characteristics")
+
+    def _has_return(self) -> bool:
+        return bool(self._source.column_for("ret")) or "columns.ret" in self._draft.remaining
 
     def _map_return(self) -> None:
-        source = self._source
-        usual = source.column_for("ret")
-        if "ret" not in source.entry.columns:
-            named = [name for name in self._of_kind("number") if _RETURN.search(bare_name(name))]
-            like = [name for name in named if name != usual and self._may_be_returns(name)]
-            ahead = [name for name in like if _AHEAD.search(bare_name(name))]
-            # A lone ret_12m is a feature, unless the user has said that there are returns.
-            others = ahead or (like if "return_month" in self._entry and not usual else [])
-            candidates = [usual, *others] if usual else others
-            if len(candidates) > 1 or (not candidates and "return_month" in self._entry):
-                return self._ask_column("ret", "Which column is the return to forecast", candidates)
-            if not usual and candidates:
-                self._map("ret", candidates[0], "it is named like one, and its values fit")
-        if (column := self._source.column_for("ret")) is None:
-            return None
-        moves = self._numbers(column).filter(self._numbers(column) != 0)
-        if "return_unit" not in self._entry and len(moves) and (moves < -1).sum() > len(moves) / 10:
-            self._entry["return_unit"] = "percent"
-            self._note(f"the returns are taken for percent, since many in {self._written(column)} are below −1")
-        return None
+        if "ret" not in self._source.entry.columns:
+            usual = self._source.column_for("ret")
+            named = [name for name in self._unused() if _MENTIONS_RETURN.search(bare_name(name))]
+            like = [name for name in named if self._kind(name) == "number" and self._may_be_returns(name)]
+            ahead = [name for name in like if re.search(_AHEAD, bare_name(name))]
+            plain = [usual] if usual else [name for name in like if _PLAIN_RETURN.fullmatch(bare_name(name))]
+            candidates = [*plain, *ahead]
+            if len(candidates) == 1 and (plain or _NEXT_RETURN.fullmatch(bare_name(ahead[0]))):
+                if not usual:
+                    self._map("ret", candidates[0], "it is named like one, and its values fit")
+            elif candidates or "return_month" in self._entry:
+                self._ask_column("ret", "Which column is the one month's return to forecast", candidates or like)
+                return
+        if (column := self._source.column_for("ret")) and "return_unit" not in self._entry:
+            values = self._numbers(column)
+            # CRSP's codes for missing are whole numbers.
+            if ((values < -1) & (values % 1 != 0)).sum() > (values != 0).sum() / 10:
+                self._set("return_unit", "percent")
+                self._note(f"the returns are taken for percent, since many in {self._written(column)} are below −1")
 
     def _may_be_returns(self, column: str) -> bool:
         values = self._numbers(column)
         return 0.1 * len(values) < (values < 0).sum() < 0.9 * len(values) and (values % 1 != 0).any()
 
-    def _map_descriptors(self) -> None:
-        source = self._source
-        if not source.column_for("market_cap"):
-            sizes = [name for name in self._of_kind("number") if _MARKET_CAP.fullmatch(bare_name(name))]
-            if len(sizes := list(filter(self._may_be_sizes, sizes))) == 1:
-                self._map("market_cap", sizes[0], "it is named like one, and is neither a log nor a rank")
-        if not source.column_for("industry"):
-            named = [name for name in self._unused() if _INDUSTRY.fullmatch(bare_name(name))]
-            if codes := [name for name in named if self._may_be_codes(name)]:
-                self._map("industry", codes[0], "it is named like one")
+    def _map_market_cap(self) -> None:
+        named = [name for name in self._unused() if _MARKET_CAP.fullmatch(bare_name(name))]
+        sizes = list(filter(self._may_be_sizes, named))
+        if len(sizes) == 1 and not self._source.column_for("market_cap"):
+            self._map("market_cap", sizes[0], "it is named like one, and is neither a log nor a rank")
 
     def _may_be_sizes(self, column: str) -> bool:
         values = self._numbers(column)
         low, middle, high = (values.quantile(share) or 0 for share in (0, 0.5, 1))
         return low >= 0 and high > _SIZE_RANGE * middle > 0
 
-    def _may_be_codes(self, column: str) -> bool:
-        """Not so a score such as the industry's momentum."""
-        if self._kind(column) != "number":
-            return self._kind(column) == "text"
-        return (self._numbers(column) % 1 == 0).all() and self._cells(column).n_unique() > 2
-
-    def _ignore_the_rest(self) -> None:
-        """Whatever is left would be a feature, which must be a number that was known at the time."""
-        unused = [name for name in self._unused() if bare_name(name) not in IDENTIFIERS]
-        returns = [
-            name
-            for name in unused
-            if bare_name(name) in USUAL_NAMES["ret"] or all(part.search(bare_name(name)) for part in (_RETURN, _AHEAD))
+    def _ignore_other_returns(self) -> None:
+        """As features, returns over later months would give the target away. No feature can be called ret."""
+        target = re.sub(r"\d+", "#", bare_name(self._source.column_for("ret") or ""))
+        others = [
+            self._written(column)
+            for column, name in ((column, bare_name(column)) for column in self._unused())
+            if column in ("ret", "excess_return")
+            or re.sub(r"\d+", "#", name) == target
+            or (_MENTIONS_RETURN.search(name) and re.search(_AHEAD, name))
         ]
-        reasons = {
-            "they hold text": [name for name in unused if self._kind(name) == "text"],
-            "they hold dates": [name for name in unused if self._kind(name) == "date"],
-            "they are named like the return to forecast": returns,
-        }
-        # An answer may name one of these, and then all is drafted again.
-        if any(setting.startswith("columns.") for setting in self._draft.remaining):
-            return
-        for reason, columns in reasons.items():
-            if written := [self._written(name) for name in columns if name in self._source.columns]:
-                self._entry["ignore"] = [*self._entry.get("ignore", ()), *written]
-                self._note(f"{listing(written)} left unread, since {reason}")
+        if others:
+            self._set("ignore", [*self._entry.get("ignore", ()), *others])
+            self._note(f"these are named like the return to forecast, and left unread: {listing(others)}")
 
     def ask_for_dating(self, layout: Layout | None) -> None:
         entry, remaining = self._entry, self._draft.remaining
@@ -231,8 +230,7 @@ class _Drafter:
             case None if layout is Layout.LONG_TABLE:
                 needed = ["role"]
             case "characteristics" if not self._draft.is_known:
-                has_return = self._source.column_for("ret") or "columns.ret" in remaining
-                needed = ["known_at", "return_month", "return_kind"] if has_return else ["known_at"]
+                needed = ["known_at", "return_month", "return_kind"] if self._has_return() else ["known_at"]
             case "signals":
                 needed = ["lag_months", "max_age_months"]
                 needed = needed[1:] if "release_date" in entry.get("columns", ()) else needed
@@ -243,7 +241,11 @@ class _Drafter:
     def _unused(self) -> list[str]:
         source = self._source
         roles = COLUMNS_BY_ROLE[self._entry.get("role", "characteristics")]
-        taken = {*map(source.column_for, roles), *map(plain_name, source.entry.columns.values())}
+        taken = {
+            *map(source.column_for, roles),
+            industry_column(source),
+            *map(plain_name, source.entry.columns.values()),
+        }
         return [column for column in source.columns if column not in taken]
 
     def _of_kind(self, kind: Kind) -> list[str]:
@@ -256,7 +258,7 @@ class _Drafter:
 
     def _cells(self, column: str) -> pl.Series:
         if not self._seen:
-            self._seen = _first_rows(self._tables[0])
+            self._seen = _first_rows(self._source.table)
         return self._seen[str(self._source.place(column))]
 
     def _numbers(self, column: str) -> pl.Series:
@@ -268,11 +270,12 @@ class _Drafter:
         return pl.Series(dtype=pl.Float64)
 
     def _written(self, column: str) -> str:
-        return self._tables[0].header[self._source.place(column)]
+        return self._source.table.header[self._source.place(column)]
 
     def _map(self, role: str, column: str, reason: str) -> None:
-        self._entry["columns"] = {**self._entry.get("columns", {}), role: self._written(column)}
-        self._note(f"{self._written(column)} is taken for the {role} column, since {reason}")
+        written = self._written(column)
+        self._set("columns", {**self._entry.get("columns", {}), role: written})
+        self._note(f"{written} is taken for the {role} column, since {reason}")
 
     def _ask_column(self, role: str, question: str, candidates: Sequence[str]) -> None:
         choices = listing(map(self._written, candidates or self._unused()))

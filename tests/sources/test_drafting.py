@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from premia_schemas.errors import SettingsError
 from premia_schemas.input_settings import InputFile
 from premia_sources.drafting import draft_entry
 
@@ -35,11 +36,12 @@ def test_all_but_the_dating_is_drafted_and_the_finished_entry_reads_right(draft,
     assert list(draft(panel()).remaining) == list(DATING)
     finished = draft(panel(), **DATING)
     assert not finished.remaining
-    columns = {"date": "periode", "stock": "wkn", "ret": "next_ret", "market_cap": "mcap", "industry": "sector"}
+    columns = {"date": "periode", "stock": "wkn", "ret": "next_ret", "market_cap": "mcap"}
     assert finished.entry["columns"] == columns
-    assert (finished.entry["ignore"], finished.entry["return_unit"]) == (["firm_name", "rating"], "percent")
+    assert finished.entry["return_unit"] == "percent"
     table = read(InputFile(**finished.entry)).characteristics
     assert table.features == ("rank", "ret_12m")
+    assert table.rows["industry"].n_unique() == 2
     assert table.rows["ret"].sum() == pytest.approx(panel()["next_ret"].sum() / 100)
 
 
@@ -55,6 +57,22 @@ def test_of_two_returns_or_two_dates_neither_is_guessed(draft, read):
     answered = draft(two_returns, columns={"ret": "next_ret"}, **DATING)
     assert read(InputFile(**answered.entry)).characteristics.features == ("rank",)
     assert "periode, filed" in draft(panel().with_columns(filed=pl.lit("2021-03-01"))).remaining["columns.date"]
+
+
+@pytest.mark.parametrize("name", ["perf", "fwd_ret_12m", "R1M_Usd"])
+def test_a_name_that_may_not_be_the_months_return_is_asked_about(draft, name):
+    assert name in draft(panel(next_ret=name), **DATING).remaining["columns.ret"]
+
+
+def test_returns_over_longer_horizons_are_no_features(draft):
+    table = panel(next_ret="R1M_Usd", ret_12m="R12M_Usd", rank="target_price").with_columns(fwd_ret_6m=0.5)
+    assert draft(table, columns={"ret": "R1M_Usd"}, **DATING).entry["ignore"] == ["R12M_Usd", "fwd_ret_6m"]
+
+
+def test_a_wide_table_of_one_feature_is_asked_only_its_dating(draft):
+    wide = panel().pivot("wkn", index="periode", values="ret_12m").rename({"periode": "date"})
+    assert list(draft(wide, role="signals").remaining) == ["lag_months", "max_age_months"]
+    assert list(draft(wide, role="characteristics").remaining) == ["known_at"]
 
 
 def test_a_log_of_size_is_left_as_a_feature(draft):
@@ -79,6 +97,11 @@ def test_a_recognised_table_is_left_alone(draft):
     for names in ({"wkn": "ticker", "periode": "date"}, {"periode": "date", "wkn": "symbol"}):
         known = draft(panel(mcap="close", **names).select(*names.values(), "close"))
         assert known.is_known and list(known.entry) == ["path"]
+
+
+def test_a_wrong_setting_is_named(draft):
+    with pytest.raises(SettingsError, match="known_at cannot be 'end'"):
+        draft(panel(), known_at="end")
 
 
 def test_a_frame_is_drafted_too():

@@ -133,12 +133,12 @@ def finite(values: pl.Series) -> pl.Series:
 
 
 def find_code_of_nines(parts: Sequence[pl.Series]) -> float | None:
-    """A column's lowest value, if it is a code such as -999: it repeats, and no other value is a third as low."""
+    """A column's lowest value, if it is a code such as -999: one with no other value a third as low."""
     lowest = min((least for part in parts if isinstance(least := part.min(), float)), default=0.0)
     if not any(math.isclose(lowest, code, rel_tol=1e-7) for code in _NINES):
         return None
     low = pl.concat([part.filter(part < lowest / 3) for part in parts])
-    return lowest if len(low) > 1 and low.n_unique() == 1 else None
+    return lowest if low.n_unique() == 1 else None
 
 
 def _from_text(texts: pl.Series, decimal_mark: str, missing: MissingCodes, in_percent: bool) -> pl.Series:
