@@ -1,13 +1,12 @@
 """Opens every input, reads each by its layout, and merges those of a kind."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import chain
 from types import MappingProxyType
 from typing import Any, TypeVar
 
 from premia_schemas import input_tables
 from premia_schemas.input_settings import InputFile
-from premia_schemas.inputs import Inputs
+from premia_schemas.inputs import CharacteristicsTable, Inputs, PricesTable, SignalsTable
 from premia_schemas.ledger import Ledger
 from premia_schemas.reading_settings import ReadingSettings
 from premia_schemas.validation import validate
@@ -19,80 +18,28 @@ from premia_sources.containers.table import blaming
 from premia_sources.industry_codes import IndustryCodes
 from premia_sources.input_names import name_inputs
 from premia_sources.layouts import vendors
-from premia_sources.layouts.characteristics import CharacteristicsFile, merge_characteristics, read_characteristics
-from premia_sources.layouts.crsp import merge_crsp, read_crsp
+from premia_sources.layouts.characteristics import merge_characteristics, read_characteristics
 from premia_sources.layouts.factors import factor_models, merge_factors, read_factors
 from premia_sources.layouts.industries import merge_industries, read_industries
 from premia_sources.layouts.links import check_identifiers, find_link, read_links
 from premia_sources.layouts.macro import merge_goyal, merge_user_macro, read_goyal, read_user_macro
-from premia_sources.layouts.recognition import Layout, recognise
-from premia_sources.layouts.signals import SignalFile, merge_signals, read_signals
+from premia_sources.layouts.recognition import PRICE_LAYOUTS, RETURN_LAYOUTS, Layout, recognise_all
+from premia_sources.layouts.signals import merge_signals, read_signals
 from premia_sources.prices.merging import merge_prices
-from premia_sources.prices.price_file import PriceFile
 from premia_sources.prices.shapes import read_prices
 from premia_sources.reshaping import in_long_form
+from premia_sources.returns import ReturnTables, merge_returns, read_returns
 from premia_sources.source import Source
+from premia_sources.wording import listing
 
-_CHARACTERISTICS_LAYOUTS = {
+_DESCRIBE = {
     Layout.DATASHARE: vendors.datashare,
     Layout.JKP: vendors.jkp,
     Layout.CHEN_ZIMMERMANN: vendors.chen_zimmermann,
     Layout.LONG_TABLE: vendors.long_table,
 }
 
-
 Part = TypeVar("Part")
-
-
-class _OpenInputs:
-    """Every header is read first, so that a wrong file is refused before a large one is parsed."""
-
-    def __init__(
-        self,
-        files: Sequence[InputFile],
-        frames: Mapping[str, Any],
-        ledger: Ledger,
-        on_file: Callable[[str], None] | None,
-    ) -> None:
-        stocks, self.industries = StockNames(), IndustryCodes()
-        self._on_file = on_file
-        self._sources: dict[str, list[Source]] = {}
-        for name, entry in name_inputs(files).items():
-            tables = open_tables(name, entry, key_names(entry), frames.get(entry.path))
-            self._sources[name] = in_long_form(
-                [Source(name, t, entry, ledger, stocks, self.industries) for t in tables]
-            )
-        self.layouts = {name: recognise(sources) for name, sources in self._sources.items()}
-        self.link_tables = self._firsts(Layout.LINKS)
-        found = {source.name: find_link(source, self.link_tables) for source in self._firsts(Layout.SIGNALS)}
-        self.links = {name: link for name, link in found.items() if link}
-        self._check_identifiers()
-        self.simulated = any(source.is_simulated for sources in self._sources.values() for source in sources)
-
-    def _firsts(self, layout: Layout) -> list[Source]:
-        return [sources[0] for name, sources in self._sources.items() if self.layouts[name] is layout]
-
-    def _check_identifiers(self) -> None:
-        # Tables that only add to the others come last, so that they are the ones asked to change.
-        added = (Layout.SIGNALS, Layout.INDUSTRIES, Layout.LINKS)
-        columns = []
-        for name in sorted(self.layouts.keys() - self.links, key=lambda name: (self.layouts[name] in added, name)):
-            source = self._sources[name][0]
-            # JKP's id is the permno, for the stocks that have one.
-            is_jkp = self.layouts[name] is Layout.JKP and "stock" not in source.entry.columns
-            columns.append((source, "permno" if is_jkp else source.column_for("stock")))
-        check_identifiers(columns)
-
-    def read(self, layouts: Collection[Layout], reader: Callable[..., Part]) -> list[Part]:
-        """Gives the reader the tables of each input that has one of the layouts."""
-        parts = []
-        for name, layout in self.layouts.items():
-            if layout in layouts:
-                if self._on_file:
-                    self._on_file(name)
-                with blaming(name):
-                    parts.append(reader(*self._sources[name]))
-        return parts
 
 
 def read_inputs(
@@ -108,52 +55,124 @@ def read_inputs(
     `on_file` is given each input's name as its reading starts.
     An entry whose path is a key of `frames` is read from that pandas or polars frame, as if it were the file.
     """
-    ledger = Ledger()
-    opened = _OpenInputs(files, frames, ledger, on_file)
-    wanted = None if characteristics is None else set(map(plain_name, characteristics))
-
-    def read_by_layout(*sources: Source) -> list[CharacteristicsFile]:
-        return read_characteristics(sources, _CHARACTERISTICS_LAYOUTS[opened.layouts[sources[0].name]], wanted)
-
-    def read_any_signals(*sources: Source) -> list[SignalFile]:
-        return read_signals(sources, opened.links.get(sources[0].name))
-
-    def read_any_prices(*sources: Source) -> list[PriceFile]:
-        return read_prices(sources, opened.layouts[sources[0].name] is Layout.WIDE_PRICES, settings)
-
+    reader = _Reader(files, frames, settings, on_file)
+    ledger = reader.ledger
     # Each kind is merged before the next is read, so that CRSP's working memory is free again before the
     # characteristics arrive. This order also settles whose spelling of a ticker the other files follow.
-    crsp = list(chain.from_iterable(opened.read((Layout.CRSP_LEGACY, Layout.CRSP_CIZ), read_crsp)))
-    returns = merge_crsp(crsp, settings, ledger) if crsp else None
-    del crsp
-    parts = list(chain.from_iterable(opened.read(_CHARACTERISTICS_LAYOUTS, read_by_layout)))
-    table = merge_characteristics(parts, ledger) if parts else None
-    prices = opened.read((Layout.LONG_PRICES, Layout.WIDE_PRICES, Layout.TICKER_PRICES), read_any_prices)
-    signals = list(chain.from_iterable(opened.read((Layout.SIGNALS,), read_any_signals)))
-    links = read_links(opened.link_tables, opened.links.values(), ledger)
-    industries = opened.read((Layout.INDUSTRIES,), read_industries)
-    vintages = opened.read((Layout.GOYAL,), read_goyal)
-    factors = opened.read((Layout.FRENCH, Layout.FACTORS), read_factors)
+    returns = reader.returns()
+    table = reader.characteristics(None if characteristics is None else set(map(plain_name, characteristics)))
+    prices, signals = reader.prices(), reader.signals()
+    industries = reader.each((Layout.INDUSTRIES,), read_industries)
+    vintages = reader.each((Layout.GOYAL,), read_goyal)
+    factors = reader.each((Layout.FRENCH, Layout.FACTORS), read_factors)
     inputs = Inputs(
         characteristics=table,
-        returns=returns,
-        prices=merge_prices(list(chain.from_iterable(prices)), ledger) if prices else None,
+        returns=returns.months if returns else None,
+        daily_returns=returns.days if returns else None,
+        returns_are_excess=returns is not None and returns.are_excess,
+        prices=prices,
         macro=merge_goyal(vintages, ledger) if vintages else None,
-        user_macro=merge_user_macro(opened.read((Layout.MACRO,), read_user_macro), ledger),
+        user_macro=merge_user_macro(reader.each((Layout.MACRO,), read_user_macro), ledger),
         factors=merge_factors(factors, ledger) if factors else None,
         factor_models=factor_models(factors),
         factor_rate_first=any(file.is_declared and "rf" in file.rows for file in factors),
         industries=merge_industries(industries, ledger) if industries else None,
-        industry_names=tuple(opened.industries.names),
-        signals=merge_signals(signals, links, ledger),
+        industry_names=tuple(reader.industries.names),
+        signals=signals,
         accounting=ledger.accounting,
-        layouts={name: layout.value for name, layout in opened.layouts.items()},
+        layouts={name: layout.value for name, layout in reader.layouts.items()},
         notes=ledger.notes,
         caveats=ledger.caveats,
-        simulated=opened.simulated,
+        simulated=reader.simulated,
     )
     _validate(inputs)
     return inputs
+
+
+class _Reader:
+    """Every header is read first, so that a wrong file is refused before a large one is parsed."""
+
+    def __init__(
+        self,
+        files: Sequence[InputFile],
+        frames: Mapping[str, Any],
+        settings: ReadingSettings,
+        on_file: Callable[[str], None] | None,
+    ) -> None:
+        self.ledger, self.industries, self._settings, self._on_file = Ledger(), IndustryCodes(), settings, on_file
+        self._sources: dict[str, list[Source]] = {}
+        stocks = StockNames()
+        for name, entry in name_inputs(files).items():
+            tables = open_tables(name, entry, key_names(entry), frames.get(entry.path), keep_unreadable=True)
+            sources = [Source(name, table, entry, self.ledger, stocks, self.industries) for table in tables]
+            self._sources[name] = in_long_form(sources)
+        self.layouts = recognise_all(self._sources)
+        # The readers of prices and returns count their own failed downloads.
+        for name in self.layouts.keys() - self._names((*PRICE_LAYOUTS, *RETURN_LAYOUTS)):
+            self._leave_out_unreadable(name)
+        self._link_tables = [self._sources[name][0] for name in self._names((Layout.LINKS,))]
+        found = {name: find_link(self._sources[name][0], self._link_tables) for name in self._names((Layout.SIGNALS,))}
+        self._links = {name: link for name, link in found.items() if link}
+        self._check_identifiers()
+        self._described = {
+            name: list(map(_DESCRIBE[self.layouts[name]], self._sources[name])) for name in self._names(_DESCRIBE)
+        }
+        self.simulated = any(source.is_simulated for sources in self._sources.values() for source in sources)
+
+    def _names(self, layouts: Collection[Layout]) -> list[str]:
+        return [name for name, layout in self.layouts.items() if layout in layouts]
+
+    def _leave_out_unreadable(self, name: str) -> None:
+        if failed := [source.table.name for source in self._sources[name] if not source.table.header]:
+            self._sources[name] = [source for source in self._sources[name] if source.table.header]
+            self.ledger.keep(f"files in {name}", len(self._sources[name]))
+            self.ledger.drop(f"files in {name}", "empty or damaged", len(failed))
+            self.ledger.caveat(f"These are empty or damaged, and went unread: {listing(failed, 20)}.")
+
+    def _check_identifiers(self) -> None:
+        # Tables that only add to the others come last, so that they are the ones asked to change.
+        added = (Layout.SIGNALS, Layout.INDUSTRIES, Layout.LINKS)
+        columns = []
+        for name in sorted(self.layouts.keys() - self._links, key=lambda name: (self.layouts[name] in added, name)):
+            source = self._sources[name][0]
+            # JKP's id is the permno, for the stocks that have one.
+            is_jkp = self.layouts[name] is Layout.JKP and "stock" not in source.entry.columns
+            columns.append((source, "permno" if is_jkp else source.column_for("stock")))
+        check_identifiers(columns)
+
+    def _parts(self, layouts: Collection[Layout], read: Callable[[str], Sequence[Part]]) -> list[Part]:
+        parts: list[Part] = []
+        for name in self._names(layouts):
+            if self._on_file:
+                self._on_file(name)
+            with blaming(name):
+                parts += read(name)
+        return parts
+
+    def each(self, layouts: Collection[Layout], read: Callable[[Source], Part]) -> list[Part]:
+        return self._parts(layouts, lambda name: list(map(read, self._sources[name])))
+
+    def returns(self) -> ReturnTables | None:
+        files = self._parts(RETURN_LAYOUTS, lambda name: [read_returns(*self._sources[name])])
+        for name, layouts in self._described.items():
+            if sources := [layout.returns for layout in layouts if layout.returns]:
+                with blaming(name):
+                    files.append(read_returns(*sources))
+        return merge_returns(files, self._settings, self.ledger) if files else None
+
+    def characteristics(self, wanted: Collection[str] | None) -> CharacteristicsTable | None:
+        sources, described = self._sources, self._described
+        files = self._parts(_DESCRIBE, lambda name: read_characteristics(sources[name], described[name], wanted))
+        return merge_characteristics(files, self.ledger) if files else None
+
+    def prices(self) -> PricesTable | None:
+        wide = self._names((Layout.WIDE_PRICES,))
+        files = self._parts(PRICE_LAYOUTS, lambda name: read_prices(self._sources[name], name in wide))
+        return merge_prices(files, self.ledger, self._settings) if files else None
+
+    def signals(self) -> tuple[SignalsTable, ...]:
+        files = self._parts((Layout.SIGNALS,), lambda name: read_signals(self._sources[name], self._links.get(name)))
+        return merge_signals(files, read_links(self._link_tables, self._links.values(), self.ledger), self.ledger)
 
 
 def _validate(inputs: Inputs) -> None:

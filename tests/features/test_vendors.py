@@ -202,6 +202,22 @@ def test_a_delisting_return_beside_the_return_is_compounded(tmp_path):
     assert built.features["feature"].to_list() == ["value"]
 
 
+@pytest.mark.parametrize(("known_at", "first"), [("month_start", 0), ("month_end", 1)])
+def test_crsp_with_the_users_features_keeps_crsps_codes_and_timing(tmp_path, known_at, first):
+    def last(value):
+        return lambda s, m: value if (s, m) == (1, MONTHS[3]) else None
+
+    columns = {"RET": lambda s, m: "C" if s == 2 else "0.1", "DLRET": last("S"), "DLSTCD": last(552), "EXCHCD": 3}
+    columns |= {"PRC": lambda s, m: -m.month, "SHROUT": 100, "accruals": lambda s, m: s}
+    entry = table(tmp_path, "a.csv", ("PERMNO", "date"), **columns) | OWN | {"known_at": known_at}
+    built = build([entry], features=UNCHECKED)
+    assert built.features["feature"].to_list() == ["accruals"]
+    rows = built.panel.filter(stock="1")
+    assert rows["excess_return"].to_list() == pytest.approx([0.1, 0.1, 0.1, 1.1 * 0.45 - 1][first:])
+    assert rows["market_cap"].to_list() == [None, 100, 200, 300][first:]
+    assert built.accounting.filter(input="a.csv")["rows"].sum() == 48
+
+
 def test_of_two_returns_the_user_chooses_and_the_other_is_no_feature(tmp_path):
     entry = table(tmp_path, "a.csv", ret=0.1, ret_adj=-0.3, ret_excess=-0.31, value=1) | OWN
     with pytest.raises(InputError, match=r'columns = \{ ret = "ret_adj" \}'):

@@ -67,6 +67,6 @@ def test_forecasts_in_a_pandas_frame_may_be_dated_by_period():
     assert read_forecasts(frame.set_index(["permno", "month"])).rows.rows() == [("10001", date(2008, 2, 29), 0.01)]
 
 
-def test_a_stray_file_among_prices_is_named(write, refusal):
+def test_a_stray_file_among_prices_is_named(write, read):
     write("date,close\n2009-01-30,1\n", "prices/A.csv")
-    assert "tickers.txt has no date and close columns. Move" in refusal(write("a\nb\n", "prices/tickers.txt").parent)
+    assert "tickers.txt" in read(write("a\nb\n", "prices/tickers.txt").parent).caveats[0]

@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from premia_features.prices import characteristics_from_prices
+from premia_features.prices import computed_characteristics
 from premia_features.rows.alignment import align
 from premia_features.rows.caveats import add_data_caveats
 from premia_features.rows.industries import number_industries
@@ -57,15 +57,14 @@ class StockMonths:
 
 def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
     ledger, notes = Ledger(inputs.accounting, inputs.caveats), list(inputs.notes)
-    from_prices = None
-    if inputs.prices is not None:
-        computed = characteristics_from_prices(inputs.prices, inputs.industries, settings.reading.max_price_return)
-        from_prices = computed.table
-        notes += computed.notes
+    computed = computed_characteristics(inputs, settings, ledger)
+    from_prices = computed.table if computed else None
+    notes += computed.notes if computed else ()
     table = inputs.characteristics or from_prices
     if table is None:
         raise InputError(
-            "No input holds characteristics or prices. Add datashare.csv, a file of prices, or a table of your own."
+            "No input holds characteristics, prices or returns. Add datashare.csv, a CRSP file, a file of prices, or a "
+            "table of your own."
         )
     sources = _feature_sources(inputs, table, from_prices, settings.features)
     returns = choose_returns(inputs, table, from_prices)
@@ -141,7 +140,8 @@ def _feature_sources(
     from_prices: CharacteristicsTable | None,
     settings: FeatureSettings,
 ) -> dict[str, str]:
-    found = dict.fromkeys(from_prices.features, "computed from prices") if from_prices is not None else {}
+    origin = "computed from returns" if inputs.prices is None else "computed from prices"
+    found = dict.fromkeys(from_prices.features, origin) if from_prices is not None else {}
     if table is not from_prices:
         found |= dict.fromkeys(table.features, input_names(table.rows))
     added: dict[str, str] = {}

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from premia_features.rows.horizon import compounded_target
+from premia_features.rows.horizon import compounded_target, held_returns
 from premia_features.rows.mismatches import no_shared_months
 from premia_features.rows.returns import Returns
 from premia_schemas.inputs import Inputs
@@ -22,11 +22,10 @@ def with_excess_returns(
         rate = pl.col("month").replace_strict(macro["month"], macro["rf"])
     usable = pl.col("month").is_in(macro["month"].implode())
     rows = ledger.filter(rows, usable, "no macro state or risk-free rate for the month")
-    rows = rows.with_columns(excess_return=pl.col("ret") - rate)
-    rows = rows.with_columns(MonthReturn="excess_return")
+    rows = rows.with_columns(excess_return=pl.col("ret") - rate, MonthReturn=pl.lit(held_returns(rows, returns)) - rate)
     if horizon > 1:
         rates = rows.drop_nulls("excess_return").select(pl.col("month").unique()).with_columns(rf=rate)
-        rows = rows.with_columns(compounded_target(rows, returns.rows, rates, horizon))
+        rows = rows.with_columns(compounded_target(rows, returns, rates, horizon))
     ledger.count(
         rows,
         pl.when(pl.col("ret").is_null())

@@ -1,6 +1,6 @@
 """Tables of characteristics, one row a stock and month."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -11,7 +11,6 @@ from premia_schemas.inputs import DESCRIPTORS, CharacteristicsTable
 from premia_schemas.ledger import Ledger
 from premia_schemas.registry import CHARACTERISTICS
 from premia_sources.cells.codes import parse_exchanges, parse_flags
-from premia_sources.column_names import bare_name
 from premia_sources.fields import Field, Label
 from premia_sources.layouts.features import FeatureBlocks, by_features, feature_columns, no_features_error
 from premia_sources.layouts.returns import check_losses, check_unit, positive, return_field
@@ -22,7 +21,6 @@ from premia_sources.wording import IN_ENTRY, listing
 
 _KEYS = ("stock", "month")
 _SIZES = ("mvel1", "mve")
-_DELISTING = "DELISTING_RETURN"
 _FEWEST_CAPS_TO_JUDGE = 30
 # No log of a market cap in any currency reaches this, and real caps have a mean far above their median.
 _LARGEST_LOG, _LEAST_SKEW = 40, 1.15
@@ -39,19 +37,17 @@ class CharacteristicsFile:
 
 
 def read_characteristics(
-    sources: Sequence[Source], layout_of: Callable[[Source], CharacteristicsLayout], wanted: Collection[str] | None
+    sources: Sequence[Source], layouts: Sequence[CharacteristicsLayout], wanted: Collection[str] | None
 ) -> list[CharacteristicsFile]:
     """One input's tables: several where it is a folder of one file a feature."""
-    layouts = list(map(layout_of, sources))
     parts = by_features(_read(source, layout, wanted) for source, layout in zip(sources, layouts, strict=True))
     return [CharacteristicsFile(sources[0].name, layouts[0], part.features, part.blocks) for part in parts]
 
 
 def _read(source: Source, layout: CharacteristicsLayout, wanted: Collection[str] | None) -> FeatureBlocks:
     columns = {role: column for role, column in layout.columns.items() if column is not None}
-    delisting = _delisting_column(source, layout)
     # Size is a characteristic too, where it also serves as the weight.
-    offered = feature_columns(source, {*columns.values(), *layout.not_features, delisting} - set(_SIZES))
+    offered = feature_columns(source, {*columns.values(), *layout.not_features} - set(_SIZES))
     if not offered and "market_cap" not in columns:
         raise no_features_error(source)
     features = {
@@ -69,8 +65,6 @@ def _read(source: Source, layout: CharacteristicsLayout, wanted: Collection[str]
         "month" if role == "date" else role: _field(source, role, column, from_crsp) for role, column in columns.items()
     }
     fields |= {name.upper(): Label(source.place(name), pl.Boolean, parse_flags) for name in layout.screens}
-    if delisting:
-        fields[_DELISTING] = return_field(source, delisting, from_crsp=True)
     blocks = source.read_some(fields | features)
     for name in layout.screens:
         for place, block in enumerate(blocks):
@@ -84,7 +78,7 @@ def _read(source: Source, layout: CharacteristicsLayout, wanted: Collection[str]
     if "ret" in fields:
         tidy["ret"] = _returns(source, columns["ret"], blocks, layout)
     for place, block in enumerate(blocks):
-        blocks[place] = block.with_columns(**tidy).drop(_DELISTING, strict=False)
+        blocks[place] = block.with_columns(**tidy)
     return FeatureBlocks(tuple(features), blocks)
 
 
@@ -108,36 +102,16 @@ def _field(source: Source, role: str, column: str, from_crsp: bool) -> Field:
             return source.number(column)
 
 
-def _delisting_column(source: Source, layout: CharacteristicsLayout) -> str | None:
-    """The column to compound with the return. Beside a return that the user has reworked, they must say."""
-    column = source.column_for("delisting_return") or source.find("dlret", "delret", "delistingreturn")
-    returns = layout.columns.get("ret")
-    if column is None or returns is None:
-        return column
-    is_untouched = bare_name(returns) == "ret" and layout.timing.return_month == "same" and not source.find("mve0")
-    if is_untouched or source.entry.columns.keys() & {"delisting_return", "dlret"}:
-        return column
-    raise EntryError(
-        f"{source.name} has delisting returns in {column}, which {returns} may already include. If it does, list "
-        f'{column} under ignore {IN_ENTRY}; if not, add delisting_return = "{column}" to its columns.'
-    )
-
-
 def _returns(source: Source, column: str, blocks: Sequence[pl.DataFrame], layout: CharacteristicsLayout) -> pl.Expr:
     check_unit(source, column, blocks)
     ret = pl.col("ret")
     if layout.name != "datashare":
         check_losses(source, column, blocks, LOWEST_EXCESS_RETURN if layout.timing.return_is_excess else -1)
-    else:
-        # GKX's 2021 edition adds a delisting return to the month's, which can pass -100%. CRSP's codes are lower.
-        if losses := sum(block["ret"].is_between(-2, -1, closed="left").sum() for block in blocks):
-            source.ledger.note(f"In {source.name}, {losses:,} returns below −100% were read as a total loss.")
-        ret = pl.when(ret >= -2).then(ret.clip(-1))
-    if _DELISTING not in blocks[0]:
         return ret
-    source.ledger.note(f"In {source.name}, delisting returns were compounded with {column}.")
-    delisting = pl.when(pl.col(_DELISTING) >= -1).then(_DELISTING)
-    return pl.coalesce((1 + ret) * (1 + delisting) - 1, ret, delisting)
+    # GKX's 2021 edition adds a delisting return to the month's, which can pass -100%. CRSP's codes are lower.
+    if losses := sum(block["ret"].is_between(-2, -1, closed="left").sum() for block in blocks):
+        source.ledger.note(f"In {source.name}, {losses:,} returns below −100% were read as a total loss.")
+    return pl.when(ret >= -2).then(ret.clip(-1))
 
 
 def _market_caps(source: Source, column: str, blocks: Sequence[pl.DataFrame], is_also_feature: bool) -> pl.Expr:

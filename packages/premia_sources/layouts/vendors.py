@@ -1,12 +1,13 @@
 """What the columns of each vendor's table of characteristics mean, or the user's, and how its rows are dated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from premia_schemas.errors import EntryError
 from premia_schemas.inputs import DESCRIPTORS
-from premia_sources.column_names import bare_name
+from premia_sources.column_names import bare_name, is_unnamed, plain_name
 from premia_sources.layouts.industries import industry_column
+from premia_sources.returns.recognition import DELISTING_DATES, DELISTING_RETURNS, crsp_columns, holds_crsp
 from premia_sources.source import Source
 from premia_sources.wording import IN_ENTRY
 
@@ -30,6 +31,10 @@ _FULLER_RETURNS = (
     "totret",
 )
 _OTHER_RETURNS = ("retx", "retexcess", "retexc", "excessreturn", "exret", "excessret", "retrf", "return", "returns")
+_DELISTING_COLUMNS = (*DELISTING_RETURNS, *DELISTING_DATES, "dlstcd", "dlpdt", "dlprc")
+_AT_CRSPS_MONTH_END = ("prc", "exchcd", "primaryexch", "siccd")
+# CRSP's names, which people also give to features of their own.
+_ALSO_FEATURES = {"vol", "spread"}
 
 
 class Timing(NamedTuple):
@@ -49,6 +54,8 @@ class CharacteristicsLayout:
     """Features that are kept even when the study does not ask for them."""
     screens: tuple[str, ...] = ()
     """Flags that must be true for a row to stay."""
+    returns: Source | None = None
+    """The columns that are read as a table of returns would be, for CRSP's codes and delistings."""
 
 
 def _as_mapped(source: Source, usual: dict[str, str | None]) -> dict[str, str | None]:
@@ -68,9 +75,10 @@ def datashare(source: Source) -> CharacteristicsLayout:
     }
     # Unlike the rest of the row, these date from the month's end.
     not_features = frozenset(("prc", "shrout", "mve0", "ret", "retx"))
-    return CharacteristicsLayout(
+    layout = CharacteristicsLayout(
         "datashare", Timing("month_start"), _as_mapped(source, columns), not_features, frozenset(("mom1m",))
     )
+    return _with_returns_apart(source, layout, set()) if _has_delistings(source, layout) else layout
 
 
 def jkp(source: Source) -> CharacteristicsLayout:
@@ -110,6 +118,7 @@ def long_table(source: Source) -> CharacteristicsLayout:
     stock, date = source.required_all("stock", "date")
     columns = {"stock": stock, "date": date} | {role: source.column_for(role) for role in ("ret", *DESCRIPTORS)}
     columns["industry"] = industry_column(source)
+    columns["ret"] = columns["ret"] or source.find("mthret")
     if entry.known_at is None:
         raise EntryError(
             f"{source.name} is not in a vendor's layout, so its dating must be stated {IN_ENTRY}. For a "
@@ -118,15 +127,56 @@ def long_table(source: Source) -> CharacteristicsLayout:
             'or "next" and return_kind = "total" or "excess". For signals to add to other data, set role = '
             '"signals", lag_months and max_age_months. If it holds only returns, set role = "returns".'
         )
-    if entry.return_month is not None:
+    if entry.return_month is not None and columns["ret"] is None:
         source.required("ret")
-    elif columns["ret"]:
+    if entry.return_month is None and columns["ret"]:
         raise EntryError(
             f"{source.name} has returns in the column {columns['ret']}. Say {IN_ENTRY} when they were earned "
             '(return_month = "same" or "next") and what they are (return_kind = "total" or "excess").'
         )
     timing = Timing(entry.known_at, entry.return_month or "same", entry.return_kind == "excess")
-    return CharacteristicsLayout("long_table", timing, columns, _other_returns(source, columns["ret"]))
+    layout = CharacteristicsLayout("long_table", timing, columns, _other_returns(source, columns["ret"]))
+    has_delistings = _has_delistings(source, layout)
+    # A table with just permno, ret and prc may have been lagged by hand. Only CRSP's own rows have these too.
+    if entry.return_month == "same" and holds_crsp(source) and source.find("shrout", "dlret", "retx", "mthret"):
+        crsp = crsp_columns(source) - {columns[role] for role in DESCRIPTORS}.difference(_AT_CRSPS_MONTH_END)
+        return _with_returns_apart(source, layout, crsp - _ALSO_FEATURES if entry.known_at == "month_end" else crsp)
+    return _with_returns_apart(source, layout, set()) if has_delistings else layout
+
+
+def _has_delistings(source: Source, layout: CharacteristicsLayout) -> bool:
+    """Whether there are some to compound with the return. Beside one that has been reworked, the user must say."""
+    column, returns = source.column_for("delisting_return") or source.find(*DELISTING_RETURNS), layout.columns["ret"]
+    if column is None or returns is None:
+        return False
+    is_mapped = source.entry.columns.keys() & {"delisting_return", "dlret"}
+    is_untouched = bare_name(returns) == "ret" and not source.find("mve0")
+    if layout.timing.return_month == "same" and (is_mapped or is_untouched):
+        return True
+    otherwise = f'add delisting_return = "{column}" to its columns'
+    raise EntryError(
+        f"{source.name} has delisting returns in {column}, which {returns} may already include. If it does, list "
+        f"{column} under ignore {IN_ENTRY}; if not, "
+        f"{otherwise if layout.timing.return_month == 'same' else 'give the returns as an input of their own'}."
+    )
+
+
+def _with_returns_apart(source: Source, layout: CharacteristicsLayout, crsp: set[str]) -> CharacteristicsLayout:
+    """Hands the return, the delisting columns and CRSP's others to the reader of returns."""
+    keys = {role: layout.columns[role] for role in ("stock", "date", "ret")}
+    keys |= {role: source.column_for(role) for role in ("delisting_return", "delisting_code")}
+    moved = {*crsp, *map(source.find, _DELISTING_COLUMNS), *keys.values()} - {None, keys["stock"], keys["date"]}
+    # The exchange decides what stands in for an unknown delisting return.
+    seen = {*moved, *keys.values(), "year", source.find("exchcd", "primaryexch")}
+    written = {source.table.header[source.place(column)] for column in source.columns if column in seen}
+    mapped = {key: name for key, name in source.entry.columns.items() if plain_name(name) in map(plain_name, written)}
+    unread = tuple(name for name in source.table.header if name not in written and not is_unnamed(name))
+    entry = source.entry.model_copy(update={"role": "returns", "columns": mapped, "ignore": unread})
+    returns = Source(f"returns in {source.name}", source.table, entry, source.ledger, source.stocks, source.industries)
+    columns = {role: None if column in moved else column for role, column in layout.columns.items()}
+    return replace(
+        layout, columns=columns, not_features=layout.not_features | set(filter(None, moved)), returns=returns
+    )
 
 
 def _other_returns(source: Source, chosen: str | None) -> frozenset[str]:
