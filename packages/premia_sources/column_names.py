@@ -31,7 +31,7 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
 }  # fmt: skip
 IDENTIFIERS = {
     *USUAL_NAMES["stock"], *USUAL_NAMES["date"], "permco", "lpermco", "cik", "ncusip", "comnam", "conm", "name",
-    "year", "fyear", "fyearq", "fqtr", "fyr", "quarter", "index",
+    "year", "fyear", "fyearq", "fqtr", "fyr", "quarter", "day", "index",
 }  # fmt: skip
 SIMULATED = "simulated"
 

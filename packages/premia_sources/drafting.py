@@ -140,7 +140,7 @@ class _Drafter:
         return self._entry != before or bool(self._draft.remaining)
 
     def _stock_column(self, dates: Sequence[str]) -> str | None:
-        """Of the columns that tell a date's rows apart, the one with the fewest values. A code is better than a name."""
+        """Of the columns that tell a date's rows apart, the one with fewest values: a code before a name."""
         found = {}
         for column in (*self._of_kind("text"), *self._of_kind("number")):
             cells = self._cells(column)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
+from itertools import islice
 from typing import cast
 
 import polars as pl
@@ -24,7 +25,8 @@ from premia_sources.industry_codes import IndustryCodes
 from premia_sources.wording import IN_ENTRY, listing
 
 _SAMPLE_ROWS = 2_000
-_YEAR = "YEAR"
+_COLUMNS_COMPARED = 50
+_YEAR, _DAY = "YEAR", "DAY"
 # Stands in for the year of a month from 1 to 12, until it is joined with the column of years.
 _NO_YEAR = 1
 
@@ -67,15 +69,36 @@ class Source:
             return mapped
         found = self.find(*USUAL_NAMES.get(role, ()))
         if found is None and role == "date":
-            return None if self._index_place is None else ""
-        return None if found in self._mapped.values() else found
+            return self._first_if_dates if self._index_place is None else ""
+        # yfinance heads the dates of a wide table Ticker.
+        is_dates = (
+            role == "stock" and found is not None and found == self.columns[0] and found == self.column_for("date")
+        )
+        return None if is_dates or found in self._mapped.values() else found
 
     @cached_property
     def _index_place(self) -> int | None:
         """The unnamed column that holds the dates. pandas saves its index first in text, and last in Parquet."""
         unnamed = [place for place, written in enumerate(self.table.header) if is_unnamed(written)]
         dated = (place for place in unnamed if kind_of(self._top[place]) == "date")
-        return next(dated, 0 if 0 in unnamed and not self.column_for("stock") else None)
+        has_stock = "stock" in self._mapped or self.find(*USUAL_NAMES["stock"])
+        return next(dated, 0 if 0 in unnamed and not has_stock else None)
+
+    @cached_property
+    def _first_if_dates(self) -> str | None:
+        """The first column under any name, if it alone holds dates, and they cannot be a stock's number."""
+        first = self.columns[0] if self.columns else None
+        if first is None or first in self._mapped.values() or len(self._places[first]) > 1:
+            return None
+        # Web services give Unix time, which could be any number.
+        if self.kind(first) != "date" and first != "time":
+            return None
+        if bare_name(first) in USUAL_NAMES["stock"] and self.sample[first].str.contains(r"^\d+$").any():
+            return None
+        others = (
+            self._top[places[0]] for name, places in islice(self._places.items(), _COLUMNS_COMPARED) if name != first
+        )
+        return None if any(kind_of(cells) == "date" for cells in others) else first
 
     def required(self, role: str) -> str:
         return self.required_all(role)[0]
@@ -157,6 +180,8 @@ class Source:
         dates = [key for key in ("date", "month") if key in fields]
         if dates and self._has_year_beside(self.column_for("date")):
             fields = {**fields, _YEAR: Label(self.place("year"), pl.Int32, _years)}
+            if "day" in self.columns and "date" in fields:
+                fields[_DAY] = self.number("day")
         reader = FieldReader(self.table, fields, self.entry)
         with blaming(self.table.name, self.table.is_file):
             blocks = reader.read(ends_at_text)
@@ -227,9 +252,13 @@ def _years(texts: Sequence[str]) -> list[int | None]:
 
 
 def _with_years(block: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    """Gives yearless months their year. Without one they become null."""
+    """Gives yearless months their year, and their day if it has a column. Without those they become null."""
     for key in keys:
         day = pl.col(key)
         dated = pl.date(pl.col(_YEAR), day.dt.month(), 1).dt.month_end()
+        if _DAY in block.columns:
+            dated = pl.format("{}{}", dated.dt.strftime("%Y-%m-"), pl.col(_DAY).cast(pl.Int64)).str.to_date(
+                "%Y-%m-%d", strict=False
+            )
         block = block.with_columns(pl.when(day.dt.year() == _NO_YEAR).then(dated).otherwise(day).alias(key))
-    return block.drop(_YEAR)
+    return block.drop(_YEAR, _DAY, strict=False)

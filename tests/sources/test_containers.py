@@ -109,6 +109,13 @@ SAVED_DIFFERENTLY = {
     "no last newline": CSV.rstrip(),
     "titles": "Returns, monthly\nDate,2024-01-05\n\n" + CSV,
     "label rows": CSV.replace("\n", "\n代码,月份,回报,价格\n无,无,%,元\n", 1),
+    "labels with a figure": CSV.replace("\n", "\nCode,YYYY-MM-DD,%,1000\n", 1),
+    "spaces": CSV.replace(",,", ",NA,").replace(",", " "),
+    "R's row names": '"PERMNO" "date" "RET" "PRC"\n'
+    + "".join(
+        f'"{row}" {line}\n' for row, line in enumerate(CSV.replace(",,", ",NA,").replace(",", " ").splitlines()[1:])
+    ),
+    "codes guarded from Excel": CSV.replace("10001.0", '="10001"'),
     "units row": CSV.replace("\n", "\n,,-,-\n", 1),
     "notes beneath": CSV + "\nSource: CRSP, through WRDS\n* Bid,,,\n",
     "total beneath": CSV + "Total,,0.01,1232.25\n",
@@ -218,12 +225,36 @@ def test_a_first_row_with_a_fault_is_not_taken_for_labels(write, refusal):
     "header",
     [
         "Date,Close,Close,Volume,Volume\n,AAA,BBB,AAA,BBB",
+        ",Close,Close,Volume,Volume\n,AAA,BBB,AAA,BBB",
         "Start Date,1/1/2020,,,\n\n,AAA,BBB,AAA,BBB\nDates,PX_LAST,PX_LAST,PX_VOLUME,PX_VOLUME",
     ],
 )
 def test_repeated_names_are_told_apart_by_a_row_of_tickers(write, read, header):
     rows = read(write(f"{header}\n2020-01-31,1,2,30,40\n")).prices.rows
     assert rows.select("stock", "adjusted_close", "volume").rows() == [("AAA", 1, 30), ("BBB", 2, 40)]
+
+
+@pytest.mark.parametrize(
+    "header", ["Ticker,AAA,BBB\nDate,,", "Name,AAA,BBB\nCode,902172,201001\nCURRENCY,£,£", "Datum,AAA,BBB"]
+)
+def test_a_first_column_of_dates_may_have_any_name(write, read, header):
+    rows = read(write(f"{header}\n2020-01-31,1,2\n")).prices.rows
+    assert rows.select("stock", "date", "adjusted_close").rows() == [
+        ("AAA", date(2020, 1, 31), 1),
+        ("BBB", date(2020, 1, 31), 2),
+    ]
+
+
+def test_a_date_may_be_split_over_three_columns(write, read, refusal):
+    text = "ticker,year,month,day,close\nA,2020,2,27,1\nA,2020,2,28,2\n"
+    assert read(write(text)).prices.rows["date"].max() == date(2020, 2, 28)
+    assert "line 4: no date" in refusal(write(text + "A,2020,2,30,3\n"))
+
+
+def test_statas_encoded_tickers_are_read_by_their_labels(write, read):
+    frame = pl.DataFrame({"ticker": ["B", "A"], "date": "2020-01-31", "close": [2, 1]}).to_pandas()
+    rows = read(write(written_by(frame.astype({"ticker": "category"}).to_stata))).prices.rows
+    assert rows.select("stock", "adjusted_close").rows() == [("A", 1), ("B", 2)]
 
 
 def test_alpha_vantages_numbered_names(write, read):

@@ -24,6 +24,8 @@ FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(("0"
 def plain_code(text: str) -> str:
     """A code without what it gained as a number, such as 35.0 or 3,571, and with one form of each letter."""
     code = re.sub(r"[\x00\u200b\ufeff]", "", unicodedata.normalize("NFKC", text)).strip()
+    # Exports write ="001004" to keep Excel from dropping the zeros.
+    code = re.sub(r'^="(.*)"$', r"\1", code)
     if _IN_THOUSANDS.fullmatch(code) and not re.fullmatch(r"\d+\.000", code):
         return re.sub(r"\D", "", code)
     return re.sub(r"^(\d+)[.,]0+$", r"\1", code)

@@ -15,7 +15,7 @@ ROWS_SEARCHED = 200
 _ROWS_COMPARED = 3
 _MOST_LABEL_ROWS = 6
 _FIGURE = re.compile(r"\W*\d[\d\W]*(e[-+]?\d+|[kmbtx])?\W*", re.IGNORECASE)
-_NOTE = re.compile(r"\s*([#*©`]|(sources?|notes?|copyright|disclaimer)\b.*\s|.*\w: |(\S+ +){6})", re.IGNORECASE)
+_NOTE = re.compile(r"\s*([#*©`]|(sources?|notes?|copyright|disclaimer)\b.*\s|.*\w(: |：)|(\S+ +){6})", re.IGNORECASE)
 # A note's commas cut it into cells.
 _WIDEST_NOTE = 3
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|average|mean|median|合计):?", re.IGNORECASE)
@@ -40,23 +40,24 @@ def read_header(rows: Sequence[Row], keys: Collection[str]) -> Header:
             return Header(names, range(first, third + 1), is_familiar=True)
     found = _first_familiar_row(rows, filled, keys)
     place = _first_full_row(rows) if found is None else found
-    labels = count_label_rows(rows[place + 1 :])
-    if found is not None:
+    below = rows[place + 1 :]
+    labels = count_label_rows(below)
+    if found is not None and len(below) > labels:
         # Names that repeat are told apart by a row of tickers: under them from yfinance, above from Bloomberg.
         for other in [place + 1] if labels else [above for above in reversed(filled) if above < place][:3]:
-            if names := _told_apart(rows[place], rows[other], is_above=other < place):
+            if names := _told_apart(rows[place], rows[other], below[labels], is_above=other < place):
                 return Header(names, range(min(place, other), place + 1 + labels), is_familiar=True)
     return Header(rows[place], range(place, place + 1 + labels), found is not None, has_labels=labels > 0)
 
 
-def _told_apart(names: Row, tickers: Row, is_above: bool) -> list[str] | None:
-    date = next((place for place, name in enumerate(names) if bare_name(name) in USUAL_NAMES["date"]), None)
+def _told_apart(names: Row, tickers: Row, first_row: Row, is_above: bool) -> list[str] | None:
+    date = next((place for place, cell in enumerate(first_row[:2]) if is_date(cell)), None)
     fields = [name for name in names if name.strip()]
     if date is None or len(set(fields)) == len(fields) or any(map(_is_figure, tickers[date + 1 :])):
         return None
     padded = [*tickers, *[""] * len(names)][: len(names)]
     upper, lower = (padded, names) if is_above else (names, padded)
-    paired = paired_names(upper[date:], lower[date:], names[date]) or []
+    paired = paired_names(upper[date:], lower[date:], "Date") or []
     named = [name for name in paired if name]
     return [*[""] * date, *paired] if paired and len(set(named)) == len(named) else None
 
@@ -64,17 +65,30 @@ def _told_apart(names: Row, tickers: Row, is_above: bool) -> list[str] | None:
 def count_label_rows(rows: Sequence[Row]) -> int:
     """How many of the first rows under a header describe the columns, as CSMAR's labels and units do.
 
-    They hold no figure, where the next row does. Lest a firm with missing figures pass for one, a row that has
-    any word must have one in place of a figure, or two where the table has no dates.
+    They come before the first date, or in a table without dates before the first figure.
     """
     top = rows[: _MOST_LABEL_ROWS + 1]
-    first = next((place for place, row in enumerate(top) if any(map(_is_figure, row))), 0)
-    labels = list(filter(width, top[:first]))
-    for row in labels:
-        words = sum(_is_figure(below) and _is_word(cell) for cell, below in zip(row, top[first], strict=False))
-        if any(map(_is_word, row)) and words < (1 if any(map(is_date, top[first])) else 2):
-            return 0
-    return first if labels else 0
+    for mark in (is_date, _is_figure):
+        first = next((place for place, row in enumerate(top) if any(map(mark, row)) and not _is_named_label(row)), None)
+        labels = list(filter(width, top[: first or 0]))
+        if first == 0 or (first and all(_is_label(row, top[first], mark is is_date) for row in labels)):
+            return first if labels else 0
+    return 0
+
+
+def _is_named_label(row: Row) -> bool:
+    """Datastream's row of codes may be all digits. CODE, in capitals, is a ticker."""
+    return bool(row) and row[0].strip() in ("Code", "CURRENCY")
+
+
+def _is_label(row: Row, first_row: Row, is_dated: bool) -> bool:
+    """Lest a firm with a fault or with missing figures pass for labels, words must stand in place of figures."""
+    if _is_named_label(row) or not any(map(_is_word, row)):
+        return True
+    has_figure = any(map(_is_figure, row))
+    pairs = zip(row, first_row, strict=False)
+    words = sum(_is_figure(below) and _is_word(cell) and not _is_figure(cell) for cell, below in pairs)
+    return words >= 1 + has_figure if is_dated else words >= 2 and not has_figure
 
 
 def count_note_rows(names: Row, last_first: Iterable[Row]) -> int:

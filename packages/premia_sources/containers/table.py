@@ -81,7 +81,7 @@ def width_problem(table: Table, cells: pl.DataFrame) -> str | None:
 
 def without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
     values = [column for column in cells.get_columns() if column.name not in (LINE, MISFIT_WIDTH)]
-    if not all(column.has_nulls() for column in values):
+    if not values or not all(column.has_nulls() for column in values):
         return cells
     return cells.filter(pl.any_horizontal(pl.col(column.name).is_not_null() for column in values))
 

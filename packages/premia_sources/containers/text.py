@@ -27,6 +27,7 @@ from premia_sources.wording import IN_ENTRY
 
 _HEAD_BYTES = 2**20
 _MOST_NOTE_LINES = 30
+_ROWS_COMPARED = 20
 _SEPARATORS = ",;\t|"
 _COMMONLY_MISSING = ["NA", "."]
 COMMON_ENCODINGS = (
@@ -61,6 +62,8 @@ class TextTable(Table):
             # Decimal commas cut a line into many cells too, but not into words.
             key=lambda found: (found.header.is_familiar, count_words(found.header.names), width(found.header.names)),
         )
+        if width(heading.header.names) < 2 and (spaced := _heading(texts, " ", keys)).header.is_familiar:
+            heading = spaced
         super().__init__(name, heading.header.names)
         self.separator = heading.separator
         if heading.header.has_labels:
@@ -177,6 +180,15 @@ def _after(chunks: Iterator[bytes], count: int) -> Iterator[bytes]:
         count = max(0, count - len(chunk))
 
 
+def _has_row_names(rows: list[list[str]], lines: list[str]) -> bool:
+    """R's write.table quotes a name before each row, and leaves the header one cell short."""
+    is_short = len(rows) > 1 and all(len(row) == len(rows[0]) + 1 and row[0] for row in rows[1:_ROWS_COMPARED])
+    # A title of two cells above a table of three would be short too, but then the next row is all words.
+    is_short = is_short and count_words(rows[1]) < len(rows[0])
+    is_quoted = all(line.startswith('"') for line in lines[:_ROWS_COMPARED])
+    return is_short and is_quoted and len(rows[0]) > 1 and any(row[-1] for row in rows[1:]) and all(rows[0])
+
+
 def _heading(lines: list[str], separator: str, keys: Collection[str]) -> _Heading:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, lines_above = [], [0]
@@ -187,5 +199,7 @@ def _heading(lines: list[str], separator: str, keys: Collection[str]) -> _Headin
             lines_above.append(reader.line_num)
     if not rows:
         return _Heading(separator, Header([], range(1), is_familiar=False), slice(0, 1))
+    if _has_row_names(rows, lines):
+        rows[0].insert(0, "")
     header = read_header(rows, keys)
     return _Heading(separator, header, slice(lines_above[header.rows.start], lines_above[header.rows.stop]))

@@ -11,12 +11,14 @@ from typing import Any, cast
 import polars as pl
 
 from premia_schemas.errors import EntryError, InputError
-from premia_sources.column_names import plain_name
+from premia_sources.column_names import bare_name, plain_name
 from premia_sources.containers.frames import FrameTable
 from premia_sources.containers.table import CELLS_A_BLOCK, ColumnTypes, Table, numbered_in_turn
 from premia_sources.containers.text import encoding_error
 from premia_sources.wording import IN_ENTRY, listing
 
+# A number in one of these columns is no identifier, but stands for its value label.
+_TEXT_IDENTIFIERS = ("ticker", "tic", "symbol", "isin", "cusip", "sedol", "ric")
 _STATA_PERIODS = {"%tw": "1w", "%tm": "1mo", "%tq": "3mo", "%th": "6mo", "%ty": "1y"}
 
 
@@ -63,6 +65,10 @@ class StataTable(Table):
         _, about = pyreadstat.read_dta(readable(content), metadataonly=True, output_format="dict")
         super().__init__(name, about.column_names)
         formats = (about.original_variable_types[column] or "" for column in about.column_names)
+        # encode turns tickers into 1, 2, 3, which mean other stocks in another file.
+        self._labels = {
+            name: labels for name, labels in about.variable_value_labels.items() if bare_name(name) in _TEXT_IDENTIFIERS
+        }
         self._periods = [_STATA_PERIODS.get(written[:3]) for written in formats]
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
@@ -77,6 +83,8 @@ class StataTable(Table):
     def _column(self, frame: Any, place: int) -> pl.Series:
         """pandas dates a period by its first day, when its values were not yet known."""
         column = cast(pl.Series, pl.from_pandas(frame.iloc[:, place]))
+        if labels := self._labels.get(self.header[place]):
+            return column.replace_strict(labels, default=column.cast(pl.String), return_dtype=pl.String)
         if self._encoding and column.dtype == pl.String and column.str.contains(r"[^\x00-\x7f]").any():
             column = self._decoded(column, self._encoding, place)
         period = self._periods[place]
