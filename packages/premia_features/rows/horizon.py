@@ -26,16 +26,13 @@ def held_returns(rows: pl.DataFrame, returns: Returns) -> pl.Series:
     return gaps.select(ret=pl.coalesce(GAP_MOVE, pl.when(~resumes).then("ret"))).to_series()
 
 
-def compounded_target(
-    rows: pl.DataFrame, returns: Returns | pl.DataFrame, rates: pl.DataFrame, horizon: int
-) -> pl.Series:
+def compounded_target(rows: pl.DataFrame, returns: Returns, rates: pl.DataFrame, horizon: int) -> pl.Series:
     """Each row's excess return, compounded from its month for `horizon` months, or until the stock leaves.
 
     The move across a halt counts in the month that trading resumes, so a target knows nothing past its span.
     `rates` has month and rf for the months that can be scored. A span that runs past them has no target for
     any stock: keeping those that had already left would keep only the failures.
     """
-    returns = Returns(returns, "own") if isinstance(returns, pl.DataFrame) else returns
     found = Lookup(returns.rows, rows)
 
     def rate(ahead: int) -> Doubles:

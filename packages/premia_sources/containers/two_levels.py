@@ -50,20 +50,19 @@ def as_long_table(table: Table) -> Table:
 
 def _joined_pairs(header: Sequence[str]) -> dict[int, tuple[str, ...]]:
     """Field and ticker for names such as `AAPL.Close` or `Adj Close_AAPL`, if all but the first are such."""
-    pairs: dict[int, tuple[str, ...]] = {}
-    for place, name in enumerate(header[1:], start=1):
-        if not (pair := _field_and_ticker(name)):
-            return {}
-        pairs[place] = pair
-    tickers = {ticker for _, ticker in pairs.values()}
-    with_close = {ticker for field, ticker in pairs.values() if bare_name(field) in _CLOSES}
-    return pairs if tickers == with_close else {}
+    for field_first in (False, True):
+        found = [_field_and_ticker(name, field_first) for name in header[1:]]
+        pairs: dict[int, tuple[str, ...]] = {place: pair for place, pair in enumerate(found, start=1) if pair}
+        with_close = {ticker for field, ticker in pairs.values() if bare_name(field) in _CLOSES}
+        if all(found) and with_close == {ticker for _, ticker in pairs.values()}:
+            return pairs
+    return {}
 
 
-def _field_and_ticker(name: str) -> tuple[str, str] | None:
+def _field_and_ticker(name: str, field_first: bool) -> tuple[str, str] | None:
     halves = [(name[: joint.start()], name[joint.end() :]) for joint in _JOINT.finditer(name)]
     # The longest field first, or `AAPL.Adj.Close` would be the close of AAPL.Adj.
-    for field, ticker in (*((after, before) for before, after in halves), *reversed(halves)):
+    for field, ticker in reversed(halves) if field_first else ((after, before) for before, after in halves):
         if bare_name(field) in _FIELDS and bare_name(name) not in _FIELDS:
             return None if not ticker or _QUALIFIER.fullmatch(bare_name(ticker)) else (field, ticker)
     return None

@@ -37,7 +37,8 @@ def adjust_lone_closes(
     rows = rows.drop(given)
     if lacking is not None and (lacking != 0).any():
         ledger.note("The close lacks splits or dividends that the columns beside it give. The returns include them.")
-        return rows.with_columns(pl.col("adjusted_close") * pl.lit(lacking).cum_sum().over("stock").exp())
+        factor = rows.select("stock", lacking=lacking).select(pl.col("lacking").cum_sum().over("stock").exp())
+        return rows.with_columns(pl.col("adjusted_close") * factor.to_series())
     if not rows[IS_LONE].any():
         return rows
     if not settings.close_is_adjusted or "close" not in rows.columns:

@@ -206,11 +206,18 @@ def _unusual_splits(moves: pl.DataFrame, daily: bool) -> pl.DataFrame:
     moves = moves.with_columns(spread=1.5 * pl.coalesce(own_spread, usual.median(), 0.02))
     is_near = pl.any_horizontal((size - log(ratio)).abs() < 3 * spread + 0.02 for ratio in _SPLITS)
     is_large = size > (_SMALLEST_DAILY_JUMP if daily else _SMALLEST_MONTHLY_JUMP)
-    jumps = moves.filter(is_large & (is_near | (size > log(max(_SPLITS)))))
+    is_split = is_large & (is_near | (size > log(max(_SPLITS))))
     joins = int(moves["is_join"].sum())
-    for is_unusual in (size > 3 * spread, size > 6 * spread, size > log(4)):
-        found = jumps.filter(is_unusual, "is_join")
-        expected = jumps.filter(is_unusual, ~pl.col("is_join")).height * joins / max(moves.height - joins, 1)
-        if found.height and (expected < _FEWEST_BY_CHANCE or found.height > expected + 2 * sqrt(expected)):
+    for is_unusual in (is_split & (size > 3 * spread), is_split & (size > 6 * spread), size > log(4)):
+        found = moves.filter(is_unusual, "is_join")
+        by_date = moves.remove("is_join").group_by("date").agg(rate=is_unusual.mean(), moves=pl.len())
+        rate, weight = pl.col("rate"), pl.col("moves") / pl.col("moves").sum()
+        mean = (rate * weight).sum()
+        # Large moves come in waves, so a date's rate strays further from the mean than chance alone would take it.
+        expected, scatter = by_date.select(
+            mean=joins * mean, scatter=joins * ((rate - mean) ** 2 * weight).sum().sqrt()
+        ).row(0)
+        dates = moves.filter("is_join")["date"].n_unique()
+        if found.height and (expected < _FEWEST_BY_CHANCE or found.height > expected + 3 * scatter / sqrt(dates)):
             return found
-    return jumps.clear()
+    return moves.clear()

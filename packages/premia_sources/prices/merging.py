@@ -17,8 +17,7 @@ from premia_sources.repeats import REPEATED, drop_repeats, stacked
 from premia_sources.wording import listing
 
 
-def merge_prices(files: Sequence[PriceFile], ledger: Ledger, settings: ReadingSettings | None = None) -> PricesTable:
-    settings = settings or ReadingSettings()
+def merge_prices(files: Sequence[PriceFile], ledger: Ledger, settings: ReadingSettings) -> PricesTable:
     daily = is_daily(files)
     period = "date" if daily else "month"
     drop_part_months(files, daily, settings, ledger)

@@ -64,7 +64,7 @@ class TradingDays:
                 self._weekend.add(weekday)
         self._was_open: dict[Hashable, list[bool]] = defaultdict(list)
         for day, is_open in history:
-            if day.day >= _EARLIEST_MONTH_END - _LONGEST_WEEKEND and day.weekday() not in self._weekend:
+            if day.weekday() not in self._weekend:
                 for occasion in _occasions(day):
                     self._was_open[occasion].append(is_open)
 

@@ -7,7 +7,6 @@ from functools import partial
 import polars as pl
 
 from premia_schemas.errors import EntryError, InputError
-from premia_schemas.reading_settings import ReadingSettings
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.codes import parse_words
 from premia_sources.column_names import USUAL_NAMES, bare_name
@@ -35,7 +34,7 @@ _FOUR_DIGITS = re.compile(r"(?<![\d-])\d{4}(?!\d|-\d)")
 _YEARS = range(1900, 2100)
 
 
-def read_prices(sources: Sequence[Source], is_wide: bool, settings: ReadingSettings | None = None) -> list[PriceFile]:
+def read_prices(sources: Sequence[Source], is_wide: bool) -> list[PriceFile]:
     """One for each download in the input. Only a folder or a zip can hold several."""
     read = read_files(sources, partial(wide_cells, name="close") if is_wide else _long, has_failed)
     tables = [_with_adjusted_close(pl.concat(blocks), place) for place, blocks in enumerate(read.values())]
@@ -145,6 +144,9 @@ def wide_cells(source: Source, name: str, field: Callable[[str], Number] | None 
         for column in source.columns
         if column != date and (bare_name(column) not in USUAL_NAMES["date"] or _has_fractions(source, column))
     ]
+    if remarks := [column for column in columns if _has_only_words(source, column)]:
+        source.ledger.note(f"In {source.name}, columns of text were passed over: {listing(remarks)}.")
+        columns = [column for column in columns if column not in remarks]
     if not columns:
         raise source.lacks("stock's", "Add one column for each stock.")
     values = {f"VALUE_{place}": (field or source.number)(column) for place, column in enumerate(columns)}
@@ -157,6 +159,10 @@ def wide_cells(source: Source, name: str, field: Callable[[str], Number] | None 
         is_needed = pl.col(name).is_not_null() | (pl.col("stock") == "VALUE_0")
         blocks.append(cells.filter(is_needed).with_columns(ticker))
     return blocks
+
+
+def _has_only_words(source: Source, column: str) -> bool:
+    return source.kind(column) == "text" and not source.sample[column].str.contains(r"^\W*\d").any()
 
 
 def _has_fractions(source: Source, column: str) -> bool:
