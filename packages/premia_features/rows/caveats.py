@@ -8,8 +8,9 @@ from premia_schemas.inputs import CharacteristicsTable
 from premia_schemas.ledger import Ledger
 
 _FEW_WITHOUT_RETURNS = 0.1
-_FEW_EXITS = 0.05
-_YEARS_TO_EXPECT_EXITS = 5
+# Of the stocks listed. The US market loses several times as many.
+_FEW_EXITS_A_YEAR = 0.01
+_YEARS_TO_EXPECT_EXITS, _ROWS_TO_EXPECT_EXITS = 5, 3600
 _TIED_AT_THE_TOP = 0.005
 
 
@@ -28,10 +29,10 @@ def add_data_caveats(table: CharacteristicsTable, returns: Returns, rows: pl.Dat
             f"{share:.0%} of the stock-months have no return in {input_names(returns.rows)}, and are neither fitted "
             "nor scored. Check that it covers the same stocks and years."
         )
-    if _only_survivors(rows):
+    if _only_survivors(rows, returns.rows):
         ledger.caveat(
-            "Almost no stock ever leaves this data, so it seems to hold survivors only. Its returns are too "
-            "high, and results on it are no evidence about the market."
+            "Almost no stock leaves this data, at least in its earlier years, so it seems to hold survivors only. "
+            "Its returns are too high, and results on it are no evidence about the market."
         )
 
 
@@ -49,9 +50,20 @@ def _share_without_returns(rows: pl.DataFrame) -> float:
     return float(rows.select(pl.col("ret").is_null().filter(past).mean()).item() or 0)
 
 
-def _only_survivors(rows: pl.DataFrame) -> bool:
-    if rows["month"].n_unique() < 12 * _YEARS_TO_EXPECT_EXITS:
+def _only_survivors(rows: pl.DataFrame, returns: pl.DataFrame) -> bool:
+    """Too few exits in all, or in the earlier half: a list made on some date has lost only those that left since.
+
+    Exits are read from the returns, so that a stock that drops out of a filter is not taken for one.
+    """
+    month, stock = pl.col("month"), pl.col("stock").cast(rows.schema["stock"], strict=False)
+    studied = stock.is_in(rows["stock"].unique().implode()) & month.is_between(rows["month"][0], rows["month"][-1])
+    listed = returns.lazy().filter(studied, pl.col("ret").is_not_null()).select(stock, "month").collect()
+    by_month = listed.group_by("month").len("stocks").sort("month")
+    if len(by_month) < 12 * _YEARS_TO_EXPECT_EXITS and (len(by_month) < 24 or len(listed) < _ROWS_TO_EXPECT_EXITS):
         return False
-    last = rows.group_by("stock").agg(pl.col("month").max())
-    left = last.select((pl.col("month") < pl.col("month").max().dt.offset_by("-3mo")).mean())
-    return bool(left.item() < _FEW_EXITS)
+    exits = listed.group_by("stock").agg(month.max()).group_by("month").len("exits")
+    # Downloads made on different days end in different months.
+    by_month = by_month.head(-4).join(exits, "month", "left", maintain_order="left")
+    rate = 12 * pl.col("exits").sum() / pl.col("stocks").sum()
+    early = by_month.filter(pl.col("stocks").cum_sum() <= pl.col("stocks").sum() / 2)
+    return bool(by_month.select(rate).item() < _FEW_EXITS_A_YEAR or early.select(rate).item() < _FEW_EXITS_A_YEAR / 2)
