@@ -6,15 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from premia_features.checks.changes import change_correlations
-from premia_features.checks.leaks import check_alignment, check_changes, check_leaks, month_correlations
+from premia_features.checks.evidence import Monthly
+from premia_features.checks.leaks import check_alignment, check_leaks, correlation_table, month_correlations
+from premia_features.checks.sample import Sampler
 from premia_features.industry_fill.filling import FILL_RECORD, features_to_compare, fill_industries
+from premia_features.rows.mismatches import input_names
 from premia_features.rows.stock_months import StockMonths
 from premia_features.scaling import scaled_range, scaled_ranks
 from premia_features.threads import in_threads
-from premia_schemas.arrays import Floats
+from premia_schemas.arrays import Doubles, Floats, Integers
 from premia_schemas.panel_settings import FeatureSettings
 from premia_schemas.panel_tables import MACRO, panel_schema
 from premia_schemas.registry import CHARACTERISTICS
@@ -29,8 +30,8 @@ class PanelYear:
     raw: pl.DataFrame
     """The same rows' features before scaling."""
     descriptors: pl.DataFrame
-    """What portfolios need of the same rows: exchange, as known when the month began, and month_return, the
-    excess return over that one month at any horizon."""
+    """What portfolios need of the same rows: exchange and any country, as known when the month began, and
+    month_return, the excess return over that one month at any horizon."""
     macro: pl.DataFrame
 
 
@@ -54,18 +55,22 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
     validate(source.macro, MACRO, "The macro state")
     months = source.rows["month"].rle().struct.unnest().rename({"value": "month"})
     compared = features_to_compare(features, settings) if settings.fill_industries else []
+    by_country = settings.rank_within_country and "country" in source.rows
+    descriptors = [name for name in ("exchange", "country") if name in source.rows]
     correlations, fills, first = [], [FILL_RECORD.to_frame()], 0
-    changes: list[NDArray[np.float64]] = []
+    sampler = Sampler(source.rows, checked, settings.horizon) if settings.leak_threshold < 1 else None
     for (year,), year_months in months.group_by(pl.col("month").dt.year(), maintain_order=True):
         starts = [0, *year_months["len"].cum_sum()]
         rows = source.rows.slice(first, starts[-1])
-        first += starts[-1]
         raw = _raw_features(source, rows, checked)
         values = raw.to_numpy(order="fortran").T
-        returns = rows.select("ret", "PreviousRet", "excess_return").to_numpy().T
-        scaled_values, year_correlations = _scale(values, returns, starts, settings)
+        returns = rows.select("ret", "PreviousRet").to_numpy().T
+        countries = rows["country"].rank("dense").fill_null(0).to_numpy() if by_country else None
+        scaled_values, year_correlations = _scale(values, returns, starts, countries, settings)
         scaled = pl.DataFrame(dict(zip(checked, scaled_values, strict=True)))
-        changes += change_correlations(values, returns, rows, starts)
+        if sampler:
+            sampler.add(values, first)
+        first += starts[-1]
         del values, scaled_values
         correlations += year_correlations
         panel = rows.select(pl.col("stock").cast(pl.String), "month", "excess_return", "market_cap", "industry")
@@ -75,14 +80,17 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         panel, raw = panel.hstack(scaled.drop(unused)), raw.drop(unused)
         validate(panel, schema, f"The panel for {year}")
         macro = source.macro.filter(pl.col("month").dt.year() == year)
-        on_year(PanelYear(year, panel, raw, rows.select("exchange", month_return="MonthReturn"), macro))
-    by_month = np.stack([month for month, _ in correlations])
-    leak_check = check_leaks(by_month, months["month"], checked, settings.leak_threshold)
-    check_changes(changes, checked, settings.leak_threshold)
-    if source.table.layout == "datashare" and settings.leak_threshold < 1:
-        check_alignment(by_month, checked)
+        on_year(PanelYear(year, panel, raw, rows.select(*descriptors, month_return="MonthReturn"), macro))
+    by_month = Monthly(*np.stack([month for month, _ in correlations], axis=1))
+    caveats = []
+    if sampler:
+        origins = {name: source.sources.get(name) or input_names(source.table.rows) for name in checked}
+        caveats = check_leaks(by_month, months["month"].to_list(), sampler, origins, settings.leak_threshold)
+        if source.table.layout == "datashare":
+            check_alignment(by_month, checked)
     present = np.stack([count[: len(features)] for _, count in correlations])
-    return PanelSummary(_describe(source, months["month"], present), leak_check, pl.concat(fills), [])
+    described = _describe(source, months["month"], present)
+    return PanelSummary(described, correlation_table(by_month, checked), pl.concat(fills), caveats)
 
 
 def _raw_features(source: StockMonths, rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -100,21 +108,26 @@ def _raw_features(source: StockMonths, rows: pl.DataFrame, names: list[str]) -> 
 
 
 def _scale(
-    values: Floats, returns: NDArray[np.float64], starts: list[int], settings: FeatureSettings
-) -> tuple[Floats, list[tuple[NDArray[np.float64], NDArray[np.int64]]]]:
+    values: Floats, returns: Doubles, starts: list[int], countries: Integers | None, settings: FeatureSettings
+) -> tuple[Floats, list[tuple[Monthly, Integers]]]:
     """The scaled features, and for each month the leak check's correlations and each feature's count."""
     scaled = np.empty(values.shape, np.float32)
+    scale = scaled_ranks if settings.scaling == "rank" else scaled_range
 
-    def scale_month(month: slice) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        ranks, missing = scaled_ranks(values[:, month]), np.isnan(values[:, month])
-        scaled[:, month] = ranks if settings.scaling == "rank" else scaled_range(values[:, month])
-        return month_correlations(ranks, missing, returns[:, month]), (~missing).sum(axis=1)
+    def scale_month(month: slice) -> tuple[Monthly, Integers]:
+        ranks, present = scaled_ranks(values[:, month]), ~np.isnan(values[:, month])
+        if countries is None or len(found := np.unique(countries[month])) == 1:
+            scaled[:, month] = ranks if scale is scaled_ranks else scale(values[:, month])
+        else:
+            for stocks in (month.start + np.flatnonzero(countries[month] == country) for country in found):
+                scaled[:, stocks] = scale(values[:, stocks])
+        return month_correlations(ranks, present.astype(np.float32), returns[:, month]), present.sum(axis=1)
 
     statistics = in_threads(scale_month, (slice(*bounds) for bounds in pairwise(starts)))
     return scaled, statistics
 
 
-def _describe(source: StockMonths, months: pl.Series, present: NDArray[np.int64]) -> pl.DataFrame:
+def _describe(source: StockMonths, months: pl.Series, present: Integers) -> pl.DataFrame:
     lines = []
     for (name, origin), counts in zip(source.sources.items(), present.T, strict=True):
         known = CHARACTERISTICS.get(name)
@@ -122,7 +135,7 @@ def _describe(source: StockMonths, months: pl.Series, present: NDArray[np.int64]
         lines.append(
             {
                 "feature": name,
-                "meaning": known.meaning if known else "a column of your own",
+                "meaning": source.meanings.get(name) or (known.meaning if known else "a column of your own"),
                 "theme": known.theme if known else "own",
                 "source": origin,
                 "coverage": counts.sum() / len(source.rows),

@@ -103,7 +103,7 @@ def test_on_real_prices_honest_features_pass_and_an_unlagged_maxret_does_not(sam
     rows = honest.panel.select("stock", date="month", ret="excess_return", maxret=honest.raw["maxret"])
     rows.with_columns(pl.col("maxret").shift(-1).over("stock")).write_parquet(tmp_path / "own.parquet")
     dating = {"known_at": "month_start", "return_month": "same", "return_kind": "total"}
-    with pytest.raises(LeakError, match=r"maxret has a rank correlation of 0.2\d"):
+    with pytest.raises(LeakError, match=r"maxret has a rank correlation of 0.[23]\d"):
         build([{"path": str(tmp_path / "own.parquet"), "role": "characteristics", **dating}])
 
 
@@ -128,3 +128,15 @@ def test_so_do_value_weights_from_the_months_end(tmp_path):
     build([write(tmp_path, "start.csv", rows | {"market_cap": (caps / (1 + returns)).ravel()}) | dating])
     with pytest.raises(LeakError, match="change in the market cap"):
         build([write(tmp_path, "end.csv", rows | {"market_cap": caps.ravel()}) | dating])
+
+
+@pytest.mark.parametrize("scaling", ["rank", "minmax"])
+def test_each_country_is_scaled_on_its_own(tmp_path, scaling):
+    countries = ["FRA", "DEU", None] * 3
+    rows = {"stock": range(9), "date": 201001, "ret": 0.01, "country": countries, "x": [1, 10, 0, 2, 20, 5, 3, 30, 10]}
+    dating = {"role": "characteristics", "known_at": "month_start", "return_month": "same", "return_kind": "total"}
+    entry, end = write(tmp_path, "panel.csv", rows) | dating, 0.5 if scaling == "rank" else 1
+    within = build([entry], universe={"min_stocks": 2}, features={"scaling": scaling})
+    assert within.panel["x"].to_list() == [-end] * 3 + [0] * 3 + [end] * 3
+    pooled = build([entry], universe={"min_stocks": 2}, features={"scaling": scaling, "rank_within_country": False})
+    assert pooled.panel["x"].arg_min() == 2

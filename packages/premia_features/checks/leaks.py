@@ -1,113 +1,122 @@
 """Checks, on every run, that no feature knows about the month it is meant to forecast."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import date
+from itertools import chain
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from premia_features.checks import forms, subsets
+from premia_features.checks.evidence import (
+    OWN,
+    Finding,
+    Monthly,
+    average,
+    correlate,
+    less_last_month,
+    same_order,
+    times,
+    too_strong,
+)
+from premia_features.checks.sample import Ranked, Sampler, Subject
 from premia_features.scaling import scaled_ranks
-from premia_schemas.arrays import Floats
+from premia_features.threads import in_threads, one_blas_thread
+from premia_schemas.arrays import Doubles, Floats
 from premia_schemas.errors import InputError, LeakError
 
-_OWN, _OWN_SIZE, _PREVIOUS, _PREVIOUS_SIZE, _TARGET = range(5)
-_VOLATILITY = ("retvol", "idiovol", "maxret", "baspread")
-_ENOUGH_STOCKS = 30
-# A panel that never has that many is still checked, with the noise that this brings allowed for.
-_FEWEST_STOCKS = 5
-_STANDARD_ERRORS = 4
-_SAME_THING = 0.95
+_OWN, _PREVIOUS, _NET = range(3)
 _ALIGNED = 0.5
+_MOST_LISTED = 6
+# From the plainest account of a leak to the most elaborate.
+_SEARCHES = (
+    forms.in_single_features,
+    subsets.in_groups,
+    subsets.in_stocks,
+    subsets.in_rows,
+    forms.in_all_features,
+    forms.in_hindsight,
+)
 
 
-def month_correlations(ranks: Floats, missing: NDArray[np.bool_], returns: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For one month, [correlation, stocks] × features × [return, |return|, last return, |last return|, target].
+def month_correlations(ranks: Floats, present: Floats, returns: Doubles) -> Monthly:
+    """One month's features × [its return, last month's, and the first without what the second explains]."""
+    y, has_y = scaled_ranks(returns.astype(np.float32)), (~np.isnan(returns)).astype(np.float32)
+    return correlate(Ranked(ranks, present), Ranked(np.vstack([y, less_last_month(y[:1], y[1:])]), has_y[[0, 1, 0]]))
 
-    `returns` has three rows: the month's, last month's, and the target, which may span more months.
-    """
-    own, previous, target = returns
-    outcomes = np.stack([own, np.abs(own), previous, np.abs(previous), target]).astype(np.float32)
-    y, has_y = scaled_ranks(outcomes).T, (~np.isnan(outcomes)).T.astype(np.float32)
-    # Missing values rank 0, so these sums run over the stocks that have both.
-    stocks, sum_y, sum_yy = np.hsplit((~missing).astype(np.float32) @ np.hstack([has_y, y, y * y]), 3)
-    sum_x, sum_xy = np.hsplit(ranks @ np.hstack([has_y, y]), 2)
-    spread_x = stocks * (np.square(ranks) @ has_y) - sum_x**2
-    spread_y = stocks * sum_yy - sum_y**2
-    defined = (spread_x > 1e-5 * stocks**2) & (spread_y > 1e-5 * stocks**2)
-    correlation = (stocks * sum_xy - sum_x * sum_y) / np.sqrt(np.where(defined, spread_x * spread_y, np.inf))
-    return np.stack([correlation, np.where(defined, stocks, 0)]).astype(np.float64)
+
+def correlation_table(correlations: Monthly, features: Sequence[str]) -> pl.DataFrame:
+    """Each feature's mean rank correlation with its own month's return."""
+    mean, _, months = average(correlations.outcome(_OWN))
+    table = pl.DataFrame({"feature": features, "months": months.astype(np.int64), "rank_correlation": mean})
+    return table.with_columns(pl.when(pl.col("months") > 0).then("rank_correlation"))
 
 
 def check_leaks(
-    correlations: NDArray[np.float64], months: pl.Series, features: Sequence[str], threshold: float
-) -> pl.DataFrame:
-    """Raises on a leak. Otherwise gives each feature's mean rank correlation with its own month's return.
+    correlations: Monthly, months: Sequence[date], sampler: Sampler, sources: dict[str, str], threshold: float
+) -> list[str]:
+    """Raises on a leak. Otherwise gives a caveat on whatever might be one.
 
-    `correlations` stacks `month_correlations` for each of `months`.
+    `correlations` stacks `month_correlations` of all the rows in `months`, for the features in `sources`.
     """
-    lines, leaks = [], []
-    for feature, (monthly, stocks) in zip(features, correlations.transpose(2, 1, 3, 0), strict=True):
-        mean, beyond_noise, counted = _average(monthly[_OWN], stocks[_OWN])
-        lines.append((feature, counted, mean if counted else None))
-        same = (np.abs(monthly[_OWN]) > max(_SAME_THING, threshold)) & (stocks[_OWN] >= _ENOUGH_STOCKS)
-        ahead, ahead_beyond_noise, _ = _average(monthly[_TARGET], stocks[_TARGET])
-        if abs(mean) > threshold and beyond_noise:
-            leaks.append(f"{feature} has a rank correlation of {mean:.2f} with its own month's return")
-        # An honest feature's correlation with a year's return can be about three times that with a month's.
-        elif abs(ahead) > 3 * threshold and ahead_beyond_noise:
-            leaks.append(f"{feature} has a rank correlation of {ahead:.2f} with the return that it is to forecast")
-        elif same.any():
-            leaks.append(f"{feature} ranks stocks as their own returns do in {months[int(same.argmax())]:%Y-%m}")
-        elif feature in _VOLATILITY:
-            both = np.minimum(stocks[_OWN_SIZE], stocks[_PREVIOUS_SIZE])
-            lead, beyond_noise, _ = _average(monthly[_OWN_SIZE] - monthly[_PREVIOUS_SIZE], both)
-            if lead > threshold / 3 and beyond_noise:
-                leaks.append(f"{feature} tracks the size of its own month's return better than last month's")
-    if leaks and threshold < 1:
-        raise _leak_error(leaks, threshold)
-    schema = {"feature": pl.String, "months": pl.Int64, "rank_correlation": pl.Float64}
-    return pl.DataFrame(lines, schema, orient="row")
+    own, net = correlations.outcome(_OWN), correlations.outcome(_NET)
+    subjects = [Subject((name,), name) for name in sources]
+    findings = list(too_strong([own, net], months, subjects, OWN, threshold, threshold))
+    # Reversal excuses a correlation only up to twice the limit: beyond it, the returns themselves overlap.
+    findings += too_strong([own], months, subjects, OWN, times(threshold, 2), times(threshold, 2))
+    if sampler.months:
+        with one_blas_thread():
+            sample = sampler.sample()
+        findings += chain.from_iterable(in_threads(lambda search: list(search(sample, threshold)), _SEARCHES))
+    findings += same_order(own, months, subjects, threshold)
+    if leaks := _distinct(finding for finding in findings if finding.stops):
+        inputs = ", ".join(dict.fromkeys(sources[name] for leak in leaks for name in leak.features if name in sources))
+        raise LeakError(
+            f"Look-ahead leak: {_listed(leaks)}. A row may hold only what was known before its return began. Check "
+            f"how these values were made and dated{f' ({inputs})' if inputs else ''}. Correct them, or the dating in "
+            "the file's [[inputs]] entry (known_at, return_month or lag_months). Leaving them out is no cure if other "
+            "columns are dated as they are."
+        )
+    if doubts := _distinct(findings):
+        return [
+            f"The leak check cannot tell these from strong honest signals: {_listed(doubts)}. Make sure that each was "
+            "known before its month began, and was not computed from the whole sample."
+        ]
+    return []
 
 
-def check_changes(correlations: Sequence[NDArray[np.float64]], features: Sequence[str], threshold: float) -> None:
-    """Raises if a feature, or the market cap, moves with its own month's return. Takes `change_correlations`."""
-    if not correlations:
-        return
-    leaks = []
-    for name, (monthly, stocks) in zip((*features, "the market cap"), np.stack(correlations)[..., _OWN].T, strict=True):
-        mean, beyond_noise, _ = _average(monthly, stocks)
-        if abs(mean) > 2 * threshold and beyond_noise:
-            leaks.append(f"the monthly change in {name} has a rank correlation of {mean:.2f} with that month's return")
-    if leaks:
-        raise _leak_error(leaks, threshold)
-
-
-def check_alignment(correlations: NDArray[np.float64], features: Sequence[str]) -> None:
+def check_alignment(correlations: Monthly, features: Sequence[str]) -> None:
     """In datashare, mom1m is the return of the month before. If it is not, the files are out of step."""
     if "mom1m" not in features:
         return
-    monthly, stocks = correlations[:, :, features.index("mom1m"), _PREVIOUS].T
-    mean, _, counted = _average(monthly, stocks)
-    if counted and mean < _ALIGNED:
+    mean, _, months = (values[features.index("mom1m")] for values in average(correlations.outcome(_PREVIOUS)))
+    if months and mean < _ALIGNED:
         raise InputError(
             f"The characteristics and the returns are out of step: mom1m should be the previous month's return, "
             f"but their rank correlation is {mean:.2f}. Use datashare's dates as published; they are already lagged."
         )
 
 
-def _leak_error(leaks: Sequence[str], threshold: float) -> LeakError:
-    return LeakError(
-        f"Look-ahead leak: {'; '.join(leaks)}. Each row's features must be known by the end of the month before its "
-        "return. Lag them, or say how the file is dated in its [[inputs]] entry. If a feature really is that "
-        f"strong, raise features.leak_threshold from {threshold}."
-    )
+def _distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """One for each feature, strongest first."""
+    best: dict[tuple[str, ...], Finding] = {}
+    for finding in findings:
+        first = best.setdefault(finding.features, finding)
+        # A later finding is the better account if it is clearly stronger, and explains much of the first.
+        if (
+            finding.strength > 1.2 * first.strength
+            and finding.strength * finding.share > first.strength * first.share / 2
+        ):
+            best[finding.features] = finding
+    distinct: list[Finding] = []
+    for finding in sorted(best.values(), key=lambda finding: (len(finding.features), -finding.strength)):
+        if not any(set(finding.features) & set(other.features) for other in distinct):
+            distinct.append(finding)
+    return distinct
 
 
-def _average(monthly: NDArray[np.float64], stocks: NDArray[np.float64]) -> tuple[float, bool, int]:
-    """The mean over months, whether it is beyond sampling noise, and how many months it rests on."""
-    counted = stocks >= (_ENOUGH_STOCKS if stocks.max() >= _ENOUGH_STOCKS else _FEWEST_STOCKS)
-    if not counted.any():
-        return 0.0, False, 0
-    values = monthly[counted]
-    standard_error = max(values.std() / len(values) ** 0.5, stocks[counted].sum() ** -0.5)
-    return float(values.mean()), bool(abs(values.mean()) > _STANDARD_ERRORS * standard_error), len(values)
+def _listed(findings: Sequence[Finding]) -> str:
+    texts = [finding.text for finding in findings[:_MOST_LISTED]]
+    if others := [name for finding in findings[_MOST_LISTED:] for name in finding.features]:
+        texts.append(f"and likewise {', '.join(others)}")
+    return "; ".join(texts)
