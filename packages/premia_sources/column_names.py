@@ -19,7 +19,7 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "country": ("country", "excntry", "countrycode"),
     "exchange": ("exchange", "exchcd", "primaryexch"),
     "common_stock": ("commonstock",),
-    "close": ("close", "closeprice", "closelast", "closingprice", "priceclose", "pxlast", "lastprice", "price", "last"),
+    "close": ("close", "closeprice", "closelast", "closingprice", "priceclose", "price", "pxlast", "lastprice", "last"),
     "adjusted_close": (
         "adjustedclose", "adjclose", "closeadj", "adjusted", "adjprice", "closeadjusted", "adjustedprice",
         "priceadjusted", "priceadj", "adjcloseprice", "adjustedcloseprice", "adjustedclosingprice",
@@ -31,7 +31,7 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
 }  # fmt: skip
 IDENTIFIERS = {
     *USUAL_NAMES["stock"], *USUAL_NAMES["date"], "permco", "lpermco", "cik", "ncusip", "comnam", "conm", "name",
-    "year", "fyear", "fyearq", "fqtr", "fyr", "quarter", "day", "index",
+    "year", "fyear", "fyearq", "fqtr", "fyr", "quarter", "index",
 }  # fmt: skip
 SIMULATED = "simulated"
 

@@ -71,9 +71,7 @@ class Source:
         if found is None and role == "date":
             return self._first_if_dates if self._index_place is None else ""
         # yfinance heads the dates of a wide table Ticker.
-        is_dates = (
-            role == "stock" and found is not None and found == self.columns[0] and found == self.column_for("date")
-        )
+        is_dates = role == "stock" and found == self.column_for("date")
         return None if is_dates or found in self._mapped.values() else found
 
     @cached_property
@@ -158,10 +156,9 @@ class Source:
 
     def _parse_dates(self, column: str, texts: Sequence[str]) -> list[datetime.date | None]:
         filled = [text for text in texts if not is_missing_word(text)]
-        days = _yearless_months(filled) if self._has_year_beside(column) else None
-        parsed = dict(
-            zip(filled, days or parse_dates(filled, self.entry.date_order, self.entry.time_zone), strict=True)
-        )
+        yearless = _yearless_months(filled) if self._has_year_beside(column) else None
+        days = yearless or parse_dates(filled, self.entry.date_order, self.entry.time_zone)
+        parsed = dict(zip(filled, days, strict=True))
         return [parsed.get(text) for text in texts]
 
     def _has_year_beside(self, column: str | None) -> bool:
@@ -257,8 +254,7 @@ def _with_years(block: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         day = pl.col(key)
         dated = pl.date(pl.col(_YEAR), day.dt.month(), 1).dt.month_end()
         if _DAY in block.columns:
-            dated = pl.format("{}{}", dated.dt.strftime("%Y-%m-"), pl.col(_DAY).cast(pl.Int64)).str.to_date(
-                "%Y-%m-%d", strict=False
-            )
+            number = pl.when(pl.col(_DAY).is_between(1, dated.dt.day())).then(pl.col(_DAY).cast(pl.Int8, strict=False))
+            dated = pl.date(pl.col(_YEAR), day.dt.month(), number)
         block = block.with_columns(pl.when(day.dt.year() == _NO_YEAR).then(dated).otherwise(day).alias(key))
     return block.drop(_YEAR, _DAY, strict=False)

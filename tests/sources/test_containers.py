@@ -17,8 +17,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from premia_schemas.errors import InputError
+from premia_schemas.input_settings import InputFile
 from premia_sources.containers import limits
 from premia_sources.containers.line_blocks import separators_by_line
+from premia_sources.containers.opening import open_tables
 from premia_sources.containers.workbook import SheetTable
 
 TABLE = pl.DataFrame(
@@ -255,6 +257,15 @@ def test_statas_encoded_tickers_are_read_by_their_labels(write, read):
     frame = pl.DataFrame({"ticker": ["B", "A"], "date": "2020-01-31", "close": [2, 1]}).to_pandas()
     rows = read(write(written_by(frame.astype({"ticker": "category"}).to_stata))).prices.rows
     assert rows.select("stock", "adjusted_close").rows() == [("A", 1), ("B", 2)]
+
+
+def test_rows_that_only_resemble_a_header_or_a_note_are_data(write, read):
+    tickers = read(
+        write("wkn,sector\nAAA,Oil\nBBB,Drilling: oil and gas wells of any depth\n"), columns={"stock": "wkn"}
+    )
+    assert tickers.industries.height == 2
+    path = write("wkn,tag,kurs\nAAA,2020-01-31,1\nID,2020-01-31,2\nBBB,2020-01-31,3\n")
+    assert open_tables("table", InputFile(path=str(path)), ["id"])[0].header == ("wkn", "tag", "kurs")
 
 
 def test_alpha_vantages_numbered_names(write, read):

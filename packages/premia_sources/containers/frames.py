@@ -33,7 +33,8 @@ class FrameTable(Table):
         self._label_rows = 0
         top = self.top(_ROWS_TO_TELL).drop(LINE)
         # Labels that were read as rows leave every column as text.
-        if all(dtype == pl.String for dtype in top.dtypes) and (labels := count_label_rows(top.fill_null("").rows())):
+        is_text = top.width > 2 and all(dtype == pl.String for dtype in top.dtypes)
+        if is_text and (labels := count_label_rows(top.fill_null("").rows())):
             self._label_rows = labels
             self.passed_over.add(LABELS)
 

@@ -15,7 +15,7 @@ ROWS_SEARCHED = 200
 _ROWS_COMPARED = 3
 _MOST_LABEL_ROWS = 6
 _FIGURE = re.compile(r"\W*\d[\d\W]*(e[-+]?\d+|[kmbtx])?\W*", re.IGNORECASE)
-_NOTE = re.compile(r"\s*([#*©`]|(sources?|notes?|copyright|disclaimer)\b.*\s|.*\w(: |：)|(\S+ +){6})", re.IGNORECASE)
+_NOTE = re.compile(r"\s*([#*©`]|(sources?|notes?|copyright|disclaimer)(:| .* )|.*\w(: |：)|(\S+ +){6})", re.IGNORECASE)
 # A note's commas cut it into cells.
 _WIDEST_NOTE = 3
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|average|mean|median|合计):?", re.IGNORECASE)
@@ -99,7 +99,8 @@ def count_note_rows(names: Row, last_first: Iterable[Row]) -> int:
         if not (filled := [cell for cell in row if cell.strip()]):
             continue
         is_undated = bool(dates) and not any(_is_figure(row[place]) for place in dates if place < len(row))
-        is_note = width(row) <= _WIDEST_NOTE and _NOTE.match(" ".join(filled)) and not any(map(_is_figure, filled))
+        is_narrow = width(row) <= min(_WIDEST_NOTE, width(names) - 1)
+        is_note = is_narrow and _NOTE.match(filled[0]) and not any(map(_is_figure, filled))
         if not (is_note or (is_undated and _TOTAL.fullmatch(filled[0].strip()))):
             break
         notes = count
@@ -133,7 +134,10 @@ def _first_familiar_row(rows: Sequence[Row], filled: Sequence[int], keys: Collec
         if width(row) < 2:
             continue
         heads_dates = not row[0].strip() and below and is_date(below[0][0])
-        if heads_dates or any(bare_name(cell) in keys for cell in row):
+        found = {name for name in map(bare_name, row) if name in keys}
+        # ID and RIC are tickers too, in a row of figures that is as wide as the row above it.
+        is_data = rank and width(rows[filled[rank - 1]]) >= width(row) and any(map(_is_figure, row))
+        if heads_dates or (found and not (is_data and found.isdisjoint(USUAL_NAMES["date"]))):
             # A title such as "Date, 5 May 2024" names a key too, but is narrower than the table.
             if all(width(row) >= width(other) for other in below):
                 return place
