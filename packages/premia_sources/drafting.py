@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from premia_schemas.errors import EntryError, SettingsError
 from premia_schemas.input_settings import COLUMNS_BY_ROLE, InputFile
 from premia_schemas.ledger import Ledger
+from premia_sources.any_table.kinds import is_named_as_identifier
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.codes import StockNames
 from premia_sources.cells.kinds import Kind, kind_of
@@ -150,8 +151,9 @@ class _Drafter:
             if self._kinds[column] == "number" and not texts.str.contains(r"^\s*\d+(\.0+)?\s*$").all():
                 continue
             pairs = max(pl.DataFrame({"stock": cells, "date": self._cells(date)}).n_unique() for date in dates)
-            # A rank tells a month's rows apart too, but a stock's number is among the first columns.
+            # A rank tells a month's rows apart too, but a stock's number comes first or is named as one.
             is_placed = self._kinds[column] == "text" or self._source.columns.index(column) < 3
+            is_placed |= is_named_as_identifier(self._written(column))
             if pairs >= _NEARLY_ALL * len(cells) and is_placed:
                 found[column] = (texts.str.contains(" ").sum() > stocks / 2, stocks)
         return min(found, key=found.__getitem__, default=None)
@@ -176,8 +178,7 @@ class _Drafter:
     def _map_return(self) -> None:
         if "ret" not in self._source.entry.columns:
             usual = self._source.column_for("ret")
-            named = [name for name in self._unused() if _MENTIONS_RETURN.search(bare_name(name))]
-            like = [name for name in named if self._kind(name) == "number" and self._may_be_returns(name)]
+            like = self._like_returns()
             ahead = [name for name in like if re.search(_AHEAD, bare_name(name))]
             plain = [usual] if usual else [name for name in like if _PLAIN_RETURN.fullmatch(bare_name(name))]
             candidates = [*plain, *ahead]
@@ -193,6 +194,10 @@ class _Drafter:
             if ((values < -1) & (values % 1 != 0)).sum() > (values != 0).sum() / 10:
                 self._set("return_unit", "percent")
                 self._note(f"the returns are taken for percent, since many in {self._written(column)} are below −1")
+
+    def _like_returns(self) -> list[str]:
+        named = [name for name in self._unused() if _MENTIONS_RETURN.search(bare_name(name))]
+        return [name for name in named if self._kind(name) == "number" and self._may_be_returns(name)]
 
     def _may_be_returns(self, column: str) -> bool:
         values = self._numbers(column)
@@ -227,8 +232,8 @@ class _Drafter:
         entry, remaining = self._entry, self._draft.remaining
         needed: Sequence[str] = ()
         match entry.get("role"):
-            case None if layout is Layout.LONG_TABLE:
-                needed = ["role"]
+            case None if layout is Layout.LONG_TABLE or (remaining and layout in (None, Layout.WIDE_PRICES)):
+                self._ask_for_role()
             case "characteristics" if not self._draft.is_known:
                 needed = ["known_at", "return_month", "return_kind"] if self._has_return() else ["known_at"]
             case "signals":
@@ -237,6 +242,19 @@ class _Drafter:
             case "macro":
                 needed = ["lag_months"]
         remaining |= {setting: _QUESTIONS[setting] for setting in needed if setting not in entry}
+
+    def _ask_for_role(self) -> None:
+        """With what each role goes on to need, so that one more command can finish the entry."""
+        remaining = self._draft.remaining
+        remaining["role"] = _QUESTIONS["role"]
+        for case, settings in (
+            ("characteristics", ["known_at"]),
+            ("characteristics with returns", ["return_month", "return_kind"]),
+            ("signals", ["lag_months", "max_age_months"]),
+        ):
+            remaining |= {setting: f"(For {case}.) {_QUESTIONS[setting]}" for setting in settings}
+        if not self._has_return() and (like := self._like_returns()):
+            self._ask_column("ret", "(If it has returns.) Which column holds them", like)
 
     def _unused(self) -> list[str]:
         source = self._source

@@ -81,10 +81,20 @@ def test_a_log_of_size_is_left_as_a_feature(draft):
 
 def test_a_table_without_returns_is_asked_its_role(draft):
     signals = panel().drop("next_ret", "mcap", "sector")
-    assert list(draft(signals).remaining) == ["role"]
+    assert list(draft(signals).remaining)[:6] == ["role", *DATING, "lag_months", "max_age_months"]
     assert list(draft(signals, lag_months=1).remaining) == ["max_age_months"]
     assert list(draft(signals, role="characteristics").remaining) == ["known_at"]
     assert "ret" not in draft(signals, known_at="month_end").entry["columns"]
+
+
+def test_a_long_table_of_numbers_is_not_taken_for_wide_prices(draft):
+    table = panel().select(
+        month="periode", agr="ret_12m", ep="mcap", size="rank", firm=pl.col("rank") + 1, gain="next_ret"
+    )
+    drafted = draft(table)
+    assert drafted.entry["columns"] == {"stock": "firm"}
+    assert "gain" in drafted.remaining["columns.ret"]
+    assert not draft(table, columns={"ret": "gain"}, **DATING).remaining
 
 
 def test_long_prices_need_only_their_keys(draft, read):
