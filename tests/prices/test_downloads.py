@@ -110,11 +110,11 @@ DAY = pl.col("date")
         (DAILY.with_columns(DAY - pl.duration(days=1)), date(2014, 11, 27), False),
         # A market that trades on Good Friday, which ended March 2013.
         (DAILY, date(2013, 3, 28), False),
-        (DAILY.remove(DAY == date(2012, 4, 6)), date(2013, 3, 28), True),
+        (DAILY.remove(date(2012, 4, 6) == DAY), date(2013, 3, 28), True),
     ],
 )
 def test_the_last_trading_day_is_the_market_s_own(tmp_path, rows, last, is_whole):
-    prices = closes(rows.filter(last >= DAY))
+    prices = closes(rows.filter(DAY.le(last)))
     assert (Built(tmp_path, prices).inputs.prices.rows["date"].max() == last) == is_whole
     assert Built(tmp_path, prices, reading={"last_month_is_whole": True}).inputs.prices.rows["date"].max() == last
 
@@ -147,6 +147,29 @@ def test_quantmod_s_columns_are_a_long_table(tmp_path, name, date_name):
 def test_a_ticker_may_look_like_a_column_s_name(tmp_path, ticker):
     rows = closes(MONTHLY).with_columns(pl.col("ticker").replace("S01", ticker))
     assert_same_returns(Built(tmp_path, rows.pivot("ticker", index="date")), Built(tmp_path, rows))
+
+
+def test_a_wide_table_may_have_bloomberg_s_names_and_a_column_of_remarks(tmp_path):
+    rows = closes(MONTHLY).with_columns(pl.col("ticker") + " US Equity")
+    wide, expected = rows.pivot("ticker", index="date"), Built(tmp_path, rows)
+    assert_same_returns(Built(tmp_path, wide), expected)
+    assert_same_returns(Built(tmp_path, (wide.with_columns(Remarks=pl.lit("checked")), {"role": "prices"})), expected)
+
+
+def test_a_folder_of_wide_years(tmp_path):
+    (folder := tmp_path / "years").mkdir()
+    for (year,), rows in closes(MONTHLY).group_by(DAY.dt.year()):
+        rows.pivot("ticker", index="date").write_csv(folder / f"{year}.csv")
+    assert_same_returns(Built(tmp_path, folder), Built(tmp_path, closes(MONTHLY)))
+
+
+def test_a_folder_whose_close_has_another_name_is_told_to_map_it(tmp_path):
+    folder = folder_of(tmp_path / "prices", MONTHLY)
+    for file in folder.iterdir():
+        file.write_text(file.read_text().replace("date,close", "Datum,Zuletzt"))
+    with pytest.raises(InputError, match=r'close = "\.\.\."'):
+        Built(tmp_path, folder)
+    assert_same_returns(Built(tmp_path, (folder, {"columns": {"close": "Zuletzt"}})), Built(tmp_path, closes(MONTHLY)))
 
 
 def test_a_ticker_in_a_file_s_name_may_look_like_a_year():

@@ -99,8 +99,19 @@ SPLIT = pl.col("factor") / pl.col("factor").shift().over("ticker")
     ids=lambda column: column.meta.output_name(),
 )
 def test_a_column_that_changes_the_returns_is_read(tmp_path, right, column):
-    built = Built(tmp_path, ROWS.select(*KEYS, "volume", "shares", column, close="traded"))
+    built = Built(tmp_path, ROWS.select(*KEYS, column, close="traded"))
+    returns_and_prices = ["stock", "month", "price", "excess_return"]
+    assert_frame_equal(built.rows.select(returns_and_prices), right.rows.select(returns_and_prices), abs_tol=1e-7)
+
+
+def test_shares_show_the_splits_in_a_lone_close(tmp_path, right):
+    built = Built(tmp_path, ROWS.select(*KEYS, "volume", "shares", close="traded"))
     assert_frame_equal(built.rows.select(LEVELS), right.rows.select(LEVELS), abs_tol=1e-7)
+
+
+def test_an_unadjusted_close_alone_is_refused(tmp_path):
+    with pytest.raises(InputError, match="only an unadjusted close"):
+        Built(tmp_path, (ROWS.select(*KEYS, closeunadj="traded"), {"role": "prices"}))
 
 
 @pytest.mark.parametrize(
@@ -127,7 +138,7 @@ def test_dividends_are_added_where_the_close_falls_by_them(tmp_path):
 
 def test_dividends_that_may_be_in_the_close_are_asked_about(tmp_path):
     rows = paying(market(), 0.002)
-    with pytest.raises(InputError, match='columns = { dividend = "dividend" }'):
+    with pytest.raises(InputError, match='dividend = "dividend"'):
         Built(tmp_path, rows.drop("value"))
     built = Built(tmp_path, (rows.drop("value"), {"columns": {"dividend": "dividend"}}))
     yfinance = rows.select(*KEYS, Close="value", Dividends="dividend", **{"Stock Splits": 0})

@@ -9,9 +9,10 @@ from math import log
 
 import polars as pl
 
-from premia_schemas.errors import EntryError
+from premia_schemas.errors import EntryError, InputError
 from premia_schemas.ledger import Ledger
 from premia_schemas.reading_settings import ReadingSettings
+from premia_sources.prices.levels import split_like
 from premia_sources.prices.price_file import FOLLOWS, IN_ONE_FILE, IS_LONE, PriceFile, log_move
 from premia_sources.prices.recognition import columns_for
 from premia_sources.wording import IN_ENTRY, listing
@@ -32,7 +33,7 @@ def adjust_lone_closes(
     factors = [name for name in rows.columns if name.startswith("factor_")]
     given = [name for name in ("ret", "split", "dividend", *factors) if name in rows.columns]
     lacking = _from_returns(rows, daily, ledger) if "ret" in given else None
-    if lacking is None and given:
+    if lacking is None and rows[IS_LONE].any():
         lacking = _from_events(rows, factors, files, settings)
     rows = rows.drop(given)
     if lacking is not None and (lacking != 0).any():
@@ -41,7 +42,15 @@ def adjust_lone_closes(
         return rows.with_columns(pl.col("adjusted_close") * factor.to_series())
     if not rows[IS_LONE].any():
         return rows
-    if not settings.close_is_adjusted or "close" not in rows.columns:
+    if "close" not in rows.columns:
+        if given or not settings.close_is_adjusted:
+            return rows
+        raise InputError(
+            f"{listing(dict.fromkeys(file.name for file in files))} has only an unadjusted close, so each split would "
+            "be a return. Add an adjusted close, or the splits and dividends. If there were none, set "
+            "close_is_adjusted = false under [reading]."
+        )
+    if not settings.close_is_adjusted:
         ledger.caveat(
             "The only price given is a close, taken both for returns and as the traded price. If it is adjusted, "
             "its level carries later splits and dividends into the features. If it is not, returns miss them."
@@ -84,6 +93,8 @@ def _from_events(
         runs = rows.select(((ratio != 1) & (ratio == ratio.shift()) & FOLLOWS).sum() > (ratio != 1).sum() / 2).item()
         steps = rows.select(pl.when(FOLLOWS).then(ratio.log().diff() if runs else ratio.log())).to_series()
         lacking += _if_lacking(rows, steps, lacking, otherwise=not settings.close_is_adjusted)
+    elif not factors and {"shares", "market_cap"} & set(rows.columns):
+        lacking += _from_shares(rows)
     if "dividend" not in rows.columns:
         return lacking
     paid = pl.when(FOLLOWS, pl.col("dividend") > 0).then(pl.col("dividend") / pl.coalesce(pl.col("^(traded_)?close$")))
@@ -93,6 +104,18 @@ def _from_events(
         return lacking
     is_unadjusted = (lacking != 0).any() or not settings.close_is_adjusted
     return lacking + yields if is_unadjusted or _lacks_dividends(rows, yields, files) else lacking
+
+
+def _from_shares(rows: pl.DataFrame) -> pl.Series:
+    """The splits that a close shows by halving as its shares double, or the like."""
+    # A cap that stands still is stale, and would make a split of any crash.
+    cap_move = pl.when(log_move("market_cap") != 0).then(log_move("market_cap"))
+    issued = log_move("shares") if "shares" in rows.columns else cap_move - _MOVE
+    splits = split_like(rows, pl.when(IS_LONE).then(issued))
+    moves = rows.select(_MOVE).to_series().gather(splits["row"])
+    shown = splits.filter((moves / splits["size"] + 1).abs() < 0.5)
+    lacking = pl.zeros(rows.height, eager=True)
+    return lacking.scatter(shown["row"], shown["size"]) if 2 * shown.height > splits.height else lacking
 
 
 def _if_lacking(rows: pl.DataFrame, steps: pl.Series, found: pl.Series, otherwise: bool) -> pl.Series:

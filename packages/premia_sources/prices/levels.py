@@ -12,7 +12,7 @@ import polars as pl
 
 from premia_schemas.arrays import Doubles
 from premia_schemas.ledger import Ledger
-from premia_sources.prices.price_file import FOLLOWS, IN_ONE_FILE, log_move
+from premia_sources.prices.price_file import IN_ONE_FILE, log_move
 
 _SMALLEST_SPLIT = log(1.4)
 # A month's dividend adds to the jump that a split leaves between a close and an adjusted close.
@@ -62,7 +62,7 @@ def _without_fixed_caps(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
 def _without_levels(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     has_close, has_shares = "close" in rows.columns, "shares" in rows.columns
     if has_shares and "volume" in rows.columns:
-        splits = _split_like(rows, pl.when(FOLLOWS).then(log_move("shares")))
+        splits = split_like(rows, log_move("shares"))
         if splits.height >= _FEWEST_SPLITS and _share_following(rows, "volume", splits) > 0.5:
             # Volume and shares are both as reported, so turnover is right, though nothing prices them.
             ledger.note(f"The closes are restated for later splits, so they give no market cap. {_VOUCH}")
@@ -94,10 +94,10 @@ def _days() -> pl.Expr:
 
 
 def _splits(rows: pl.DataFrame, close: str) -> pl.DataFrame:
-    return _split_like(rows, pl.when(IN_ONE_FILE).then(log_move("adjusted_close") - log_move(close)))
+    return split_like(rows, pl.when(IN_ONE_FILE).then(log_move("adjusted_close") - log_move(close)))
 
 
-def _split_like(rows: pl.DataFrame, jump: pl.Expr) -> pl.DataFrame:
+def split_like(rows: pl.DataFrame, jump: pl.Expr) -> pl.DataFrame:
     """The `row` and the log `size` of each jump by a whole number or a half, or by the inverse of one."""
     size = pl.col("size")
     jumps = rows.select("input", size=jump).with_row_index("row").filter(size.abs() > _SMALLEST_SPLIT)
@@ -114,7 +114,7 @@ def _shows_splits(rows: pl.DataFrame, close: str) -> bool:
     total = years["days"].sum()
     if splits.is_empty() or splits.height * _MOST_YEARS_A_SPLIT < total:
         return False
-    if "shares" in rows.columns and 3 * splits.height < _split_like(rows, log_move("shares")).height:
+    if "shares" in rows.columns and 3 * splits.height < split_like(rows, log_move("shares")).height:
         return False
     without = years.join(splits, on="input", how="anti")
     return not (without["days"] * splits.height > _FEWEST_SPLITS * total).any()

@@ -27,13 +27,15 @@ _FEWEST_TOGETHER, _SHARE_TOGETHER = 3, 0.05
 _DAY = timedelta(days=1)
 
 
-def has_days(name: str, rows: pl.DataFrame, what: str) -> bool | None:
+def has_days(name: str, rows: pl.DataFrame, what: str, may_be_sparse: bool = False) -> bool | None:
     """Whether the rows, sorted by stock and date, are daily. One row a stock shows nothing."""
     gaps = pl.col("date").diff().dt.total_days().filter(FOLLOWS)
     typical: float | None = rows.select(gaps.filter(gaps > 0).quantile(0.5, "lower")).item()
-    if typical is not None and typical > _LONGEST_WEEKEND and int(typical) not in _MONTHLY_GAPS:
+    if typical is None:
+        return None
+    if _LONGEST_WEEKEND < typical < _MONTHLY_GAPS.start or (typical >= _MONTHLY_GAPS.stop and not may_be_sparse):
         raise InputError(f"{name} has {what} about {typical:.0f} days apart. Give daily or monthly {what}.")
-    return None if typical is None else typical <= _LONGEST_WEEKEND
+    return typical <= _LONGEST_WEEKEND
 
 
 def is_daily(files: Sequence[PriceFile]) -> bool:

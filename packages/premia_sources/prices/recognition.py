@@ -25,6 +25,7 @@ _NAMED_LIKE = {
 }
 _FIELDS = {"open", *(name for role, names in USUAL_NAMES.items() if role != "date" for name in names)}
 _FEWEST_TICKERS = 5
+_MOST_FIELDS = 9
 
 
 def columns_for(source: Source, role: str) -> list[str]:
@@ -59,9 +60,7 @@ def is_wide(source: Source) -> bool:
         cells = source.sample[stock].drop_nulls()
         return cells.is_empty() or bool(cells.str.contains(r"[.,]\d*[1-9]").any()) or _are_all_distinct(source, stock)
     # One stock's file has its open, high, low and volume.
-    return len(fields) == 1 and all(
-        re.fullmatch(r"[A-Z0-9^.-]{1,10}", source.table.header[source.place(column)]) for column in values
-    )
+    return not fields or _are_tickers(source)
 
 
 def _are_all_distinct(source: Source, stock: str) -> bool:
@@ -80,22 +79,38 @@ def price_layout(sources: Sequence[Source]) -> str | None:
     if first.entry.role not in (None, "prices"):
         return None
     if len(sources) > 1:
-        read = [source for source in sources if not has_failed(source)]
-        if read and all(source.column_for("date") is not None and has_close(source) for source in read):
-            return "per_ticker_prices"
-        return "wide_prices" if read and all(map(_is_wide_part, read)) else None
-    has_field_name = any(bare_name(column) in _FIELDS for column in first.columns)
-    if has_field_name and is_wide(first):
+        return _folder_layout([source for source in sources if not has_failed(source)])
+    values = [column for column in first.columns if column != first.column_for("date")]
+    is_bloomberg = len(values) > 1 and all(column.endswith(" equity") for column in values)
+    if is_bloomberg or (any(bare_name(column) in _FIELDS for column in values) and is_wide(first)):
         return "wide_prices"
     is_named_unusually = any(columns_for(first, role) for role in ("close", "adjusted_close")) and not any(
         first.column_for(role) for role in ("close", "adjusted_close", "ret")
     )
-    if first.entry.role is None and not (is_named_unusually and len(first.columns) <= 2 * _FEWEST_TICKERS):
+    if first.entry.role is None and not (is_named_unusually and len(values) <= _MOST_FIELDS):
         return None
     if first.column_for("stock"):
         return "long_prices"
     return "per_ticker_prices" if has_close(first) else "wide_prices"
 
 
-def _is_wide_part(source: Source) -> bool:
-    return source.entry.role == "prices" and source.column_for("stock") is None and not has_close(source)
+def _folder_layout(sources: Sequence[Source]) -> str | None:
+    if not sources or any(source.column_for("date") is None for source in sources):
+        return None
+    if all(map(is_wide, sources)) and _are_tickers(sources[0]):
+        return "wide_prices"
+    if all(map(has_close, sources)):
+        return "per_ticker_prices"
+    if any(source.column_for("stock") or source.column_for("ret") for source in sources):
+        return None
+    # Many narrow files with the same columns are each a stock's, whatever they call its close.
+    headers = {source.columns for source in sources}
+    if len(headers) == 1 and len(sources) >= _FEWEST_TICKERS and len(sources[0].columns) <= _MOST_FIELDS:
+        return "per_ticker_prices"
+    return "wide_prices" if sources[0].entry.role else None
+
+
+def _are_tickers(source: Source) -> bool:
+    """Whether the names beside the date are too many for one stock's fields, and written as tickers are."""
+    names = [source.table.header[source.place(name)] for name in source.columns if name != source.column_for("date")]
+    return len(names) > _MOST_FIELDS and all(re.fullmatch(r"[A-Z0-9^.-]{1,10}", name) for name in names)

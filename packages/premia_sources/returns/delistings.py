@@ -61,6 +61,11 @@ def _details(is_delisted: pl.Expr, ret: pl.Expr, is_unknown: pl.Expr, is_poor: p
 def _is_part_month(source: Source, fields: dict[str, Field]) -> pl.Expr:
     """Where CRSP found no later price or payment, DLRET runs only to the last trade, and DLPDT is no later."""
     if not (paid := source.find("dlpdt")):
+        if RETURN in fields and source.find("dlstcd") and not source.is_simulated:
+            source.ledger.note(
+                f"{source.name} has no DLPDT, so a DLRET that covers only a part month passes for the whole delisting "
+                "return, and gets no stand-in. Export DLPDT and DLSTDT too."
+            )
         return pl.lit(False)
     fields["PAID"] = source.date(paid)
     last_trade = pl.col("date")

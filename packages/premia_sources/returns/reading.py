@@ -83,7 +83,10 @@ def read_returns(*sources: Source, beside_features: bool = False) -> ReturnFile:
     file = ReturnFile(first.name, blocks, is_crsp, is_excess=_is_excess(first, column))
     if "ret" not in blocks[0].columns:
         return file
-    file.daily = bool(first.find("dlyret") or has_days(first.name, _some_stocks(blocks), "returns"))
+    if first.find("mthret", "dlyret"):
+        file.daily = bool(first.find("dlyret"))
+    else:
+        file.daily = bool(has_days(first.name, _some_stocks(blocks), "returns", may_be_sparse=is_crsp))
     file.price_is_traded = is_crsp or "price" in first.entry.columns or bool(columns_for(first, "traded_close"))
     if beside_features:
         file.counted_as = f"returns in {first.name}"

@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 from premia_sources.prices.recognition import is_wide
 from premia_sources.source import Source
@@ -106,6 +107,10 @@ def _has_days(source: Source) -> bool:
     date = date_column(source)
     if source.find("dlyret", "dlycaldt") or not date:
         return bool(date)
-    days = [day for day in source.date(date).parse(source.sample[date].drop_nulls().unique().to_list()) if day]
+    try:
+        days = [day for day in source.date(date).parse(source.sample[date].drop_nulls().unique().to_list()) if day]
+    except BadCellError:
+        # Later rows may settle the dates. If not, reading reports the cell with its line.
+        return False
     step = pl.Series(days, dtype=pl.Date).sort().diff().dt.total_days()
     return bool(2 * (step == 1).sum() > len(days))
