@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from premia_explain.parts import can_be_explained, parts
+from premia_explain.parts import parts
 from premia_features.design import Design, Panel
 from premia_features.macro_scaling import MacroScaler
 from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
 from premia_schemas.errors import FitError
 from premia_schemas.fitting_settings import FittingSettings
-from premia_schemas.presets import PRESETS
 from tests.models.designs import make_designs, make_panel, r2
 
 NETWORK = {"trials": 2, "epochs": 8, "units": (8, 16), "l1": (1e-5, 1e-5), "rate": (1e-2, 1e-2)}
@@ -62,8 +61,6 @@ def test_a_stored_model_forecasts_the_same(model, tuned):
 
 
 def test_it_can_be_taken_apart_to_be_explained(model, tuned):
-    if not can_be_explained(tuned.forecaster) and not any(model.name in own["models"] for own in PRESETS.values()):
-        pytest.skip("it is of another kind, and its studies go without its explanations")
     total = sum(part.weight * (part.constant + part.model.predict(part.seen(TEST))) for part in parts(tuned.forecaster))
     np.testing.assert_allclose(total, tuned.forecaster.predict(TEST), atol=1e-7)
 
