@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from premia_schemas.errors import EntryError
@@ -32,6 +33,8 @@ _CODES = frozenset((
 ))  # fmt: skip
 # Compustat's data codes and footnotes, such as atq_dc and sale_fn.
 _CODE_ENDING = re.compile(r"_(dc|fn\d?)$")
+_AMOUNT = r"^\W*\d[\d.,]*\s*\D{0,4}$"
+_ROWS_SEEN, _SMALLEST_DATE = 2000, 1000
 _RESERVED = {"stock", "month", "date", "input", "ret", "excess_return", "release_date", *DESCRIPTORS}
 _RENAMED = {"mve": "mvel1"}
 
@@ -70,22 +73,26 @@ def numeric_columns(source: Source, columns: Iterable[str]) -> list[str]:
 def _without_numbers(source: Source, columns: Sequence[str]) -> set[str]:
     """A column that only starts with words, or holds such as 12 bps, is left in, to be read or refused."""
 
-    def is_label(cells: pl.Series) -> bool:
-        kind = kind_of(cells, source.entry.missing)
-        if kind == "text" and cells.dtype == pl.String:
-            return not cells.str.contains(r"^\W*\d[\d.,]*\s*\D{0,4}$").any()
-        return kind != "number"
+    def kind(cells: pl.Series) -> str:
+        found = kind_of(cells, source.entry.missing)
+        has_amounts = found == "text" and cells.dtype == pl.String and cells.str.contains(_AMOUNT).any()
+        return "number" if has_amounts else found
 
-    places = {
-        source.place(column): column
-        for column in columns
-        if source.kind(column) in ("text", "date") and is_label(source.sample[column])
-    }
-    if not places:
-        return set()
-    for block in source.table.blocks(dict.fromkeys(places, pl.String)):
-        places = {place: column for place, column in places.items() if is_label(block[str(place)])}
+    top = source.table.top(_ROWS_SEEN)
+    places = {source.place(column): column for column in columns} if top.height else {}
+    # Telling a kind is slow, and a folder may have hundreds of files. One small number settles most columns.
+    suspects = {place: top[str(place)] for place in places if not _has_small_number(top[str(place)])}
+    places = {place: places[place] for place, cells in suspects.items() if kind(cells) in ("text", "date")}
+    if places:
+        for block in source.table.blocks(dict.fromkeys(places, pl.String)):
+            places = {place: column for place, column in places.items() if kind(block[str(place)]) != "number"}
     return set(places.values())
+
+
+def _has_small_number(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String and not cells.dtype.is_numeric():
+        return False
+    return bool((np.abs(cells.cast(pl.Float64, strict=False).to_numpy()) < _SMALLEST_DATE).any())
 
 
 def no_features_error(source: Source) -> Exception:

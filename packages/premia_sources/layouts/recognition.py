@@ -67,7 +67,8 @@ def recognise(sources: Sequence[Source], beside_features: bool = False) -> Layou
     readable = [source for source in sources if source.table.header]
     if len(readable) == 1:
         return _layout(readable[0], beside_features)
-    first, *others = readable
+    # Files with one header are of one kind.
+    first, *others = {source.table.header: source for source in reversed(readable)}.values()
     layout = _layout(first, beside_features)
     odd = next((source for source in others if _layout(source, beside_features) is not layout), None)
     if odd is None and layout in _MAY_BE_FOLDERS:
