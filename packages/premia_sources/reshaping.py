@@ -36,11 +36,14 @@ def in_long_form(sources: Sequence[Source]) -> list[Source]:
 
 def _in_long_form(source: Source) -> Source:
     entry = source.entry
-    if not source.table.header or entry.role not in (None, "characteristics", "signals"):
+    if not source.table.header or entry.role not in (None, "characteristics", "signals", "returns"):
         return source
     stock = source.column_for("stock") or source.column_for("firm")
     date = source.column_for("date")
     has_dates = date is not None and (date != "" or source.kind(date) == "date")
+    if entry.role == "returns" and has_dates:
+        # The reader of returns takes months down the page itself, and days too.
+        return source
     if entry.role and (wide := _months_down(source, stock, date) if has_dates else _months_across(source, stock)):
         source.ledger.note(f"{source.name} was read as stocks by months. Each filled cell counts as a row.")
         return _with_table(source, wide, columns={}, ignore=())
@@ -89,7 +92,9 @@ class _UnpivotedTable(Table):
     def __init__(self, source: Source, key: int, across: dict[int, str], keys: Sequence[str], down: str) -> None:
         wide = source.table
         feature = plain_name(source.entry.feature or PurePosixPath(wide.name).name.partition(".")[0])
-        if bare_name(feature) in ("ret", "return", "returns"):
+        if source.entry.role == "returns":
+            feature = "ret"
+        elif bare_name(feature) in ("ret", "return", "returns"):
             raise EntryError(f'{wide.name} is a wide table of returns. Give it role = "returns" {IN_ENTRY}.')
         super().__init__(wide.name, [*keys, feature])
         self.row_word, self.separator, self.is_file = wide.row_word, wide.separator, wide.is_file

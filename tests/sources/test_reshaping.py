@@ -75,3 +75,9 @@ def test_refusals(write, tmp_path, refusal):
     write("stock,bm\nAAA,1\n", "all/2020-01.csv")
     write("stock,bm\nAAA,1\n", "all/latest.csv")
     assert "all/latest.csv has no date column" in refusal(tmp_path / "all", **DATED)
+
+
+def test_returns_with_months_along_the_header(write, read):
+    path = write("ticker,2020-01,2020-02\nAAA,5,-2.5\nBBB,,50\n")
+    rows = read(path, role="returns", return_unit="percent").returns.sort("stock", "month")
+    assert rows.select("stock", "ret").rows() == [("AAA", 0.05), ("AAA", -0.025), ("BBB", 0.5)]
