@@ -268,6 +268,12 @@ def test_rows_that_only_resemble_a_header_or_a_note_are_data(write, read):
     assert open_tables("table", InputFile(path=str(path)), ["id"])[0].header == ("wkn", "tag", "kurs")
 
 
+@pytest.mark.parametrize("code", ["NA", "."])
+def test_the_ticker_na_is_kept_wherever_its_column_is(write, read, code):
+    path = write(f"date,ticker,ret\n2020-01-31,NA,0.5\n2020-01-31,ZZ,0.1\n2020-02-29,ZZ,{code}\n")
+    assert read(path, role="returns").returns.drop_nulls("ret")["stock"].sort().to_list() == ["NA", "ZZ"]
+
+
 def test_alpha_vantages_numbered_names(write, read):
     path = write("date,4. close,5. adjusted close,6. volume\n2020-01-31,8,4,1.34M\n", "AAA.csv")
     assert read(path).prices.rows.select("adjusted_close", "volume").row(0) == (4, 1_340_000)

@@ -68,6 +68,7 @@ class TextTable(Table):
         self.separator = heading.separator
         if heading.header.has_labels:
             self.passed_over.add(LABELS)
+        self._missing = _COMMONLY_MISSING[0]
         self._first_line = heading.lines.stop + 1
         self._bytes_above = sum(map(len, lines[: heading.lines.stop]))
         self._line_end = lines[heading.lines.stop - 1][-1:]
@@ -128,18 +129,18 @@ class TextTable(Table):
         return next(csv.reader([line.decode().replace("\r", "")], delimiter=self.separator, skipinitialspace=True))
 
     def _parse_regular(self, text: bytes, types: ColumnTypes) -> pl.DataFrame | None:
-        labels = [str(place) for place, dtype in types.items() if dtype == pl.String]
-        if len(labels) < len(types):
+        # Text keeps its codes for missing, since NA is also a ticker.
+        numbers = [str(place) for place, dtype in types.items() if dtype != pl.String]
+        for code in dict.fromkeys((self._missing, *_COMMONLY_MISSING)) if numbers else ():
             with suppress(pl.exceptions.PolarsError):
-                rows = self._read_csv(text, types, _COMMONLY_MISSING)
-                # NA is also a ticker. The stock comes first; a block that may have lost one is read again.
-                if not (labels and rows[labels[0]].has_nulls()):
-                    return rows
+                rows = self._read_csv(text, types, dict.fromkeys(numbers, code))
+                self._missing = code
+                return rows
         with suppress(pl.exceptions.PolarsError):
             return self._read_csv(text, dict.fromkeys(types, pl.String), None)
         return None
 
-    def _read_csv(self, text: bytes, types: ColumnTypes, missing: list[str] | None) -> pl.DataFrame:
+    def _read_csv(self, text: bytes, types: ColumnTypes, missing: dict[str, str] | None) -> pl.DataFrame:
         return pl.read_csv(
             text,
             has_header=False,
