@@ -29,8 +29,7 @@ def run_with_share(folder, **chosen):
     It patches premia, so call it in a process of its own.
     """
     started = time.perf_counter()
-    from premia import Study
-    from premia.actions import running
+    from premia import Study, running
     from premia.steps.step import Step
 
     inside, steps, materialize, ensure = _Clock(), _Clock(), running._materialize, Step.ensure

@@ -11,7 +11,7 @@ from benchmarks.printing import markdown
 from premia import Study
 from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
-from premia.steps.forecasts import forecast_steps
+from premia.steps.results import fresh_results
 from premia_simulate import simulate_market
 
 MEMBERS = ("pls", "pcr", "rf", "xgb", "nn1", "nn2")
@@ -29,11 +29,11 @@ def fitted_study(folder, size, preset, year):
 
 def compare(folder, year):
     workspace = Workspace(folder)
-    steps, rows = forecast_steps(workspace.settings.models), FEATURES.store(workspace).to_forecast(year)
+    results, rows = fresh_results(workspace), FEATURES.panel(workspace).to_forecast(year)
 
     def side(name):
         """From models and rows already in memory, by premia's own fast paths on both sides."""
-        terms = steps[name].fit.weighted_sum(workspace, steps[name].fit.ensure(workspace, year), year).terms.values()
+        terms = results.fit(name, year).combination().terms.values()
 
         def predict():
             return sum(weight * model.predict(rows) for weight, model in terms)

@@ -32,7 +32,7 @@ BOOSTING = {
 def equal_work(folder: Path, market: Path) -> dict[str, dict[str, float]]:
     """Seconds by task and side. Every task also scores the validation rows as it goes."""
     workspace = Workspace(folder)
-    split, store = FEATURES.splits(workspace)[TEST_YEAR], FEATURES.store(workspace)
+    split, store = FEATURES.splits(workspace)[TEST_YEAR], FEATURES.panel(workspace)
     panels = [store.scored(years, TEST_YEAR) for years in (split.training_years, split.validation_years)]
     training, validation = (Design(panel, MacroScaler.of(panels[0].macro, "minmax")) for panel in panels)
     *dense, _ = data.dense_windows(*data.read_and_rank(market), TEST_YEAR, len(split.validation_years))

@@ -15,14 +15,12 @@ from benchmarks.measuring import peak_gigabytes, seconds_and_result
 from benchmarks.printing import markdown, ratio_row
 from benchmarks.usual.explaining import as_shap_model, dense_networks, zero_out
 from premia.folder.workspace import Workspace
-from premia.steps.analyses.explanations import EXPLANATIONS
-from premia.steps.explaining.yearly import explainable
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps
-from premia.steps.forecasts.yearly import windows_of
-from premia_explain.importance.alterations import neutralised
-from premia_explain.importance.shifts import forecast_shifts
-from premia_explain.shap.values import shap_values
+from premia.steps.results import YEARLY_ANALYSES, fresh_results
+from premia_explain.importance import neutralised
+from premia_explain.shapley import shap_values
+from premia_explain.shifts import forecast_shifts
 from premia_models.trees.boosting import Boosting
 from premia_models.trees.forest import forest_grower
 
@@ -41,8 +39,8 @@ def side_by_side(name, usual, ours):
 def kernels(workspace, year, fits):
     """On every row of the year. The usual side is given its dense design ready made."""
     training, rows = (
-        fits["pls"].design(windows_of(workspace, year).training),
-        FEATURES.store(workspace).to_forecast(year),
+        fits["pls"].design(FEATURES.test_year(workspace, year).windows.training),
+        FEATURES.panel(workspace).to_forecast(year),
     )
     design, every = fits["pls"].design(rows), np.arange(len(rows.returns))
     other, z = replace(design, panel=neutralised(rows, training.panel.macro)), design.dense(every)
@@ -76,7 +74,7 @@ def networks(fits, *layers):
 
 def sampling_errors(workspace, year, fits):
     """Root mean square error over root mean square value, at the default orderings, against many."""
-    rows = FEATURES.store(workspace).to_forecast(year)
+    rows = FEATURES.panel(workspace).to_forecast(year)
     some = np.random.default_rng(0).choice(len(rows.returns), ROWS_FOR_ERROR, replace=False)
     for name, fit in networks(fits, 1, 2, 3, 5):
         default, many = (
@@ -89,7 +87,7 @@ def sampling_errors(workspace, year, fits):
 
 
 def command_times(workspace, year):
-    stock, month = FEATURES.store(workspace).table("panel", [year], ["stock", "month"]).row(0)
+    stock, month = FEATURES.panel(workspace).rows("panel", [year], ["stock", "month"]).row(0)
     for model in ("pls", "rf", "xgb", "gbrt_h", "nn1", "nn3"):
         if model in workspace.settings.models:
             options = ["--model", model, "--stock", stock, "--month", f"{month:%Y-%m}"]
@@ -99,16 +97,16 @@ def command_times(workspace, year):
 
 
 def measure(workspace):
-    year, steps = min(FEATURES.splits(workspace)), forecast_steps(workspace.settings.models)
+    year, steps = min(FEATURES.splits(workspace)), forecast_steps(workspace.lineup)
     work = {"fitting every model": [step.fit for step in steps.values()], "forecasting": steps.values()}
     rows = []
-    for name, own in (work | {step.asset: [step] for step in EXPLANATIONS.yearly}).items():
+    for name, own in (work | {step.asset: [step] for step in YEARLY_ANALYSES.values()}).items():
         peak_gigabytes()
         seconds = sum(seconds_and_result(partial(step.ensure, workspace, year))[0] for step in own)
         rows.append([name, f"{seconds:.1f} s, {peak_gigabytes():.1f} GB"])
     workspace.digests.save()
     markdown([f"{year}", "time, and peak memory"], [*rows, *command_times(workspace, year)])
-    fits = {name: total.terms[name][1] for name, total in explainable(workspace, list(steps), year).items()}
+    fits = {name: by_year[year].final for name, by_year in fresh_results(workspace, [year]).fits.items()}
     markdown(["network", "error by predictor", "by characteristic"], sampling_errors(workspace, year, fits))
     markdown(["part", "usual", "premia", "ratio"], kernels(workspace, year, fits))
 

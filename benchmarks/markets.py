@@ -51,11 +51,11 @@ def full_study(**settings):
 def first_designs(study):
     """The training and validation rows for `TEST_YEAR`, as the models see them."""
     from premia.folder.workspace import Workspace
-    from premia.steps.forecasts.yearly import windows_of
+    from premia.steps.features import FEATURES
     from premia_features.design import Design
     from premia_models.fitted import Encoding
 
     workspace = Workspace(study.folder)
-    training, validation, _ = windows_of(workspace, TEST_YEAR)
+    training, validation, _ = FEATURES.test_year(workspace, TEST_YEAR).windows
     encoding = Encoding.of(training, workspace.settings.fitting)
     return [Design(panel, encoding.scaler, encoding.industries) for panel in (training, validation)]

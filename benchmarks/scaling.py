@@ -13,9 +13,9 @@ from benchmarks.markets import TEST_YEAR, market_files
 from benchmarks.measuring import alone, peak_gigabytes, timed
 from benchmarks.printing import markdown
 from premia import Study
-from premia.actions.running import bring_up_to_date
 from premia.folder.workspace import writing
-from premia.process.progress import Observer
+from premia.running import bring_up_to_date
+from premia_study.progress import Observer
 
 MODELS = ["pls", "lasso", "enet_h", "glm", "rf", "xgb", "gbrt", "nn1", "nn2", "screened", "blend"]
 # Nothing stops early, so that both sizes do the same number of trees and epochs.

@@ -4,12 +4,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from premia.folder.settings_file import SETTINGS_FILE
-from premia.folder.workspace import Workspace
-from premia.process.progress import watch
+from premia.folder.workspace import SETTINGS_FILE, Workspace
 from premia.study import Study
 from premia_schemas.errors import SettingsError
 from premia_simulate import simulate_market
+from premia_study.progress import watch
 
 
 def demo_study(folder: Path) -> Study:

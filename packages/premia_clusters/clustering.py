@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +15,7 @@ from premia_clusters.maps import FEWEST_FOR_NEIGHBOURS, draw_map, principal_plan
 from premia_schemas.arrays import Doubles
 from premia_schemas.cluster_settings import MAP_TITLES, Grouping
 from premia_schemas.errors import InputError
+from premia_schemas.records import ClusteringRecord
 
 Task = Callable[[str], AbstractContextManager[None]]
 """Wraps each slow part, and is told what it is."""
@@ -40,9 +40,7 @@ class Rows:
 class Clustered:
     tables: dict[str, pl.DataFrame]
     """members (in the rows' order), gap, summary, profiles, cross and maps."""
-    facts: dict[str, Any]
-    """rows, variables, sample, k, chosen_by (gap, limit or user), explained, pca_share, adjusted_rand
-    and maps_skipped."""
+    record: ClusteringRecord
 
 
 def sample_rows(count: int, most: int, seed: int) -> NDArray[np.intp]:
@@ -80,18 +78,18 @@ def find_clusters(rows: Rows, settings: Grouping, seed: int, task: Task = lambda
         "cross": cross,
         "maps": _maps(sample, picked, settings, seed, task),
     }
-    facts = {
-        "rows": len(members),
-        "variables": len(rows.variables),
-        "sample": len(sample),
-        "k": k,
-        "chosen_by": "user" if settings.k else "gap" if found else "limit",
-        "explained": max(0.0, 1 - partition.within / float(rows.points.var(axis=0).sum() * len(members))),
-        "pca_share": principal_plane(sample)[1],
-        "adjusted_rand": adjusted_rand(members),
-        "maps_skipped": tables["maps"]["map"].n_unique() < len(set(settings.maps)),
-    }
-    return Clustered(tables, facts)
+    record = ClusteringRecord(
+        rows=len(members),
+        variables=len(rows.variables),
+        sample=len(sample),
+        k=k,
+        chosen_by="user" if settings.k else "gap" if found else "limit",
+        explained=max(0.0, 1 - partition.within / float(rows.points.var(axis=0).sum() * len(members))),
+        pca_share=principal_plane(sample)[1],
+        adjusted_rand=adjusted_rand(members),
+        maps_skipped=tables["maps"]["map"].n_unique() < len(set(settings.maps)),
+    )
+    return Clustered(tables, record)
 
 
 def _distinct_rows(sample: Doubles, settings: Grouping) -> int:
@@ -111,9 +109,8 @@ def _maps(sample: Doubles, picked: NDArray[np.intp], settings: Grouping, seed: i
     maps = [pl.DataFrame(schema=_MAP_COLUMNS)]
     for name in dict.fromkeys(settings.maps):
         if name == "pca" or len(sample) >= FEWEST_FOR_NEIGHBOURS:
-            with task(
-                f"Drawing the {MAP_TITLES[name]} map" + " (its first use compiles for a minute)" * (name == "umap")
-            ):
+            wait = " (its first use compiles for a minute)" if name == "umap" else ""
+            with task(f"Drawing the {MAP_TITLES[name]} map{wait}"):
                 x, y = draw_map(name, sample, seed).T
             maps.append(pl.DataFrame({"map": [name] * len(x), "row": picked, "x": x, "y": y}, _MAP_COLUMNS))
     return pl.concat(maps)

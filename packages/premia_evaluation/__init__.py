@@ -2,7 +2,7 @@
 
 from premia_evaluation.comparison import compare
 from premia_evaluation.evaluation import evaluate
-from premia_evaluation.monthly_sums import pooled_r2
+from premia_evaluation.r2 import pooled_r2
 from premia_evaluation.sorting import deciles
 
 __all__ = ["compare", "deciles", "evaluate", "pooled_r2"]

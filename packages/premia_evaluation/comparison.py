@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from premia_evaluation.diebold_mariano import compare_pairs
-from premia_evaluation.monthly_sums import monthly_sums
-from premia_evaluation.result_table import result_table
+from premia_evaluation.inference import compare_pairs
+from premia_evaluation.r2 import monthly_sums
 from premia_evaluation.scored_rows import check_scored, scored_rows
 from premia_schemas.errors import PremiaError
 from premia_schemas.result_tables import COMPARISON
@@ -34,8 +33,7 @@ def compare(a: pl.DataFrame, b: pl.DataFrame, models: Sequence[str], horizon: in
     )
     pairs = [(f"a.{model}", f"b.{model}") for model in models]
     sums = monthly_sums(scored_rows(common, [column for pair in pairs for column in pair]))
-    return result_table(
-        COMPARISON,
+    return COMPARISON.of(
         (
             (model, common.height, sums.r2(in_a), sums.r2(in_b), *test)
             for model, (in_a, in_b), test in zip(models, pairs, compare_pairs(sums, pairs, horizon), strict=True)

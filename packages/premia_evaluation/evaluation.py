@@ -6,15 +6,11 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from premia_evaluation.bootstrap import r2_interval
-from premia_evaluation.compounding import compound_by_year
-from premia_evaluation.diebold_mariano import compare_pairs
-from premia_evaluation.monthly_sums import MonthlySums, monthly_sums, percent_explained
-from premia_evaluation.rank_correlation import rank_correlations
-from premia_evaluation.result_table import Records, result_table
+from premia_evaluation.inference import compare_pairs
+from premia_evaluation.r2 import MonthlySums, compound_by_year, monthly_sums, percent_explained, r2_interval
 from premia_evaluation.scored_rows import ScoredRows, calendar_years, scored_rows
-from premia_schemas.errors import PremiaError
-from premia_schemas.result_tables import CONSTANT_MODEL, EVALUATION_TABLES, HORIZON_NAMES, LARGEST_ROWS
+from premia_evaluation.within_month import rank_correlations, within_month_fit
+from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS, TABLES, Records, horizon_name
 
 
 def evaluate(
@@ -25,32 +21,34 @@ def evaluate(
     Rows without a return count towards the size groups and nothing else. When no row has one, the tables
     are empty.
     """
-    if CONSTANT_MODEL not in models:
-        raise PremiaError(f"Models are judged against {CONSTANT_MODEL}, so it must be one of them.")
     rows = scored_rows(scored, models)
-    records = _records(rows, compounded, horizon) if len(rows.returns) else dict.fromkeys(EVALUATION_TABLES, ())
-    return {name: result_table(schema, records[name]) for name, schema in EVALUATION_TABLES.items()}
-
-
-def _records(rows: ScoredRows, compounded: bool, horizon: int) -> dict[str, Records]:
     sums = monthly_sums(rows)
-    horizons = {HORIZON_NAMES[horizon]: rows} | ({"compounded": compound_by_year(rows)} if compounded else {})
-    return {
-        "r2": [record for name, part in horizons.items() for record in _r2_by_group(part, name)],
+    # Generators, which are never started when there is nothing to score.
+    records = {
+        "r2": ((model, horizon_name(horizon), *rest) for model, *rest in _r2_by_group(rows)),
+        "r2_within": within_month_fit(rows, horizon),
         "r2_by_year": _r2_by_period(sums, years=1),
         "r2_by_decade": _r2_by_period(sums, years=10),
-        "r2_over_mean": _r2_over_mean(sums, horizon),
         "r2_without_largest": _r2_without_largest(rows),
-        "rank_correlation": rank_correlations(rows),
+        "rank_correlation": rank_correlations(rows, horizon),
         "dm": _pair_tests(sums, horizon),
     }
+    if CONSTANT_MODEL in models:
+        records["r2_over_mean"] = _r2_over_mean(sums, horizon)
+    if compounded and horizon == 1:
+        records["r2_compounded"] = _r2_compounded(rows)
+    return {name: TABLES[name].of(lines if len(rows.returns) else ()) for name, lines in records.items()}
 
 
-def _r2_by_group(rows: ScoredRows, horizon: str) -> Records:
+def _r2_by_group(rows: ScoredRows) -> Records:
     groups = {group: monthly_sums(rows, members) for group, members in rows.groups.items() if members.any()}
     for model in rows.forecasts:
         for group, sums in groups.items():
-            yield model, horizon, group, sums.r2(model), int(sums.rows.sum())
+            yield model, group, sums.r2(model), int(sums.rows.sum())
+
+
+def _r2_compounded(rows: ScoredRows) -> Records:
+    yield from _r2_by_group(compound_by_year(rows))
 
 
 def _r2_by_period(sums: MonthlySums, years: int) -> Records:
@@ -76,7 +74,8 @@ def _r2_without_largest(rows: ScoredRows) -> Records:
     rest = monthly_sums(rows, keep)
     largest = squares[~keep].sum()
     share = float(largest / (largest + rest.squared_returns.sum())) if largest > 0 else None
-    return [(model, rest.r2(model), share) for model in rows.forecasts]
+    for model in rows.forecasts:
+        yield model, rest.r2(model), share
 
 
 def _pair_tests(sums: MonthlySums, horizon: int) -> Records:

@@ -1,4 +1,4 @@
-"""Puts forecasts and returns into one fixed order, so that every later sum is reproducible to the bit."""
+"""Forecasts and returns in one fixed order, so that every later sum is reproducible to the bit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +8,22 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from premia_evaluation.size_groups import size_groups
 from premia_schemas.arrays import Doubles, Integers, Mask
 from premia_schemas.errors import PremiaError
+
+LARGEST_GROUP = 1000
+
+
+def size_groups(rows: pl.DataFrame) -> pl.DataFrame:
+    """One Boolean column a group: all, top and bottom. Equal caps are told apart by row order."""
+    cap = pl.col("market_cap").cast(pl.Float64).fill_nan(None)
+    ranked = rows.select(rank=cap.rank("ordinal").over("month"), stocks=cap.count().over("month"))
+    size = (pl.col("stocks") // 3).clip(upper_bound=LARGEST_GROUP)
+    return ranked.select(
+        all=pl.repeat(True, pl.len()),
+        top=(pl.col("rank") > pl.col("stocks") - size).fill_null(False),
+        bottom=(pl.col("rank") <= size).fill_null(False),
+    )
 
 
 @dataclass(frozen=True)

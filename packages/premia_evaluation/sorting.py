@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from premia_evaluation.rank_correlation import is_flat
+from premia_evaluation.within_month import is_flat
 from premia_schemas.arrays import Doubles
 
 DECILES = 10

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from premia_explain.sums import forecasts
+from premia_explain.parts import Combination, Recorded, Term, by_term, weighted_sum
 from premia_features.design import Panel
-from premia_models.fitted import WeightedSum
 from premia_schemas.arrays import Doubles
 
 PERCENTILES = (1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
@@ -18,9 +17,27 @@ _ROWS_FOR_PERCENTILES = 10_000
 
 
 def marginal_effects(
-    models: Mapping[str, WeightedSum], panel: Panel, fitted_macro: Doubles, macro_variables: Sequence[str]
+    models: Mapping[str, Combination], panel: Panel, fitted_macro: Doubles, macro_variables: Sequence[str]
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """For each model: given, level, characteristic, percentile, and the effect against the 50th.
+
+    Ranks and votes only deal their members' weighted forecasts out again, so they have that sum's effects.
+    """
+    keys, made_up = effect_rows(panel, fitted_macro, macro_variables)
+
+    def forecasts(term: Term) -> Doubles:
+        if isinstance(term, Recorded):
+            return np.zeros(len(keys)) if term.curves is None else term.curves
+        return term.predict(made_up)
+
+    for name, by_member in by_term(models, forecasts):
+        curves = weighted_sum(models[name], by_member).reshape(-1, len(PERCENTILES))
+        table = keys.with_columns(effect=(curves - curves[:, [_MEDIAN]]).ravel())
+        yield name, table.filter((pl.col("given") != "size") | (pl.col("characteristic") != SIZE))
+
+
+def effect_rows(panel: Panel, fitted_macro: Doubles, macro_variables: Sequence[str]) -> tuple[pl.DataFrame, Panel]:
+    """What each made-up row stands for, and the rows.
 
     The macro state is the fitted months' mean. `given` is "nothing", "size" or a macro variable, which is then
     set to its low or high level.
@@ -45,7 +62,4 @@ def marginal_effects(
     keys = pl.DataFrame(list(cases), ["given", "level"], orient="row")
     for more in ({"characteristic": panel.names}, {"percentile": PERCENTILES}):
         keys = keys.join(pl.DataFrame(more), how="cross", maintain_order="left_right")
-    for name, values in forecasts(models, made_up):
-        curves = values.reshape(-1, len(PERCENTILES))
-        table = keys.with_columns(effect=(curves - curves[:, [_MEDIAN]]).ravel())
-        yield name, table.filter((pl.col("given") != "size") | (pl.col("characteristic") != SIZE))
+    return keys, made_up

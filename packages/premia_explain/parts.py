@@ -1,24 +1,101 @@
-"""Takes any forecaster apart into the three kinds of model that can be explained."""
+"""Takes models apart. Every explanation here is linear in the model, so a sum is explained by its parts'."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from premia_features.design import Design
+from premia_features.design import Design, Panel
 from premia_models.composite import OnColumns, Sum
 from premia_models.contract import Predictor
-from premia_models.linear.forecaster import Linear
+from premia_models.fitted import Fitted
 from premia_models.networks.forecaster import Network
-from premia_models.trees.forecaster import Trees
-from premia_schemas.arrays import Integers
+from premia_schemas.arrays import Doubles, Floats, Integers
+
+Result = TypeVar("Result")
+
+# Features are named in lower case, so these collide with none.
+BASE, INDUSTRY, UNATTRIBUTED = "Base", "Industry", "Unattributed"
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A model that cannot be asked again, and what it answered for one test year.
+
+    With forecasts alone it is held fixed: no variable moves it, and its share of a forecast is unattributed.
+    """
+
+    forecasts: Doubles
+    shifts: Mapping[str, Floats] = field(default_factory=dict)
+    """By method of alteration, as `fitted_shifts` gives them."""
+    curves: Doubles | None = None
+    """Its forecasts for the made-up rows of the marginal effects."""
+    shap: Floats | None = None
+    """For each row: each characteristic's contribution, then the industry's."""
+    industries: tuple[int, ...] = ()
+
+
+Term = Fitted | Recorded
+
+
+@dataclass(frozen=True)
+class Combination:
+    """A test year's forecast, as weighted models. A single model has one term."""
+
+    terms: Mapping[str, tuple[float, Term]]
+    """Each model's weight and fit, by name. A name means the same fit in every combination."""
+    rule: Callable[[Mapping[str, Doubles], Panel], Doubles] | None = None
+    """From the terms' forecasts to its own, if that is not their weighted sum, as for ranks and votes."""
+
+    @property
+    def industries(self) -> tuple[int, ...]:
+        """Those that have a dummy in any of its terms."""
+        known = (term if isinstance(term, Recorded) else term.encoding for _, term in self.terms.values())
+        return tuple(sorted({code for term in known for code in term.industries}))
+
+    @property
+    def has_recorded_term(self) -> bool:
+        return any(isinstance(term, Recorded) for _, term in self.terms.values())
+
+    def combine(self, forecasts: Mapping[str, Doubles], panel: Panel) -> Doubles:
+        if self.rule:
+            return self.rule({name: forecasts[name] for name in self.terms}, panel)
+        return weighted_sum(self, {name: forecasts[name] for name in sorted(self.terms)})
+
+
+def term_forecasts(models: Iterable[Combination], panel: Panel) -> dict[str, Doubles]:
+    terms = {name: term for model in models for name, (_, term) in model.terms.items()}
+    return {name: term.forecasts if isinstance(term, Recorded) else term.predict(panel) for name, term in terms.items()}
+
+
+def by_term(
+    models: Mapping[str, Combination], compute: Callable[[Term], Result]
+) -> Iterator[tuple[str, dict[str, Result]]]:
+    """Each model's name, with `compute` of each of its terms.
+
+    A term is computed once, however many models it belongs to, and is kept only until the last of them.
+    """
+    computed: dict[str, Result] = {}
+    waiting = dict(models)
+    for name, model in models.items():
+        computed |= {key: compute(term) for key, (_, term) in model.terms.items() if key not in computed}
+        # In a fixed order, so that a sum's rounding does not depend on how its terms were listed.
+        yield name, {key: computed[key] for key in sorted(model.terms)}
+        del waiting[name]
+        computed = {key: value for key, value in computed.items() if any(key in m.terms for m in waiting.values())}
+
+
+def weighted_sum(model: Combination, values: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
+    return np.asarray(sum(model.terms[name][0] * term for name, term in values.items()))
 
 
 @dataclass(frozen=True)
 class Part:
     """It adds weight × (constant + the model's forecast)."""
 
-    model: Linear | Trees | Network
+    model: Predictor
     weight: float = 1.0
     constant: float = 0.0
     columns: Integers | None = None
@@ -41,33 +118,41 @@ class Part:
         return np.append(self.columns, design.panel.width + np.arange(design.state.shape[1]))
 
 
-class _OtherKindError(TypeError):
-    """A forecaster that is neither linear, nor trees, nor a network, nor made of those."""
-
-
-def can_be_explained(forecaster: Predictor) -> bool:
-    try:
-        list(parts(forecaster))
-    except _OtherKindError:
-        return False
-    return True
-
-
 def parts(forecaster: Predictor) -> Iterator[Part]:
-    match forecaster:
-        case Linear() | Trees() | Network():
-            yield Part(forecaster)
-        case Sum(members):
-            for member in members:
-                yield from (replace(part, weight=part.weight * forecaster.weight) for part in parts(member))
-        case OnColumns(columns, inner):
-            for part in parts(inner):
-                yield replace(part, columns=columns if part.columns is None else columns[part.columns])
-        case _:
-            # Last, since XGBoost is slow to import.
-            from premia_models.trees.boosted import Boosted
+    """Unwraps sums, so that each member can take its own fast path. Anything else is one part."""
+    if isinstance(forecaster, Sum):
+        for member in forecaster.members:
+            yield from (replace(part, weight=part.weight * forecaster.weight) for part in parts(member))
+    elif isinstance(forecaster, OnColumns):
+        for part in parts(forecaster.inner):
+            yield replace(
+                part, columns=forecaster.columns if part.columns is None else forecaster.columns[part.columns]
+            )
+    # A booster is known by this attribute, since XGBoost is slow to import.
+    elif boosted := getattr(forecaster, "base_and_trees", None):
+        yield Part(boosted[1], constant=boosted[0])
+    else:
+        yield Part(forecaster)
 
-            if not isinstance(forecaster, Boosted):
-                raise _OtherKindError(type(forecaster).__name__)
-            base, trees = forecaster.base_and_trees
-            yield Part(trees, constant=base)
+
+# Few enough to stay in cache, and enough to outweigh Python's cost for a step.
+ACTIVATIONS_A_BLOCK = 131_072
+
+
+def after_first_layer(network: Network, rectified: bool = False) -> Callable[[Floats], Floats]:
+    """From the first layer's sums, biases included, as (..., units, rows), to the forecasts.
+
+    Changing one input moves those sums along one row of the weights, so the first layer, which is most of the work,
+    is never computed again. With `rectified`, those sums have been through their ReLU already.
+    """
+    carried = network.carried_biases(np.zeros_like(network.biases[0]))
+    layers = [(-shift[:, None], weights.T.copy()) for shift, weights in zip(carried, network.weights[1:], strict=False)]
+
+    def forecasts(layer: Floats) -> Floats:
+        layer = layers[0][1] @ (layer if rectified else np.maximum(layer, 0))
+        for floor, weights in layers[1:]:
+            layer = weights @ np.maximum(layer, floor, out=layer)
+        outputs: Floats = layer[..., 0, :] + carried[-1]
+        return outputs
+
+    return forecasts

@@ -25,21 +25,23 @@ _TEMPLATES.filters["counted"] = counted
 
 def render_page(
     title: str,
-    facts: Mapping[str, str],
+    summary: Mapping[str, str],
     sections: Mapping[str, Sequence[Block]],
     *,
     subject: str = "",
     simulated: bool = False,
+    out_of_date: str = "",
 ) -> str:
     """A whole page. It asks nothing of the network, and the same blocks always give the same text.
 
-    `facts` stand under the title and `subject` above it. A section without blocks is left out.
+    `summary` stands under the title and `subject` above it. A section without blocks is left out.
     """
     return _TEMPLATES.get_template("page.html").render(
         page_title=title,
         subject=subject,
         simulated=simulated,
-        facts=facts,
+        out_of_date=out_of_date,
+        summary=summary,
         sections={name: blocks for name, blocks in sections.items() if blocks},
         vega=_vega_bundle(),
         font=FONT,

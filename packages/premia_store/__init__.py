@@ -1,1 +1,1 @@
-"""The feature and result store: fingerprints, atomic writes, and reads by year or as of a date."""
+"""The store: fingerprints, atomic writes, and folders of results addressed by what they were made from."""

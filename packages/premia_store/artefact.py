@@ -1,10 +1,11 @@
 """One immutable folder of the store, and the manifest that describes it."""
 
 import json
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import polars as pl
 
@@ -13,7 +14,8 @@ from premia_store.fingerprints import fingerprint
 MANIFEST = "manifest.json"
 
 # Named fingerprints of everything an artefact is made from. Comparing two says why one is stale.
-Basis = dict[str, str]
+Key = dict[str, str]
+Content = TypeVar("Content")
 
 
 class Address(NamedTuple):
@@ -26,13 +28,14 @@ class Address(NamedTuple):
 class Artefact:
     folder: Path
     address: Address
-    basis: Basis
+    key: Key
     created_at: str
     files: dict[str, str]
     """Each file's hash."""
     parts: list[Address]
     """Other artefacts without which this one is not whole."""
-    facts: dict[str, Any]
+    record: dict[str, Any]
+    """JSON values, which `premia_schemas.records` gives types to."""
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
@@ -50,28 +53,52 @@ class Artefact:
     def write_manifest(self) -> None:
         content = {
             "address": self.address,
-            "basis": self.basis,
+            "basis": self.key,
             "created_at": self.created_at,
             "premia": _release(),
             "files": self.files,
             "parts": self.parts,
-            "facts": self.facts,
+            "facts": self.record,
         }
         # Hashed as it will be read back: keys that were numbers sort differently as text.
         content = json.loads(json.dumps(content))
         (self.folder / MANIFEST).write_text(json.dumps({"hash": fingerprint(content), "content": content}, indent=1))
 
     @property
-    def table_names(self) -> list[str]:
-        return [name.removesuffix(".parquet") for name in self.files if name.endswith(".parquet")]
+    def tables(self) -> Mapping[str, pl.DataFrame]:
+        return _OnDemand(
+            [name.removesuffix(".parquet") for name in self.files if name.endswith(".parquet")], self.table
+        )
+
+    @property
+    def contents(self) -> Mapping[str, bytes]:
+        return _OnDemand(list(self.files), lambda name: (self.folder / name).read_bytes())
 
     def table(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
         # Not memory-mapped, and no glob: a study's folder may have brackets in its name.
         with (self.folder / f"{name}.parquet").open("rb") as file:
             return pl.read_parquet(file, columns=columns, memory_map=False)
 
-    def read_bytes(self, file_name: str) -> bytes:
-        return (self.folder / file_name).read_bytes()
+
+class _OnDemand(Mapping[str, Content]):
+    """Reads a file each time that it is asked for."""
+
+    def __init__(self, names: list[str], read: Callable[[str], Content]) -> None:
+        self._names, self._read = names, read
+
+    def __getitem__(self, name: str) -> Content:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._read(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 @cache

@@ -1,7 +1,7 @@
 """The store's format version.
 
-Format 1 is the folders' layout, the manifests' fields, the hashes, and the files and facts of each artefact. Adding
-a fact, a file or a table keeps it. Renaming or removing one makes a new format, whose reader must still open this one.
+Format 1 is the folders' layout, the manifests' fields, the hashes, and the files and record of each artefact. Adding
+a field, a file or a table keeps it. Renaming or removing one makes a new format, whose reader must still open this one.
 """
 
 import json

@@ -1,15 +1,60 @@
 """The store: <name>/<partition>/<fingerprint>/, each folder written whole or not at all."""
 
+import io
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from premia_store.artefact import Address, Artefact
+import polars as pl
+import xxhash
+
+from premia_schemas.errors import StoreError
+from premia_store.artefact import Address, Artefact, Key
 from premia_store.digests import Digests
+from premia_store.fingerprints import fingerprint
 from premia_store.format import mark_format, readable_format
-from premia_store.transaction import Transaction
+
+
+class Transaction:
+    def __init__(self, staging: Path) -> None:
+        self._staging = staging
+        self.staged: list[Artefact] = []
+
+    def put(
+        self,
+        name: str,
+        partition: str,
+        key: Key,
+        files: Mapping[str, pl.DataFrame | bytes],
+        record: Mapping[str, Any],
+        parts: Sequence[Address] = (),
+    ) -> Address:
+        """Stages an artefact. Frames become Parquet files. Put an artefact's parts before it."""
+        folder = self._staging / uuid.uuid4().hex
+        folder.mkdir(parents=True)
+        hashes = {}
+        for stem, content in files.items():
+            file_name, data = (stem, content) if isinstance(content, bytes) else (f"{stem}.parquet", _parquet(content))
+            (folder / file_name).write_bytes(data)
+            hashes[file_name] = xxhash.xxh3_128_hexdigest(data)
+        address = Address(name, partition, fingerprint(key))
+        created_at = datetime.now(UTC).isoformat(timespec="microseconds")
+        artefact = Artefact(folder, address, key, created_at, hashes, list(parts), dict(record))
+        artefact.write_manifest()
+        self.staged.append(artefact)
+        return address
+
+
+def _parquet(table: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    # Scaled floats shrink by under a tenth, for over twice the time.
+    table.write_parquet(buffer, compression="uncompressed", statistics=False)
+    return buffer.getvalue()
+
 
 _STAGING = ".staging"
 
@@ -30,6 +75,12 @@ class Store:
                 return None
             self._whole[address] = artefact
         return self._whole[address]
+
+    def part(self, address: Address) -> Artefact:
+        """One that an artefact which was found lists among its parts."""
+        if (artefact := self.find(address)) is None:
+            raise StoreError(f"The stored {address.name} of {address.partition} is damaged. `premia run` rebuilds it.")
+        return artefact
 
     def versions(self, name: str, partition: str) -> list[Artefact]:
         """Every version that has a manifest, whole or not, newest first."""

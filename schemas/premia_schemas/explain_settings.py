@@ -6,6 +6,10 @@ from pydantic import Field, PositiveInt
 
 from premia_schemas.section import Section
 
+WHY_UNEXPLAINED = (
+    "only the forecasts are known of a file, or of a regressor that was added with explain=False or by premia 0.1"
+)
+
 
 class ExplainSettings(Section):
     """Importance and SHAP values for every model."""
@@ -17,6 +21,6 @@ class ExplainSettings(Section):
     shap_rows: int = Field(600, ge=1, le=20_000)
     """Stock-months drawn from each test year for SHAP values."""
     orderings: PositiveInt = Field(16, le=10_000)
-    """Orders of the predictors that a network's SHAP values are averaged over. Four times as many halve the error."""
+    """Orders of the predictors that sampled SHAP values are averaged over. Four times as many halve the error."""
     pictured: tuple[str, ...] = Field((), max_length=4)
     """Up to four models whose SHAP values the report draws. By default the best three by R², ensembles aside."""

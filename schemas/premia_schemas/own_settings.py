@@ -11,6 +11,6 @@ class OwnOptions(Section):
     own: Literal["file", "estimator"]
     """Marks a model of your own, whose forecasts are in own_models/. `premia remove-model` takes it out."""
     ensembles: bool = False
-    """Whether it is a member of the study's ensembles. One that gives it weight cannot be explained."""
+    """Whether it is a member of the study's ensembles."""
     fill_missing: bool = False
     """Whether rows that its file lacks get the constant's forecast. If not, it is left out while it lacks any."""

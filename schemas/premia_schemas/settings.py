@@ -10,8 +10,16 @@ from premia_schemas.explain_settings import ExplainSettings
 from premia_schemas.fitting_settings import FittingSettings, SplitSettings
 from premia_schemas.panel_settings import PanelSettings
 from premia_schemas.portfolio_settings import PortfolioSettings
+from premia_schemas.section import Section
 
 PresetName = Literal["default", "quick", "thesis", "gkx"]
+
+
+class EvaluationSettings(Section):
+    """How forecasts are scored. No fit depends on it."""
+
+    compounded: bool = False
+    """Whether to make `r2_compounded`, the thesis's annual figure. It leaks, and is no evidence of skill."""
 
 
 class Settings(PanelSettings):
@@ -21,8 +29,11 @@ class Settings(PanelSettings):
     """The models to fit. `mean`, the constant that all others must beat, is always among them."""
     seed: int = Field(0, ge=0)
     """The same inputs, settings and seed give the same forecasts."""
+    made_in: str | None = None
+    """Where the study was started. If it is moved without the files beside it, they are looked for from here."""
     split: SplitSettings
     fitting: FittingSettings = FittingSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
     portfolios: PortfolioSettings = PortfolioSettings()
     explain: ExplainSettings = ExplainSettings()
     clusters: ClusterSettings = ClusterSettings()

@@ -27,19 +27,19 @@ def clustered(points, labels=None, **options):
 @pytest.mark.parametrize(("k", "columns"), [(2, 1), (3, 2), (4, 10), (6, 30)])
 def test_the_gap_statistic_finds_planted_blobs(k, columns):
     points, planted = make_blobs(240, columns, centers=k, cluster_std=0.3, random_state=1)
-    facts = clustered(points, planted).facts
-    assert (facts["k"], facts["chosen_by"], facts["adjusted_rand"]) == (k, "gap", 1)
+    record = clustered(points, planted).record
+    assert (record.k, record.chosen_by, record.adjusted_rand) == (k, "gap", 1)
 
 
 @pytest.mark.parametrize("columns", [1, 2, 10, 30])
 def test_uniform_noise_is_one_cluster(columns):
     found = clustered(np.random.default_rng(columns).random((300, columns)), max_k=3)
-    assert (found.facts["k"], found.facts["explained"]) == (1, pytest.approx(0))
+    assert (found.record.k, found.record.explained) == (1, pytest.approx(0))
 
 
 def test_correlation_does_not_pass_for_clusters():
     random = np.random.default_rng(0)
-    assert clustered(random.normal(size=(300, 1)) + random.normal(0, 0.3, (300, 6)), max_k=3).facts["k"] == 1
+    assert clustered(random.normal(size=(300, 1)) + random.normal(0, 0.3, (300, 6)), max_k=3).record.k == 1
 
 
 def test_the_rule_takes_the_first_sufficient_k_and_not_the_largest_gap():
@@ -53,13 +53,13 @@ def test_a_level_first_step_does_not_hide_far_tighter_clusters():
 
 
 def test_a_gap_that_still_rises_is_flagged():
-    facts = clustered(make_blobs(200, 10, centers=6, random_state=1)[0], max_k=3).facts
-    assert (facts["k"], facts["chosen_by"]) == (3, "limit")
+    record = clustered(make_blobs(200, 10, centers=6, random_state=1)[0], max_k=3).record
+    assert (record.k, record.chosen_by) == (3, "limit")
 
 
 def test_two_kinds_of_identical_rows_are_two_clusters():
-    facts = clustered([[0], [1]] * 20).facts
-    assert (facts["k"], facts["chosen_by"]) == (2, "gap")
+    record = clustered([[0], [1]] * 20).record
+    assert (record.k, record.chosen_by) == (2, "gap")
 
 
 def test_a_case_worked_by_hand():
@@ -84,7 +84,7 @@ def test_starting_from_a_sample_matches_k_means_on_every_row():
     found = clustered(points, sample=100, k=4, max_k=2, maps=["pca"])
     plain = KMeans(4, n_init=10, random_state=0).fit(points)
     assert (found.tables["members"]["distance"] ** 2).sum() == pytest.approx(plain.inertia_, rel=1e-4)
-    assert (found.facts["rows"], found.facts["sample"], len(found.tables["maps"])) == (3000, 100, 100)
+    assert (found.record.rows, found.record.sample, len(found.tables["maps"])) == (3000, 100, 100)
 
 
 @settings(max_examples=15)

@@ -21,7 +21,7 @@ def follow(market, tmp_path, monkeypatch, cli):
         shutil.copy(market / name, tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("premia.demo.simulate_market", lambda folder: shutil.copytree(market, folder))
-    monkeypatch.setattr("premia.actions.creating.default_split", lambda *_: TWO_TEST_YEARS)
+    monkeypatch.setattr("premia_study.settings.default_split", lambda *_: TWO_TEST_YEARS)
     for name, models in CHEAP_MODELS.items():
         monkeypatch.setitem(PRESETS, name, PRESETS[name] | UNEXPLAINED | {"models": models, "model": {}})
 

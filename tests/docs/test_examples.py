@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from premia.folder.settings_file import STAND_IN_SPLIT, parse_toml, resolve_settings
+from premia.folder.workspace import parse_toml
+from premia_study.settings import STAND_IN_SPLIT, resolve_settings
 from tests.docs.pages import PAGES, page, run_python
 from tests.markets import make_study
 

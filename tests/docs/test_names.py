@@ -5,8 +5,8 @@ import re
 from typer.main import get_command
 
 from premia import Study
-from premia.actions.reading import TABLES
 from premia.cli import app
+from premia_schemas.result_tables import TABLES
 from premia_schemas.section import Section
 from premia_schemas.settings import Settings
 from tests.docs.pages import PAGES, ROOT, page

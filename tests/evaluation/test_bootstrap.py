@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from premia_evaluation import evaluate
-from premia_evaluation.bootstrap import r2_interval, resampled_months
+from premia_evaluation.r2 import r2_interval, resampled_months
 from tests.evaluation.frames import MODELS, market
 
 

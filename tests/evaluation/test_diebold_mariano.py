@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.multitest import multipletests
 
 from premia_evaluation import evaluate
-from premia_evaluation.diebold_mariano import holm
+from premia_evaluation.inference import holm
 from tests.evaluation.frames import MODELS, by_hand, cell, market
 
 

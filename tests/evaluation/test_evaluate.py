@@ -3,9 +3,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from premia_evaluation import evaluate
-from premia_evaluation.result_table import result_table
 from premia_schemas.errors import PremiaError
-from premia_schemas.result_tables import R2_BY_YEAR
+from premia_schemas.result_tables import TABLES
 from tests.evaluation.frames import MODELS, by_hand, market
 
 
@@ -38,7 +37,6 @@ def test_returns_that_are_all_zero_give_nulls_and_never_a_division_by_zero():
 @pytest.mark.parametrize(
     ("scored", "models", "message"),
     [
-        (by_hand([0.1], pls=0.0), ["pls"], "judged against mean"),
         (by_hand([0.1]), ["mean", "pls"], "no forecasts from pls"),
         (by_hand([0.1, 0.1], pls=[0.0, None]), ["mean", "pls"], "1 scored rows where pls is missing"),
         (by_hand([0.1], pls=float("inf")), ["mean", "pls"], "pls is missing or not finite"),
@@ -54,4 +52,4 @@ def test_refuses_what_it_cannot_score(scored, models, message):
 @pytest.mark.parametrize("r2", [101.0, float("nan"), float("-inf")])
 def test_an_impossible_figure_never_reaches_a_table(r2):
     with pytest.raises(PremiaError, match="not a valid r2_by_year table"):
-        result_table(R2_BY_YEAR, [("pls", 1987, r2)])
+        TABLES["r2_by_year"].of([("pls", 1987, r2)])

@@ -6,9 +6,8 @@ import pytest
 import statsmodels.api as sm
 
 from premia_evaluation.portfolios import backtest
-from premia_evaluation.portfolios.performance import break_even_bps, max_drawdown, performance
+from premia_evaluation.portfolios.performance import FACTOR_MODELS, break_even_bps, max_drawdown, performance
 from premia_schemas.portfolio_settings import PortfolioSettings
-from premia_schemas.portfolio_tables import FACTOR_MODELS
 from tests.evaluation.frames import cell, french_factors, market, tradable
 
 KEYS = {"model": "good", "weighting": "equal", "universe": "all"}

@@ -14,7 +14,7 @@ from premia_evaluation.portfolios import backtest, compare_portfolios, leg_weigh
 from premia_evaluation.sorting import sort_into_deciles
 from premia_schemas.errors import PremiaError
 from premia_schemas.portfolio_settings import PortfolioSettings
-from premia_schemas.portfolio_tables import SCENARIOS, UNIVERSES, WEIGHTINGS
+from premia_schemas.result_tables import SCENARIOS, UNIVERSES, WEIGHTINGS
 from tests.evaluation.frames import MODELS, by_hand, cell, market, tradable
 from tests.evaluation.plain_portfolios import decile_shares, plain_backtest
 
@@ -42,7 +42,7 @@ def ten_stocks(*returns, months=None, **columns):
 def test_every_portfolio_equals_a_plain_loop_with_ties_and_missing_returns_and_caps(exchanges):
     rows = tradable(market(9, stocks=45), exchanges)
     found = run(rows.sample(fraction=1, shuffle=True, seed=1), MODELS)
-    assert found.counts["rows_never_back"] > 0
+    assert found.record.counts.rows_never_back > 0
     assert found.counts["months_with_nyse_cut" if exchanges else "months_with_median_cut"] == 9
     for model, weighting, universe, scenario in product(MODELS, WEIGHTINGS, UNIVERSES, SCENARIOS):
         keys = {"model": model, "weighting": weighting, "universe": universe}
@@ -117,7 +117,7 @@ def test_after_a_gap_the_portfolio_is_bought_afresh_and_there_is_no_late_forecas
 
 def test_months_without_returns_or_ten_stocks_are_counted_and_no_caps_means_no_value_weights():
     found = run(ten_stocks([0] * 10, [0] * 10, [None] * 10).slice(1))
-    assert [found.counts[name] for name in ("months_too_small", "months", "months_without_returns")] == [1, 1, 1]
+    assert [getattr(found.record.counts, name) for name in ("months_too_small", "months", "months_without_returns")] == [1, 1, 1]
     assert found.tables["portfolios"].select("weighting", "universe").unique().rows() == [("equal", "all")]
     assert all(table.is_empty() for table in run(ten_stocks([None] * 10)).tables.values())
 

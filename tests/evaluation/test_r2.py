@@ -82,7 +82,7 @@ def test_a_group_holds_at_most_a_thousand_stocks():
 
 
 def test_without_market_caps_there_are_no_groups():
-    assert tables_of(by_hand([0.1] * 9), compounded=True)["r2"]["group"].to_list() == ["all", "all"]
+    assert tables_of(by_hand([0.1] * 9), compounded=True)["r2_compounded"]["group"].to_list() == ["all"]
 
 
 def test_compounding_equals_a_plain_loop_that_keeps_each_stock_in_its_first_group():
@@ -95,9 +95,9 @@ def test_compounding_equals_a_plain_loop_that_keeps_each_stock_in_its_first_grou
         | {"groups": rows[0]["groups"]}
         for rows in stock_years.values()
     ]
-    r2 = tables_of(scored, compounded=True)["r2"].filter(horizon="compounded")
+    r2 = tables_of(scored, compounded=True)["r2_compounded"]
     assert r2.height == 9
-    for model, _, group, value, count in r2.rows():
+    for model, group, value, count in r2.rows():
         members = [row for row in annual if group in row["groups"]]
         assert (value, count) == (looped_r2(members, model), len(members))
 
@@ -109,7 +109,7 @@ def test_on_noise_only_the_compounded_figure_rewards_last_months_return():
     default = tables_of(scored)
     assert default["r2"]["horizon"].unique().to_list() == ["monthly"]
     assert max(table["r2"].max() for table in default.values() if "r2" in table.columns) < 0.3
-    assert cell(tables_of(scored, compounded=True)["r2"], "r2", model="echo", horizon="compounded") > 7
+    assert cell(tables_of(scored, compounded=True)["r2_compounded"], "r2", model="echo") > 7
 
 
 def test_ten_rows_or_fewer_leave_nothing_once_the_largest_go():

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from premia_evaluation import pooled_r2
-from premia_explain.importance.alterations import neutralised, shuffled
-from premia_explain.importance.errors import added_errors, importance
-from premia_explain.importance.shifts import forecast_shifts
+from premia_explain.importance import added_errors, importance, neutralised, shuffled
+from premia_explain.parts import Combination
+from premia_explain.shifts import forecast_shifts
 from premia_features.design import NO_INDUSTRY
-from premia_models.fitted import Encoding, Fitted, WeightedSum
+from premia_models.fitted import Encoding, Fitted
 from tests.explain.forecasters import KINDS, TEST, TRAINING, forecaster, random_trees
 
 OTHERS = {
@@ -68,10 +68,10 @@ def test_importance_is_the_fall_in_r2_over_each_group_of_rows_with_returns():
     returns = np.where(np.arange(len(TEST)) % 7, TEST.panel.returns, np.nan)
     groups = pl.DataFrame({"all": np.ones(len(TEST), bool), "top": TEST.panel.characteristics[:, 0] > 0.3})
     panel = replace(TEST.panel, returns=returns)
-    errors = added_errors({"m": WeightedSum(0.001, terms)}, panel, groups, OTHERS, ["dp", "bm"])["m"]
+    errors = added_errors({"m": Combination(terms)}, panel, groups, OTHERS, ["dp", "bm"])["m"]
 
     def r2(rows, group):
-        forecasts = 0.001 + sum(weight * fitted.predict(rows) for weight, fitted in terms.values())
+        forecasts = sum(weight * fitted.predict(rows) for weight, fitted in terms.values())
         return pooled_r2(returns[group], forecasts[group])
 
     for (group, method), table in importance(errors, []).group_by("group", "method"):

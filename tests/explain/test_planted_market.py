@@ -7,8 +7,6 @@ import polars as pl
 import pytest
 import shap
 
-from premia.folder.workspace import Workspace
-from premia.steps.explaining.rows import month_contributions
 from premia_simulate import MarketShape
 from premia_simulate.planted import PLANTED_PREMIA, UNPRICED_CHARACTERISTIC
 from tests.markets import make_market, make_study
@@ -54,11 +52,11 @@ def ranked(table, name, by):
 
 @pytest.mark.parametrize("model", EXPLAINED)
 def test_base_plus_contributions_is_the_stored_forecast(study, model):
-    table = month_contributions(Workspace(study.folder), model, MONTH)
+    found = study.explain(model, None, MONTH)
     stored = study.table("forecasts").filter(model=model, month=MONTH)
     scale = stored["forecast"].abs().mean()
-    assert table["stock"].equals(stored["stock"]) and table.columns[-1] == "Industry"
-    np.testing.assert_allclose(table.drop("stock").sum_horizontal(), stored["forecast"], atol=1e-5 * scale)
+    assert "Industry" in found.feature_names
+    np.testing.assert_allclose(found.base_values + found.values.sum(axis=1), stored["forecast"], atol=1e-5 * scale)
 
 
 @pytest.mark.parametrize("model", FLEXIBLE)
@@ -91,7 +89,7 @@ def test_the_report_answers_the_question_about_size_and_says_what_it_leaves_out(
     page = study.report_path.read_text()
     (answer,) = (line for line in page.splitlines() if "By share of zero-out importance" in line)
     assert "investment" in answer.partition("than for small, and")[2]
-    assert "Not explained: rank_average." in page and "seeded sample of 1,200 stock-months" in page
+    assert "Not explained" not in page and "seeded sample of 1,200 stock-months" in page
 
 
 def test_every_picture_is_drawn_and_names_meanings_on_hover(study, chromium):
@@ -131,7 +129,6 @@ def test_the_command_prints_a_table_and_draws_a_waterfall(study, stock, cli, tmp
 @pytest.mark.parametrize(
     ("option", "value", "message"),
     [
-        ("--model", "rank_average", "cannot be explained"),
         ("--model", "rf", "no model 'rf'"),
         ("--stock", "nobody", "no stock 'nobody' in 2016-06"),
         ("--month", "2010-06", "the test years are 2015"),

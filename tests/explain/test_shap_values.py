@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.usual.explaining import as_shap_model
-from premia_explain.shap.contributions import Contributions
-from premia_explain.shap.values import shap_values
+from premia_explain.shapley import Contributions, shap_values
 from premia_features.design import Design
 from premia_features.macro_scaling import MacroScaler
 from tests.explain.forecasters import KINDS, TEST, forecaster, random_network, random_trees

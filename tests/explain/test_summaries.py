@@ -3,26 +3,24 @@ import polars as pl
 import pytest
 
 from premia_explain.effects import PERCENTILES, marginal_effects
-from premia_explain.shap.contributions import Contributions
-from premia_explain.shap.summaries import absolute_sums, mean_absolute
-from premia_explain.shap.values import shap_of_sums
-from premia_explain.sums import weighted_sums
+from premia_explain.parts import Combination, by_term, weighted_sum
+from premia_explain.shapley import Contributions, combined_shap
+from premia_explain.summaries import absolute_sums, mean_absolute
 from premia_features.macro_scaling import MacroScaler
-from premia_models.fitted import Encoding, Fitted, WeightedSum
+from premia_models.fitted import Encoding, Fitted
 from premia_models.linear.forecaster import Linear
 from tests.explain.forecasters import TEST, TRAINING, forecaster
 
 
 def test_a_member_of_several_ensembles_is_computed_once():
     models = {
-        "both": WeightedSum(0, {"b": (0.5, 4), "a": (-2, 1)}),
-        "a": WeightedSum(0, {"a": (1, 1)}),
-        "none": WeightedSum(0, {}),
+        "both": Combination({"b": (0.5, 4), "a": (-2, 1)}),
+        "a": Combination({"a": (1, 1)}),
     }
     asked = []
-    sums = weighted_sums(models, lambda fit: asked.append(fit) or np.full(1, fit), (1,))
-    assert {name: total.item() for name, total in sums} == {"both": 0, "a": 1, "none": 0}
-    assert asked == [1, 4]
+    sums = by_term(models, lambda fit: asked.append(fit) or np.full(1, fit))
+    assert {name: weighted_sum(models[name], terms).item() for name, terms in sums} == {"both": 0, "a": 1}
+    assert asked == [4, 1]
 
 
 def test_terms_that_know_different_industries_add_up():
@@ -31,8 +29,8 @@ def test_terms_that_know_different_industries_add_up():
         "a": (0.6, Fitted(forecaster("boosted"), Encoding(TEST.scaler, TEST.industries, 0.004))),
         "b": (-0.3, Fitted(Linear(0.01, slopes), Encoding(MacroScaler(), (11, 13), 0))),
     }
-    ((_, own),) = shap_of_sums({"m": WeightedSum(0.02, terms)}, TEST.panel, np.arange(len(TEST)), 2, 0)
-    forecasts = 0.02 + sum(weight * fitted.predict(TEST.panel) for weight, fitted in terms.values())
+    ((_, own),) = combined_shap({"m": Combination(terms)}, TEST.panel, np.arange(len(TEST)), 2, 0)
+    forecasts = sum(weight * fitted.predict(TEST.panel) for weight, fitted in terms.values())
     np.testing.assert_allclose(own.base + own.values.sum(axis=1), forecasts, atol=1e-7)
     assert own.design.industries == (10, 11, 12, 13)
 
@@ -64,7 +62,7 @@ def test_effects_follow_a_known_function():
             c, state = design.panel.characteristics, np.repeat(design.state[:, 1], np.diff(design.panel.starts))
             return 1 + c[:, 1] * (c[:, 0] < -0.5) + c[:, 2] * state
 
-    model = WeightedSum(0, {"m": (2.0, Fitted(Known(), Encoding(MacroScaler(), (), 0)))})
+    model = Combination({"m": (2.0, Fitted(Known(), Encoding(MacroScaler(), (), 0)))})
     macro = TRAINING.panel.macro
     ((_, table),) = marginal_effects({"m": model}, TEST.panel, macro, ["dp", "ep"])
     grid = np.percentile(TEST.panel.characteristics, PERCENTILES, axis=0, method="nearest")

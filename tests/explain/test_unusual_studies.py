@@ -3,13 +3,9 @@
 import polars as pl
 import pytest
 
-from premia.actions.explaining import stock_explanation
 from premia.folder.workspace import Workspace
-from premia.steps.analyses.explanations import EXPLANATIONS
-from premia.steps.evaluation import EVALUATION
-from premia.steps.explaining.importance import IMPORTANCE
 from premia.steps.forecasts import forecast_steps
-from premia.steps.report import report_content
+from premia.steps.results import ANALYSES, YEARLY_ANALYSES, analysed_results
 from premia_report.blocks import Figure
 from premia_report.study.sections.explanations import explanations
 from premia_schemas.errors import StoreError
@@ -19,11 +15,12 @@ from tests.markets import FILES, make_study, month_of, rewrite, set_setting
 def explain(study, years=(2015, 2016)):
     """The pooled artefact, the section's figure titles, and the rest of its text."""
     workspace = Workspace(study.folder)
-    for step in forecast_steps(workspace.settings.models).values():
+    for step in forecast_steps(workspace.lineup).values():
         for year in years:
             step.ensure(workspace, year)
-    pooled = EXPLANATIONS.ensure(workspace)
-    blocks = list(explanations(report_content(workspace, [EVALUATION.ensure(workspace), pooled])))
+    analyses = {name: step.ensure(workspace) for name, step in ANALYSES.items()}
+    pooled = analyses["explanations"]
+    blocks = list(explanations(analysed_results(workspace, list(analyses.values())).report_content()))
     titles = [block.title for block in blocks if isinstance(block, Figure)]
     return pooled, titles, str([block for block in blocks if not isinstance(block, Figure)])
 
@@ -48,9 +45,9 @@ def test_switched_off_it_stores_nothing_and_one_stock_can_still_be_explained(tmp
     with pytest.raises(StoreError, match="switched off"):
         study.table("shap")
     stock = study.table("panel")["stock"][-1]
-    assert len(stock_explanation(Workspace(tmp_path), "pls", stock, "2016-12").drivers) == 20
+    assert len(study.explain("pls", stock, "2016-12").values) == 20
     with pytest.raises(StoreError, match="no up-to-date forecasts for 2013"):
-        stock_explanation(Workspace(tmp_path), "pls", stock, "2013-12")
+        study.explain("pls", stock, "2013-12")
 
 
 def test_the_constant_alone_has_nothing_to_show(tmp_path, market):
@@ -76,7 +73,7 @@ def test_a_year_without_returns_has_shap_values_and_no_importance(tmp_path, mark
     rewrite(tmp_path / "inputs" / "crsp.csv", lambda rows: rows.filter(month_of(rows) < 201601))
     pooled, titles, text = explain(study, [2016])
     assert pooled.table("importance").is_empty() and "rows that have returns" in text
-    assert "SHAP values row by row" in titles and "shap_extremes" not in pooled.table_names
+    assert "SHAP values row by row" in titles and "shap_extremes" not in pooled.tables
 
 
 def test_on_its_own_rows_least_squares_gains_from_every_characteristic(tmp_path, market):
@@ -90,7 +87,13 @@ def test_on_its_own_rows_least_squares_gains_from_every_characteristic(tmp_path,
 
 def test_macro_months_that_an_annual_fit_never_saw_still_make_importance_stale(tmp_path, market):
     study = make_study(tmp_path, market, explain={}, features={"horizon": 12, "characteristics": ["ep"]})
-    before = IMPORTANCE.basis(Workspace(study.folder), 2015)
+
+    def key():
+        workspace = Workspace(study.folder)
+        forecast_steps(workspace.lineup)["pls"].ensure(workspace, 2015)
+        return YEARLY_ANALYSES["importance"].key(workspace, 2015)
+
+    before = key()
     revised = pl.when(pl.col("yyyymm") == "201406").then(pl.lit("0.5")).otherwise("svar")
     rewrite(tmp_path / "inputs" / "goyal.csv", lambda rows: rows.with_columns(svar=revised))
-    assert IMPORTANCE.basis(Workspace(study.folder), 2015) != before
+    assert key()["data:2014"] != before["data:2014"]

@@ -57,6 +57,14 @@ def test_opening_the_ui_starts_nothing_unasked(market, tmp_path, watch):
     assert request.tags["dagster/asset_partition_range_start"] == "2013"
 
 
+def test_a_report_that_went_without_a_stale_model_is_not_up_to_date(market, tmp_path, watch):
+    study = make_study(tmp_path, market, models=("pls", "pcr"), first_test_year=2016)
+    study.run(progress=False)
+    set_setting(study, "max_components = ", "max_components = 1 # ")
+    study.run(["pcr"], progress=False)
+    assert watch(study).settle() == 1
+
+
 def test_a_fresh_study_is_left_alone(finished, watch):
     daemon = watch(finished)
     assert daemon.first_of_the_month() == []

@@ -45,7 +45,7 @@ def test_workers_give_the_local_forecasts_though_one_is_killed(cluster, market, 
     study, killed, sent = study_on(cluster.scheduler.address, tmp_path / "remote", market), [], []
     submit = Client.submit
     monkeypatch.setattr(Client, "submit", lambda *call, **named: sent.append(call[2:]) or submit(*call, **named))
-    monkeypatch.setattr("premia.steps.forecasts.models.fit_year", lambda *_: pytest.fail("It was fitted here."))
+    monkeypatch.setattr("premia_study.fits.fit_year", lambda *_: pytest.fail("It was fitted here."))
     killer = threading.Thread(target=kill_a_worker_mid_fit, args=(cluster, killed))
     killer.start()
     study.run(progress=False)

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from premia.assets.home import dagster_instance
+from premia.assets.instance import dagster_instance
 from premia.folder.workspace import Workspace, writing
 from tests.markets import make_study
 from tests.operation.processes import eventually

@@ -6,7 +6,7 @@ import pytest
 
 from premia.assets.features import feature_assets, has_failed_check
 from premia.assets.graph import study_assets, study_definitions
-from premia.assets.home import dagster_instance
+from premia.assets.instance import dagster_instance
 from premia.assets.shape import GraphShape, range_tags
 from premia.demo import demo_study
 from premia.folder.workspace import Workspace
@@ -42,6 +42,16 @@ def test_the_graph_is_as_last_reviewed(market, tmp_path):
         name = f"{node.group_name}/{node.key.to_user_string()}" + " [by year]" * node.is_partitioned
         lines.append(name + f" <- {parents}" * bool(parents) + checks)
     assert "\n".join(sorted(lines)) + "\n" == Path(__file__).with_name("graph.txt").read_text()
+
+
+def test_materializing_the_report_refits_a_stale_model_and_does_not_drop_it(market, tmp_path):
+    study = make_study(tmp_path, market, models=("pls", "pcr"), first_test_year=2015)
+    study.run(progress=False)
+    set_setting(study, "max_components = ", "max_components = 1 # ")
+    workspace = Workspace(study.folder)
+    resources = {"workspace": workspace, "io_manager": dg.mem_io_manager}
+    assert dg.materialize(study_assets(GraphShape.of(workspace.settings)), selection=["report"], resources=resources).success
+    assert (study.status()["state"] == "fresh").all() and set(study.table("r2")["model"]) == {"mean", "pls", "pcr"}
 
 
 def test_a_partition_builds_its_stale_inputs_and_a_year_without_data_does_nothing(finished):

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from premia.process.interrupts import insisting_on_interrupts
+from premia.interrupts import insisting_on_interrupts
 from tests.markets import make_study
 from tests.operation.studies import YEARS, stored_fits
 

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from sklearn.linear_model import Ridge
 
 from premia import PremiaError
-from premia.actions.reading import TABLES
+from premia_schemas.result_tables import TABLES
 from premia_simulate import MarketShape
 from tests.markets import make_market, make_study
 

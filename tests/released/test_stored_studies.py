@@ -8,9 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from premia import Study
-from premia.folder.workspace import Workspace
-from premia.steps.forecasts import forecast_steps
+from premia import PremiaError, Study
 from premia_store.format import FORMAT_VERSION
 
 RELEASES = ["0.1.0"]
@@ -40,21 +38,40 @@ def test_every_table_reads_as_it_was_stored(stored):
         assert_frame_equal(stored.table(name).select(table.columns), table, check_exact=True)
 
 
-def test_its_fits_are_still_fresh_and_forecast_as_they_did(stored):
+@pytest.mark.filterwarnings("ignore::premia.OutOfDateWarning")
+def test_its_models_forecast_and_explain_as_they_did_before_any_run(stored):
+    tables = expected(stored)
+    rows = tables["panel"].filter(pl.col("month").dt.year() == 2016)
+    for (model,), forecasts in tables["forecasts"].group_by("model"):
+        if not model.startswith("my_"):
+            again = stored.model(model, 2016).predict(rows)
+            np.testing.assert_allclose(again, forecasts["forecast"], atol=1e-6, err_msg=model)
+    found = stored.explain("rf", None, "2016-01")
+    january = tables["forecasts"].filter(model="rf").head(len(found))["forecast"]
+    np.testing.assert_allclose(found.base_values + found.values.sum(axis=1), january, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::premia.OutOfDateWarning")
+def test_a_table_that_it_is_too_old_for_gets_a_message_and_its_report_still_exports(stored, tmp_path):
+    with pytest.raises(PremiaError, match="newer than the premia that stored"):
+        stored.table("r2_within")
+    assert stored.export_report(tmp_path / "paper", "svg", progress=False)[-1].is_file()
+
+
+def test_a_run_keeps_the_users_models_and_refits_only_what_a_fix_has_changed(stored):
     """It fails too when a new setting would refit every user's study. See "Changing what is stored" in the docs."""
-    workspace, forecasts = Workspace(stored.folder), expected(stored)["forecasts"]
-    steps = forecast_steps(workspace.settings.models)
-    assert set(steps) == set(forecasts["model"])
-    for model, step in steps.items():
-        fit = step.fit.fresh(workspace, 2016)
-        assert fit, model
-        again = step.fit.forecast(workspace, fit, 2016)
-        np.testing.assert_allclose(again, forecasts.filter(model=model)["forecast"], atol=1e-6, err_msg=model)
-
-
-def test_a_run_writes_its_report_and_fits_nothing(stored):
-    assert stored.run(progress=False).fitted == []
+    before = expected(stored)["forecasts"]
+    # screened's forecasts are now centred, and the ensembles hold it.
+    changed = {"screened", "blend", "stack", "vote", "average", "distil"}
+    assert {model for model, _ in stored.run(progress=False).fitted} == changed
+    kept = ~pl.col("model").is_in(changed)
+    assert_frame_equal(stored.table("forecasts").filter(kept), before.filter(kept), check_exact=True)
     assert "my_ridge" in stored.report_path.read_text()
+
+
+def test_without_the_changed_model_a_run_fits_no_model_or_ensemble_again(stored, monkeypatch):
+    monkeypatch.setattr("premia.steps.forecasts.fit_version", lambda model, *_: str(model.version))
+    assert stored.run(progress=False).fitted == []
 
 
 @pytest.mark.parametrize("command", ["run", "status", "export r2", "forecast", "check", "clean", "ui", "audit"])

@@ -9,8 +9,9 @@ import polars as pl
 
 from premia_evaluation import evaluate
 from premia_evaluation.portfolios import backtest
-from premia_report import ReportContent
+from premia_report.study.content import ReportContent
 from premia_schemas.portfolio_settings import PortfolioSettings
+from premia_schemas.records import PanelRecord
 from premia_schemas.registry import THESIS_CHARACTERISTICS
 from tests.evaluation.frames import french_factors, market, tradable
 
@@ -47,7 +48,7 @@ def scored_market(models, months):
     return scored.with_columns(**forecasts)
 
 
-def study_of(models=THESIS_MODELS, months=96, *, scored=None, compounded=False, text=None, **changes):
+def study_of(models=THESIS_MODELS, months=96, *, scored=None, compounded=False, text=None, simulated=False, **changes):
     """`text` replaces every name and note that comes from a user."""
     random = np.random.default_rng(0)
     scored = scored_market(models, months) if scored is None else scored
@@ -77,13 +78,24 @@ def study_of(models=THESIS_MODELS, months=96, *, scored=None, compounded=False, 
         | {"rank_correlation": [0.05, *random.normal(0, 0.015, 19), None]},
         "inputs": {"input": files, "layout": [text or "datashare", "crsp"], "hash": digest},
     }
+    note = text or "Delisting returns were not given, so the last month of each stock is missing."
     study = ReportContent(
         name=text or "US stocks",
         preset=text or "thesis",
-        simulated=False,
         tables=evaluate(scored, models, compounded) | {name: pl.DataFrame(t) for name, t in tables.items()},
         leak_threshold=0.15,
-        notes=[text or "Delisting returns were not given, so the last month of each stock is missing."],
+        records=[
+            PanelRecord(
+                features=features,
+                macro_variables=[],
+                horizon=1,
+                years={},
+                spans={},
+                simulated=simulated,
+                notes=[note],
+                caveats=[],
+            )
+        ],
         accuracy_notes=[text or "These characteristics were picked with hindsight."],
         settings_text=text or '# The study.\npreset = "thesis"\n\n[split]\nfirst_test_year = 1987\n',
         versions={text or "premia": text or "0.1.0", "polars": "2.2.0"},
@@ -91,10 +103,13 @@ def study_of(models=THESIS_MODELS, months=96, *, scored=None, compounded=False, 
     return replace(study, **changes)
 
 
+def with_panel(study, **changes):
+    return replace(study, records=[study.panel.model_copy(update=changes), *study.records[1:]])
+
+
 def with_portfolios(models=("mean", "pls", "rf"), months=36, *, scored=None, exchanges=True, factors=True, **changes):
     """A study, and the portfolios of its forecasts."""
     scored = scored_market(models, months) if scored is None else scored
     study, settings = study_of(models, scored=scored, **changes), PortfolioSettings()
     found = backtest(tradable(scored, exchanges), models, settings, french_factors(months) if factors else None)
-    facts = {"counts": found.counts, **settings.model_dump()} | ({} if factors else {"absent": "No factor file."})
-    return replace(study, tables=study.tables | found.tables, facts=study.facts | {"portfolios": facts})
+    return replace(study, tables=study.tables | found.tables, records=[*study.records, found.record])

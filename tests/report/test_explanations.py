@@ -7,6 +7,7 @@ import pytest
 
 from premia_report.study.sections.explanations.explained import Explained
 from premia_report.study.sections.explanations.size import size_answer
+from premia_schemas.records import EnsembleRecord, ExplanationRecord
 from tests.report.studies import study_of
 
 BASE = study_of(["mean", "pls"], months=12)
@@ -26,8 +27,8 @@ def explained(models, ensembles=()):
         "shap_by_year": rows.rename({"theme": "name"}),
         "features": pl.DataFrame({"feature": list(THEMES), "meaning": "", "theme": THEMES.values()}),
     }
-    facts = {"explanations": {"settings": {}, "pictured": []}, "ensembles": {"ensembles": ensembles}}
-    return Explained(replace(BASE, tables=BASE.tables | tables, facts=facts))
+    records = [BASE.panel, ExplanationRecord(), EnsembleRecord(ensembles=ensembles)]
+    return Explained(replace(BASE, tables=BASE.tables | tables, records=records))
 
 
 def evenly(ep):

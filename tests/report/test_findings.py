@@ -6,7 +6,7 @@ import pytest
 from premia_report.blocks import Sentences
 from premia_report.study.sections.findings import findings
 from tests.evaluation.frames import by_hand
-from tests.report.studies import study_of
+from tests.report.studies import study_of, with_panel
 
 BASE = study_of(["mean", "pls", "rf"], compounded=True)
 
@@ -16,14 +16,18 @@ def said(study, tone="findings"):
     return " ".join(sentence for block in blocks for sentence in block.sentences)
 
 
-def with_results(mean=0.2, pls=0.5, rf=0.3, statistic=3.0, p=0.003, p_holm=0.009, months=360, **changes):
+def with_results(
+    mean=0.2, pls=0.5, rf=0.3, statistic=3.0, p=0.003, p_holm=0.009, months=360, simulated=False, **changes
+):
     """The test is of pls against the constant. On the compounded figure rf always wins by far."""
     monthly = pl.col("model").replace_strict({"mean": mean, "pls": pls, "rf": rf})
     compounded = pl.col("model").replace_strict({"rf": 50.0}, default=0.0)
-    r2 = BASE.tables["r2"].with_columns(r2=pl.when(horizon="monthly").then(monthly).otherwise(compounded))
+    # As a thesis study of 0.1.0 has them, in one table.
+    stored = pl.concat([BASE.tables["r2"], BASE.tables["r2"].with_columns(horizon=pl.lit("compounded"))])
+    r2 = stored.with_columns(r2=pl.when(horizon="monthly").then(monthly).otherwise(compounded))
     tests = [("mean", "pls", statistic, p, p_holm, months), ("mean", "rf", 0.1, 0.9, 1.0, months)]
     dm = pl.DataFrame(tests, schema=BASE.tables["dm"].schema, orient="row")
-    return replace(BASE, tables=BASE.tables | {"r2": r2, "dm": dm}, **changes)
+    return replace(with_panel(BASE, simulated=simulated), tables=BASE.tables | {"r2": r2, "dm": dm}, **changes)
 
 
 def test_names_the_best_model_by_monthly_r2_and_its_significance():

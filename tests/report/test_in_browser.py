@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from premia_report import render_report
+from premia_report.study.page import render_report
 from tests.report.browser import DESKTOP, OVERFLOW, PAPER, PHONE, draw, offline_page
-from tests.report.studies import HOSTILE, MANY_MODELS, scored_market, study_of, with_portfolios
+from tests.report.studies import HOSTILE, MANY_MODELS, scored_market, study_of, with_panel, with_portfolios
 
 MARKS_PER_CHART = """[...document.querySelectorAll('.chart')].map(chart =>
     [...chart.querySelectorAll('.role-mark > path')].filter(mark => mark.getBBox().width > 0).length)"""
@@ -54,8 +54,7 @@ def test_portfolios_are_drawn_before_any_annual_forecast_can_be_scored(show):
     models = ["mean", "pls"]
     traded = with_portfolios(models, 6)
     unscored = study_of(models, scored=scored_market(models, 6).with_columns(excess_return=None))
-    facts = traded.facts | {"features": {"horizon": 12}}
-    page = show(replace(traded, tables=traded.tables | unscored.tables, facts=facts), PHONE)
+    page = show(with_panel(replace(traded, tables=traded.tables | unscored.tables), horizon=12), PHONE)
     assert "held for one" in page.inner_text("#portfolios")
     assert page.evaluate("document.body.scrollHeight") < 20_000
 

@@ -5,13 +5,13 @@ import altair as alt
 import polars as pl
 import pytest
 
-from premia_report import render_report
 from premia_report.blocks import Figure, Table
 from premia_report.charts.bars import axis_limits, cut_note
+from premia_report.study.page import render_report
 from premia_report.study.sections import SECTIONS
 from premia_report.wording import decimal, p_value
 from tests.evaluation.frames import cell
-from tests.report.studies import scored_market, study_of
+from tests.report.studies import scored_market, study_of, with_panel
 
 STUDY = study_of()
 
@@ -55,7 +55,7 @@ def test_each_inputs_rows_are_totalled_above_their_outcomes():
 
 
 def test_simulated_results_are_labelled_at_the_top_and_on_every_table_and_chart():
-    page = markup(replace(STUDY, simulated=True))
+    page = markup(with_panel(STUDY, simulated=True))
     assert "Simulated data" in page.partition("</header>")[0]
     assert page.count(">Simulated</span>") == page.count("<table") + page.count('class="panels"') > 10
     assert "simulated" not in markup(STUDY).lower()
@@ -76,7 +76,7 @@ def test_says_why_there_are_no_size_groups():
 def test_caveats_stand_in_the_section_that_they_concern():
     sections = dict(re.findall(r'<section id="(.*?)">(.*?)</section>', markup(STUDY), flags=re.DOTALL))
     assert STUDY.accuracy_notes[0] in sections["accuracy"]
-    assert STUDY.notes[0] in sections["data"]
+    assert STUDY.panel.notes[0] in sections["data"]
 
 
 def test_the_leak_check_admits_a_feature_over_the_limit_or_that_it_saw_nothing():

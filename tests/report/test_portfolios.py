@@ -11,7 +11,7 @@ from premia_report.study.sections.portfolios.findings import portfolio_findings
 from premia_report.study.sections.published import published
 from premia_report.wording import decimal
 from tests.evaluation.frames import cell
-from tests.report.studies import scored_market, with_portfolios
+from tests.report.studies import scored_market, with_panel, with_portfolios
 
 STUDY = with_portfolios()
 SUMMARY = STUDY.tables["portfolio_summary"]
@@ -100,7 +100,7 @@ def test_says_what_is_missing():
 
 
 def test_a_caveat_about_the_data_stands_beside_the_portfolios():
-    study = replace(STUDY, facts=STUDY.facts | {"features": {"caveats": ["Survivors only."]}})
+    study = with_panel(STUDY, caveats=["Survivors only."])
     assert "Survivors only." in text(portfolios(study))
 
 
@@ -115,11 +115,11 @@ def test_published_figures_stand_beside_ours_with_how_the_studies_differ():
 @pytest.mark.parametrize(
     "study",
     [
-        replace(STUDY, simulated=True),
+        with_panel(STUDY, simulated=True),
         changed(STUDY, inputs=STUDY.tables["inputs"].with_columns(layout=pl.lit("prices"))),
         changed(STUDY, split=STUDY.tables["split"].with_columns(test_rows=7000)),
         changed(STUDY, split=STUDY.tables["split"].with_columns(pl.col("test_year") + 30)),
-        replace(STUDY, facts={"features": {"horizon": 12}}),
+        with_panel(STUDY, horizon=12),
     ],
     ids=["simulated", "prices", "few stocks", "later years", "annual"],
 )

@@ -29,8 +29,8 @@ def put(store, seed="0", name="fit", parts=()):
 def test_what_is_put_is_found(reopen):
     artefact = reopen().find(put(reopen()))
     assert artefact.table("rows").equals(TABLE)
-    assert artefact.read_bytes("model.bin") == b"weights"
-    assert (artefact.basis, artefact.facts, artefact.table_names) == (
+    assert artefact.contents["model.bin"] == b"weights"
+    assert (artefact.key, artefact.record, list(artefact.tables)) == (
         {"seed": "0"},
         {"seconds": 1.5},
         ["rows"],
@@ -145,4 +145,4 @@ def test_a_manifest_may_gain_fields_within_a_format(reopen):
     assert list(content) == ["address", "basis", "created_at", "premia", "files", "parts", "facts"]
     content["host"] = "a laptop"
     path.write_text(json.dumps({"hash": fingerprint(content), "content": content}))
-    assert reopen().find(address).facts == {"seconds": 1.5}
+    assert reopen().find(address).record == {"seconds": 1.5}

@@ -6,18 +6,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-import premia.actions.auditing
-import premia.steps.forecasts.combining
-import premia.steps.forecasts.yearly
 import premia_features.macro_scaling
 import premia_features.panel
 import premia_features.rows.lookup
 import premia_features.rows.macro
 import premia_features.rows.signals
-from premia import Study
-from premia.steps.features import FEATURES
-from premia.steps.forecasts.yearly import Forecast
-from premia_store.features import FeatureStore
+import premia_study.audit
+import premia_study.fits
+from premia import Panel, Study
+from premia_study.fits import TestYear
 from tests.markets import make_study, set_setting
 
 
@@ -91,13 +88,13 @@ def test_it_fails_on_ranks_over_all_months(study, monkeypatch):
 
 
 def test_it_fails_on_macro_scaled_on_all_years(finished, monkeypatch, cli):
-    honest_rows, honest_scaler, everything = FeatureStore.scored, premia_features.macro_scaling.MacroScaler.of, {}
+    honest_rows, honest_scaler, everything = Panel.scored, premia_features.macro_scaling.MacroScaler.of, {}
 
     def remembering(store, years, before):
         everything["macro"] = honest_rows(store, list(store.years), before).macro
         return honest_rows(store, years, before)
 
-    monkeypatch.setattr(FeatureStore, "scored", remembering)
+    monkeypatch.setattr(Panel, "scored", remembering)
     monkeypatch.setattr(
         premia_features.macro_scaling.MacroScaler, "of", lambda _, how: honest_scaler(everything["macro"], how)
     )
@@ -128,16 +125,13 @@ def test_it_fails_on_weights_from_the_month_being_earned(study, monkeypatch):
 
 
 def test_it_fails_on_portfolios_weighted_by_the_cap_at_the_months_end(finished, monkeypatch):
-    honest, grown = premia.actions.auditing.portfolio_rows, pl.col("market_cap") * (1 + pl.col("excess_return"))
-    monkeypatch.setattr(premia.actions.auditing, "portfolio_rows", lambda *given: honest(*given).with_columns(grown))
+    honest, grown = premia_study.audit.portfolio_rows, pl.col("market_cap") * (1 + pl.col("excess_return"))
+    monkeypatch.setattr(premia_study.audit, "portfolio_rows", lambda *given: honest(*given).with_columns(grown))
     assert moved_parts(finished) == {"mean portfolios", "pls portfolios"}
 
 
 def test_it_fails_on_tuning_on_the_test_year(finished, monkeypatch):
-    def rows_of_the_test_year(workspace, year):
-        return FEATURES.store(workspace).scored([year], year)
-
-    monkeypatch.setattr(premia.steps.forecasts.yearly, "validation_rows", rows_of_the_test_year)
+    monkeypatch.setattr(TestYear, "validation", property(lambda year: year.panel.scored([year.year], year.year)))
     assert moved_parts(finished, models=None, months=None) & {
         "pls forecasts",
         "rf forecasts",
@@ -146,19 +140,16 @@ def test_it_fails_on_tuning_on_the_test_year(finished, monkeypatch):
 
 
 def test_it_fails_on_ensemble_weights_from_the_test_year(market, tmp_path, monkeypatch):
-    def learnt_on_the_test_year(workspace, year, name, members):
-        returns = FEATURES.store(workspace).table("panel", [year])["excess_return"]
-        inverse_errors = {
-            member: 1 / ((returns - Forecast(fit).ensure(workspace, year).table("forecasts")["forecast"]) ** 2).mean()
-            for member, fit in members.items()
-        }
-        rule, forecasts = honest(workspace, year, name, members)
+    def learnt_on_the_test_year(spec, year, members):
+        returns = year.rows("excess_return").to_series()
+        inverse_errors = {name: 1 / ((returns - fit.forecasts) ** 2).mean() for name, fit in members.items()}
+        rule, forecasts = honest(spec, year, members)
         total = sum(inverse_errors.values())
         return rule | {"weights": {member: value / total for member, value in inverse_errors.items()}}, forecasts
 
     study, honest = (
         make_study(tmp_path, market, models=["pls", "pcr", "blend"]),
-        premia.steps.forecasts.combining.learn_rule,
+        premia_study.fits.learn_rule,
     )
-    monkeypatch.setattr(premia.steps.forecasts.combining, "learn_rule", learnt_on_the_test_year)
+    monkeypatch.setattr(premia_study.fits, "learn_rule", learnt_on_the_test_year)
     assert moved_parts(study, ["blend"]) - {"blend portfolios"} == {"blend forecasts"}

@@ -12,11 +12,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from premia import Study
-from premia.actions.reading import TABLES
-from premia.folder.settings_file import resolve_settings
-from premia.outputs.tables import write_delimited
-from premia.steps.analyses import ANALYSES
+from premia_report.export import write_delimited
 from premia_schemas.presets import PRESETS
+from premia_schemas.result_tables import TABLES, tables_of
+from premia_study.settings import resolve_settings
 from tests.markets import FILES, make_study
 
 PROMISED_COLUMNS = {
@@ -30,7 +29,11 @@ PROMISED_COLUMNS = {
     "portfolios": "model weighting universe month decile excess_return",
 }
 # The shared study has no factors, no ensembles, and explanations and clusters turned off.
-MAY_BE_ABSENT = {table for analysis in ANALYSES for table in analysis.tables} - set(PROMISED_COLUMNS)
+MAY_BE_ABSENT = {
+    "alphas",
+    "r2_compounded",
+    *(name for part in ("ensembles", "explanations", "clusters") for name in tables_of(part)),
+}
 
 
 def test_the_demos_models_recover_the_planted_signal(tmp_path, cli):
@@ -55,6 +58,7 @@ def test_every_table_exports_or_says_why_it_is_absent(finished, cli, tmp_path, n
         return
     table, promised = finished.table(name), PROMISED_COLUMNS.get(name, "").split()
     assert table.columns[: len(promised)] == promised
+    TABLES[name].checked(table)
     status, output, errors = cli("export", finished.folder, name)
     assert (status, "simulated" in errors) == (0, True)
     assert pl.read_csv(io.StringIO(output), infer_schema=False).shape == table.shape
@@ -114,7 +118,8 @@ def test_the_thesis_preset_names_what_it_left_out_and_alone_shows_the_compounded
     status, output, _ = cli("run", tmp_path)
     assert (status, "hindsight" in output, "Made 4 fits" in output) == (0, True, True)
     assert Study(tmp_path).table("split").row(0)[:3] == (2015, 2009, 2012)
-    assert set(Study(tmp_path).table("r2")["horizon"]) == {"monthly", "compounded"}
+    assert set(Study(tmp_path).table("r2")["horizon"]) == {"monthly"}
+    assert set(Study(tmp_path).table("r2_compounded")["model"]) == {"mean", "pls"}
     assert set(finished.table("r2")["horizon"]) == {"monthly"}
 
 

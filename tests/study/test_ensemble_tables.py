@@ -61,21 +61,19 @@ def test_changing_a_years_returns_changes_no_ensemble_forecast_for_it(combined, 
     study, before = Study(folder), rows.filter(pl.col("month").dt.year() == 2015)
     study.build_features(progress=False)
     workspace = Workspace(folder)
-    returns = FEATURES.store(workspace).table("panel", [2015])["excess_return"]
+    returns = FEATURES.panel(workspace).rows("panel", [2015])["excess_return"]
     assert returns.ne_missing(before["excess_return"]).mean() > 0.9
-    for name, step in forecast_steps(workspace.settings.models).items():
+    for name, step in forecast_steps(workspace.lineup).items():
         assert step.ensure(workspace, 2015).table("forecasts")["forecast"].equals(before[name]), name
 
 
-def test_the_ensembles_that_are_sums_of_models_say_so_exactly(combined, rows):
-    workspace, sums = Workspace(combined.folder), set()
-    year, panel = rows.filter(pl.col("month").dt.year() == 2016), FEATURES.store(workspace).to_forecast(2016)
-    for name, step in forecast_steps(workspace.settings.models).items():
-        if parts := step.fit.weighted_sum(workspace, step.fit.ensure(workspace, 2016), 2016):
-            total = parts.constant + sum(weight * model.predict(panel) for weight, model in parts.terms.values())
-            np.testing.assert_allclose(total, year[name], atol=1e-9)
-            sums.add(name)
-    assert sums & set(ENSEMBLES) == {"average", "blend", "stack", "distil"}
+@pytest.mark.parametrize("name", ENSEMBLES)
+def test_every_ensemble_is_explained_and_only_ranks_and_votes_leave_a_part_unattributed(combined, rows, name):
+    found, month = combined.explain(name, None, "2016-03"), rows.filter(pl.col("month") == pl.date(2016, 3, 31))
+    np.testing.assert_allclose(found.base_values + found.values.sum(axis=1), month[name], atol=1e-6)
+    assert ("Unattributed" in found.feature_names) == (name in ("rank_average", "vote", "overrule"))
+    panel = combined.table("panel").filter(pl.col("month") == pl.date(2016, 3, 31))
+    np.testing.assert_allclose(combined.model(name, 2016).predict(panel), month[name], atol=1e-7)
 
 
 def test_hit_rates_equal_a_plain_loop(combined, rows):

@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from premia import OutOfDateWarning, PremiaError
-from premia.actions import exporting
-from premia.outputs.tables import write_delimited, write_table
+from premia_report.export import write_delimited, write_table
 from premia_report.paper.escaping import escape
 from tests.markets import set_setting
 
@@ -121,7 +120,7 @@ def test_a_table_past_a_formats_limit_is_refused(tmp_path, shape, name):
 
 @pytest.mark.parametrize("name", ["panel", "forecasts"])
 def test_a_large_table_is_refused_before_it_is_read(finished, tmp_path, monkeypatch, name):
-    monkeypatch.delattr(exporting, "read_table")
+    monkeypatch.delattr("premia_study.panel.Panel.rows")
     with pytest.raises(PremiaError, match=r"the limit for \.tex is 1,000"):
         finished.export(name, tmp_path / "t.tex")
 

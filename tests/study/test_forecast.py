@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from premia import Study
-from premia.actions.forecasting import main_drivers
+from premia_study.ranking import main_drivers
 from tests.markets import UNEXPLAINED, make_study, month_of, rewrite, set_setting
 
 MONTHS = pl.date_range(date(2009, 1, 1), date(2016, 3, 1), "1mo", eager=True).dt.month_end()

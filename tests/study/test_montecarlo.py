@@ -1,14 +1,22 @@
 import numpy as np
 import pytest
 
-import premia.standalone.montecarlo
-from premia.process.progress import Observer
-from premia.standalone.montecarlo import monte_carlo
+import premia_study.montecarlo
+from premia.folder.workspace import Workspace
 from premia_simulate.montecarlo import draw
+from premia_study.montecarlo import monte_carlo, monte_carlo_settings
+from premia_study.progress import Observer
 
 
 def run(folder, models, repetitions, **chosen):
-    return monte_carlo(folder, {"models": models, **chosen}, ("a", "b"), 50, repetitions, Observer())
+    return monte_carlo(
+        Workspace(folder).store,
+        monte_carlo_settings({"models": models, **chosen}),
+        ("a", "b"),
+        50,
+        repetitions,
+        Observer(),
+    )
 
 
 @pytest.mark.parametrize(("case", "premia"), [("a", (0.02, 0.02, 0.02)), ("b", (0.04, 0.03, 0.012))])
@@ -30,10 +38,8 @@ def test_linear_models_fall_short_of_the_oracle_as_published(tmp_path):
 
 
 def test_it_resumes_and_fits_only_what_is_new(tmp_path, monkeypatch):
-    fitted, honest = [], premia.standalone.montecarlo.fit_year
-    monkeypatch.setattr(
-        premia.standalone.montecarlo, "fit_year", lambda *a: fitted.append((a[0].name, a[-1])) or honest(*a)
-    )
+    fitted, honest = [], premia_study.montecarlo.fit_year
+    monkeypatch.setattr(premia_study.montecarlo, "fit_year", lambda *a: fitted.append((a[0].name, a[-1])) or honest(*a))
     run(tmp_path / "resumed", ["pls"], 2)
     fitted.clear()
     resumed = run(tmp_path / "resumed", ["pls", "ridge"], 3)

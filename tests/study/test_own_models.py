@@ -9,12 +9,12 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, Ridge
 
 from premia import Study
-from premia.folder.own_forecasts import OwnForecasts
-from premia.folder.own_names import check_own_name
+from premia.folder.own_models import OwnModel
 from premia.folder.workspace import Workspace
 from premia.steps.forecasts import forecast_steps
 from premia_schemas.errors import FitError, InputError, LeakError, PartialResultsWarning, SettingsError
 from premia_sources.forecasts import read_forecasts
+from premia_study.settings import check_model_name
 from tests.markets import make_study, month_of, rewrite, set_setting
 from tests.report.browser import OVERFLOW, PHONE, draw, offline_page
 
@@ -43,7 +43,7 @@ def copy(extended, tmp_path):
 def made(study, model, year):
     """One year's forecasts, without the cost of a whole run."""
     workspace = Workspace(study.folder)
-    return forecast_steps(workspace.settings.models)[model].ensure(workspace, year)
+    return forecast_steps(workspace.lineup)[model].ensure(workspace, year)
 
 
 def forecasts_of(study, model):
@@ -51,7 +51,9 @@ def forecasts_of(study, model):
 
 
 def own_files(study):
-    return [path.read_bytes() for path in (study.folder / "study.toml", *sorted(study.folder.glob("own_models/*")))]
+    return [
+        path.read_bytes() for path in (study.folder / "study.toml", *sorted(study.folder.glob("own_models/**/*.*")))
+    ]
 
 
 def test_an_estimator_goes_through_the_same_walk_forward_as_its_built_in_twin(extended):
@@ -59,6 +61,30 @@ def test_an_estimator_goes_through_the_same_walk_forward_as_its_built_in_twin(ex
     np.testing.assert_allclose(twin, ols, atol=1e-6)
     errors = extended.table("fits").pivot("model", index="test_year", values="validation_mse")
     np.testing.assert_allclose(errors["twin"], errors["ols"], rtol=1e-6)
+
+
+def test_an_estimator_is_explained_like_its_built_in_twin(extended):
+    twin, ols = (extended.explain(model, None, "2015-06") for model in ("twin", "ols"))
+    np.testing.assert_allclose(twin.values, ols.values, atol=1e-5)
+    np.testing.assert_allclose(twin.base_values, ols.base_values, atol=1e-5)
+
+
+def test_an_ensemble_that_holds_a_file_is_explained_but_for_the_files_share(extended):
+    found, month = extended.explain("average", None, "2015-06"), pl.col("month") == date(2015, 6, 30)
+    theirs, average = (forecasts_of(extended, model).filter(month)["forecast"] for model in ("theirs", "average"))
+    np.testing.assert_allclose(found[:, "Unattributed"].values, (theirs - theirs.mean()) / 3, atol=1e-7)
+    np.testing.assert_allclose(found.base_values + found.values.sum(axis=1), average, atol=1e-7)
+    with pytest.raises(SettingsError, match="only the forecasts are known"):
+        extended.explain("theirs", None, "2015-06")
+
+
+def test_a_file_need_not_cover_the_month_that_has_no_returns_yet(copy):
+    rewrite(copy.folder / "inputs/crsp.csv", lambda rows: rows.filter(month_of(rows) < 201612))
+    past = pl.read_csv(copy.folder / "theirs.csv").filter(pl.col("month") < "2016-12")
+    copy.add_forecasts("past", past, progress=False)
+    assert not any("past" in note and "lacks" in note for note in copy.run(progress=False).notes)
+    with pytest.raises(SettingsError, match="no forecasts for 2016-12"):
+        copy.forecast("past", progress=False)
 
 
 def test_a_file_is_scored_like_the_model_that_it_copies(extended):
@@ -81,6 +107,8 @@ def test_the_whole_report_is_drawn_with_no_network(copy, chromium):
     settings.write_text(settings.read_text().replace("enabled = false", "enabled = true"))
     set_setting(copy, 'maps = ["pca", "tsne"]', 'maps = ["pca"]')
     copy.run(progress=False)
+    importance = copy.table("importance").pivot("model", index=["method", "variable"], values="delta_r2")
+    np.testing.assert_allclose(importance["twin"], importance["ols"], atol=1e-3)
     with offline_page(chromium, copy.report_path) as page:
         draw(page, copy.report_path, PHONE)
         for section in ("accuracy", "ensembles", "portfolios", "explanations", "clusters"):
@@ -114,14 +142,15 @@ def test_a_stale_estimator_is_left_out_with_the_reason_and_the_study_goes_on(cop
     copy.clean()
     assert own_files(copy) == kept
     copy.add_model("twin", Ridge(), progress=False)
-    assert made(copy, "twin", 2016).facts["rows"] > 0
+    assert made(copy, "twin", 2016).record["rows"] > 0
 
 
 def test_a_grid_is_tuned_on_the_validation_years(copy):
     def validation_errors(**options):
         copy.add_model("tuned", Ridge(alpha=options.pop("alpha", 1)), progress=False, **options)
-        facts = OwnForecasts.read(copy.folder / "own_models/tuned.parquet").facts
-        return [year["facts"]["validation_mse"] for year in facts["years"].values()]
+        return [
+            year.fit.validation_mse for year in OwnModel(copy.folder / "own_models/tuned.parquet").record.years.values()
+        ]
 
     alone = [validation_errors(alpha=alpha) for alpha in (0.1, 1e5)]
     assert validation_errors(grid={"alpha": np.array([0.1, 1e5])}) == np.min(alone, axis=0).tolist()
@@ -196,7 +225,7 @@ def test_every_name_that_dagster_refuses_is_refused():
 
     for name in DISALLOWED_NAMES:
         with pytest.raises(SettingsError):
-            check_own_name(name)
+            check_model_name(name)
 
 
 def test_a_file_as_a_spreadsheet_saves_it_is_read_and_every_row_is_counted(tmp_path):

@@ -10,12 +10,12 @@ from pathlib import Path
 import dagster as dg
 
 from premia.assets.features import has_failed_check
-from premia.assets.history import close_dead_runs
+from premia.assets.instance import close_dead_runs
 from premia.assets.shape import GraphShape, range_tags
 from premia.folder.arrivals import QUIET_SECONDS, arriving_file, study_files
 from premia.folder.workspace import Workspace
-from premia.steps.plan import plan
-from premia.steps.report import REPORT
+from premia.steps.plan import has_stale_forecasts, plan
+from premia.steps.results import REPORT
 from premia_schemas.errors import PremiaError
 from premia_store.digests import stamps
 from premia_store.fingerprints import fingerprint
@@ -54,7 +54,12 @@ class _Updates:
         context.update_cursor(json.dumps(asdict(replace(seen, acted_on=True))))
         # The report, not the whole plan: a study that was run on some years only is left so until it changes.
         with suppress(PremiaError, OSError):
-            if REPORT.fresh(Workspace(self._folder)) and not has_failed_check(context.instance):
+            workspace = Workspace(self._folder)
+            if (
+                REPORT.fresh(workspace)
+                and not has_stale_forecasts(workspace)
+                and not has_failed_check(context.instance)
+            ):
                 return dg.SkipReason(_UP_TO_DATE)
         return self._request()
 

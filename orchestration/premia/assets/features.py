@@ -7,11 +7,11 @@ import dagster as dg
 import polars as pl
 
 from premia.assets.resources import as_failure
-from premia.folder.report_notice import marking_the_report
 from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
-from premia_schemas.errors import InputError, LeakError, SettingsError
-from premia_store.features import FeatureStore
+from premia.steps.results import REPORT
+from premia_schemas.errors import InputError, LeakError, PremiaError, SettingsError
+from premia_study.panel import Panel
 
 _RAW = {
     "raw_characteristics": "Characteristics as read from datashare or another panel.",
@@ -73,24 +73,25 @@ def feature_assets(
                 description=cause,
             )
 
-    with as_failure(), marking_the_report(workspace):
+    with as_failure():
         try:
-            features = FEATURES.store(workspace)
+            panel = FEATURES.panel(workspace)
             FEATURES.splits(workspace)
-        except (InputError, SettingsError) as error:
-            yield from verdict(_VALID, False, cause=str(error))
+        except PremiaError as error:
+            REPORT.mark_out_of_date(workspace, error)
+            if isinstance(error, InputError | SettingsError):
+                yield from verdict(_VALID, False, cause=str(error))
+            elif isinstance(error, LeakError):
+                # Dagster shows a check that has no verdict as failed.
+                yield from verdict(_VALID, True)
+                yield from verdict(_NO_LEAK, False, cause=str(error))
             raise
-        except LeakError as error:
-            # Dagster shows a check that has no verdict as failed.
-            yield from verdict(_VALID, True)
-            yield from verdict(_NO_LEAK, False, cause=str(error))
-            raise
-    version = dg.DataVersion(features.index.address.fingerprint)
+    version = dg.DataVersion(FEATURES.address(workspace, None).fingerprint)
     for asset in ASSETS:
         if dg.AssetKey(asset) in context.selected_asset_keys:
-            yield dg.MaterializeResult(asset_key=asset, metadata=_metadata(asset, features), data_version=version)
-    yield from verdict(_VALID, True, inputs=table_metadata(features.index.table("inputs")))
-    yield from verdict(_NO_LEAK, True, correlations=table_metadata(features.index.table("leak_check")))
+            yield dg.MaterializeResult(asset_key=asset, metadata=_metadata(asset, panel), data_version=version)
+    yield from verdict(_VALID, True, inputs=table_metadata(panel.tables["inputs"]))
+    yield from verdict(_NO_LEAK, True, correlations=table_metadata(panel.tables["leak_check"]))
 
 
 def has_failed_check(instance: dg.DagsterInstance) -> bool:
@@ -99,20 +100,20 @@ def has_failed_check(instance: dg.DagsterInstance) -> bool:
     return any(record and record.status.value == "FAILED" for record in records)
 
 
-def _metadata(asset: str, features: FeatureStore) -> dict[str, Any]:
-    facts = features.index.facts
+def _metadata(asset: str, panel: Panel) -> dict[str, Any]:
     if asset in _RAW:
-        return dict(facts["raw"].get(asset, {"note": "This study has no such input."}))
+        span = panel.record.spans.get(asset)
+        return span.model_dump() if span else {"note": "This study has no such input."}
     if asset == _MACRO_STATE:
-        return {"variables": ", ".join(features.macro_variables) or "none: the study has no Goyal file"}
+        return {"variables": ", ".join(panel.macro_variables) or "none"}
     return {
-        "dagster/row_count": sum(year.rows for year in features.years.values()),
-        "years": f"{min(features.years)}-{max(features.years)}",
-        "characteristics": len(features.features),
-        "predictors": len(features.features) * (1 + len(features.macro_variables)),
-        "simulated": facts["simulated"],
-        "accounting": table_metadata(features.index.table("accounting")),
-        "notes": "\n".join([*facts["notes"], *facts["caveats"]]) or "none",
+        "dagster/row_count": len(panel),
+        "years": f"{min(panel.years)}-{max(panel.years)}",
+        "characteristics": len(panel.features),
+        "predictors": len(panel.features) * (1 + len(panel.macro_variables)),
+        "simulated": panel.record.simulated,
+        "accounting": table_metadata(panel.tables["accounting"]),
+        "notes": "\n".join(panel.notes) or "none",
     }
 
 

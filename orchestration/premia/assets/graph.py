@@ -4,16 +4,14 @@ import warnings
 
 import dagster as dg
 
-from premia.assets.analyses import analysis_asset, yearly_asset
 from premia.assets.automation import automation
 from premia.assets.features import feature_assets
-from premia.assets.models import model_asset
 from premia.assets.resources import workspace_resource
-from premia.assets.results import evaluation_asset, report_asset
+from premia.assets.results import model_asset, pooled_asset, yearly_asset
 from premia.assets.shape import GraphShape
 from premia.folder.workspace import Workspace
-from premia.steps.analyses import ANALYSES, YEARLY_ANALYSES
 from premia.steps.forecasts import forecast_steps
+from premia.steps.results import POOLED, YEARLY_ANALYSES
 
 
 def study_assets(shape: GraphShape, reach: int = 0) -> list[dg.AssetsDefinition]:
@@ -21,9 +19,8 @@ def study_assets(shape: GraphShape, reach: int = 0) -> list[dg.AssetsDefinition]
     # Dagster marks backfill policies as beta, which is nothing for a user to act on.
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         models = [model_asset(step, partitions) for step in forecast_steps(shape.models).values()]
-        yearly = [yearly_asset(step, shape.models, partitions) for step in YEARLY_ANALYSES]
-    pooled = [analysis_asset(step, shape.models) for step in ANALYSES]
-    return [feature_assets, *models, *yearly, evaluation_asset(shape.models), *pooled, report_asset]
+        yearly = [yearly_asset(step, shape.models, partitions) for step in YEARLY_ANALYSES.values()]
+    return [feature_assets, *models, *yearly, *(pooled_asset(step, shape.models) for step in POOLED)]
 
 
 def study_definitions(workspace: Workspace) -> dg.Definitions:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import dagster as dg
 
 from premia.assets.graph import study_assets
-from premia.assets.home import dagster_instance
+from premia.assets.instance import dagster_instance
 from premia.assets.shape import GraphShape, range_tags
 from premia.folder.workspace import Workspace
-from premia.process.interrupts import restoring_sigterm
+from premia.interrupts import restoring_sigterm
 from premia.steps.step import Step
 from premia_schemas.errors import PremiaError
 
@@ -17,6 +17,7 @@ from premia_schemas.errors import PremiaError
 def materialize(workspace: Workspace, steps: Sequence[Step], years: Sequence[int]) -> None:
     """`years` is an unbroken run of test years, or empty when no step is by year."""
     assets = study_assets(GraphShape.of(workspace.settings), reach=max(years, default=0))
+    workspace.may_leave_models_out = True
     wanted = {dg.AssetKey(step.asset) for step in steps}
     try:
         with restoring_sigterm(), dagster_instance(workspace) as instance, warnings.catch_warnings():

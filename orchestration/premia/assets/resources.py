@@ -8,10 +8,10 @@ import dagster as dg
 
 from premia.folder.arrivals import QUIET_SECONDS, wait_for_files
 from premia.folder.workspace import Workspace, writing
-from premia.process.failures import explaining_os_errors
-from premia.process.interrupts import insisting_on_interrupts
-from premia.process.progress import Observer
+from premia.interrupts import insisting_on_interrupts
 from premia_schemas.errors import PremiaError
+from premia_study.progress import Observer
+from premia_study.system import explaining_os_errors
 
 
 class _RunLog(Observer):

@@ -6,6 +6,7 @@ from typing import Self
 
 import dagster as dg
 
+from premia.folder.workspace import Lineup
 from premia_schemas.settings import Settings
 
 
@@ -13,13 +14,13 @@ from premia_schemas.settings import Settings
 class GraphShape:
     """When it changes, Dagster must load the definitions again. Other settings are read by each run."""
 
-    models: tuple[str, ...]
+    models: Lineup
     first_test_year: int
     last_test_year: int | None
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(settings.models, settings.split.first_test_year, settings.split.last_test_year)
+        return cls(Lineup.of(settings), settings.split.first_test_year, settings.split.last_test_year)
 
     def partitions(self, reach: int = 0) -> dg.TimeWindowPartitionsDefinition:
         """Open-ended unless a last test year is set, so that a new calendar year needs no reload.

@@ -7,23 +7,12 @@ from typing import Annotated
 
 import typer
 
-from premia.cli import (
-    checking,
-    classifying,
-    clustering,
-    explaining,
-    forecasting,
-    montecarlo,
-    own_models,
-    reading,
-    running,
-    starting,
-)
-from premia.process.failures import explaining_os_errors
+from premia.cli import results, running, standalone, starting
 from premia_schemas.errors import OutOfDateWarning, PartialResultsWarning, PremiaError
+from premia_study.system import explaining_os_errors
 
 app = typer.Typer(
-    help="Forecast the cross-section of stock returns, and prove the forecasts honest. Start with `premia demo`.",
+    help="Forecast the cross-section of stock returns, and test it for look-ahead. Start with `premia demo`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -34,22 +23,22 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     starting.demo,
     starting.simulate,
     starting.init,
-    checking.check,
+    running.check,
     running.run,
     running.status,
     running.ui,
-    forecasting.forecast,
-    explaining.explain,
-    own_models.add_forecasts,
-    own_models.remove_model,
-    reading.export,
-    reading.features,
-    reading.compare,
-    checking.audit,
+    results.forecast,
+    results.explain,
+    running.add_forecasts,
+    running.remove_model,
+    results.export,
+    results.features,
+    results.compare,
+    running.audit,
     running.clean,
-    classifying.classify,
-    clustering.cluster,
-    montecarlo.montecarlo,
+    standalone.classify,
+    standalone.cluster,
+    standalone.montecarlo,
 )
 for command in _COMMANDS:
     # Left to itself, typer cuts each summary off at the edge of the list.

@@ -1,12 +1,47 @@
-"""Commands that run a study and look after its store."""
+"""Commands that check, run and look after a study."""
 
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from premia.cli.options import Folder, Models, comma_list, shown
-from premia_schemas.errors import PartialResultsWarning
+from premia.cli.terminal import Folder, Models, comma_list, print_notes, print_table, shown
+from premia_schemas.errors import LeakError, PartialResultsWarning
+
+
+def check(folder: Folder) -> None:
+    """Validate the inputs; print the row accounting and the planned split."""
+    from premia.study import Study
+
+    found = Study(folder).check()
+    print_table("Row accounting", found.accounting, found.simulated)
+    print_table("Planned split", found.split, found.simulated)
+    print_notes(found.notes)
+    typer.echo(f"The inputs are valid, with {len(found.features)} features.")
+    largest = found.leak_check["rank_correlation"].abs().max()
+    if isinstance(largest, float):
+        typer.echo(f"The largest rank correlation of a feature with its own month's return is {largest:.3f}.")
+
+
+def audit(
+    folder: Folder,
+    months: Annotated[
+        str | None,
+        typer.Option(metavar="YYYY-MM,...", help="By default, the first test month and a late one."),
+    ] = None,
+    models: Models = None,
+) -> None:
+    """Scramble later data, and check that no forecast moves."""
+    from premia.study import Study
+
+    result = Study(folder).audit(comma_list(months), comma_list(models))
+    print_table("Rows that moved when the future was scrambled", result.table, result.simulated)
+    print_notes(result.notes)
+    if not result.passed:
+        raise LeakError("The audit failed: values made for a month depend on what came after it began.")
+    typer.echo("The audit passed.")
+
 
 if TYPE_CHECKING:
     from premia.study import Study
@@ -22,9 +57,8 @@ def run(
     device: Annotated[str | None, typer.Option(metavar="cpu|gpu", help="Fit trees and networks there.")] = None,
 ) -> None:
     """Bring the study up to date, doing only what is stale."""
-    from premia.cli.printing import print_notes, print_table
-    from premia.periods import parse_years
     from premia.study import Study
+    from premia_study.periods import parse_years
 
     study = Study(folder)
     try:
@@ -33,22 +67,22 @@ def run(
     except KeyboardInterrupt:
         typer.echo("Stopped. Finished fits are kept; run again to go on.", err=True)
         raise
-    r2 = summary.r2.remove(horizon="compounded").pivot("group", index="model", values="r2")
+    r2 = summary.r2.pivot("group", index="model", values="r2")
     r2 = r2.rename({"all": "all stocks", "top": "largest", "bottom": "smallest"}, strict=False)
-    horizon = "annual" if "annual" in summary.r2["horizon"] else "monthly"
+    horizon = next(iter(summary.r2["horizon"]), "monthly")
     print_table(f"Out-of-sample {horizon} R², in percent", r2, summary.simulated)
     _print_sharpe_ratios(study, summary.simulated)
     print_notes(summary.notes)
     fits = len(summary.fitted)
-    typer.echo("Everything was up to date." if summary.was_up_to_date else f"Made {fits} fit{'s' * (fits != 1)}.")
+    typer.echo(
+        "Everything was up to date." if summary.was_up_to_date else f"Made {fits} {'fit' if fits == 1 else 'fits'}."
+    )
     typer.echo(f"Report: {study.report_path}")
     typer.echo(f"Next: `premia forecast {shown(folder)}` ranks the newest month, and `premia --help` lists the rest.")
 
 
 def _print_sharpe_ratios(study: "Study", simulated: bool) -> None:
     import polars as pl
-
-    from premia.cli.printing import print_table
 
     # The run's own notes say what is left out.
     with warnings.catch_warnings(action="ignore", category=PartialResultsWarning):
@@ -62,15 +96,9 @@ def _print_sharpe_ratios(study: "Study", simulated: bool) -> None:
 
 def status(folder: Folder) -> None:
     """Show what is fresh, stale or missing, and why."""
-    import polars as pl
+    from premia.study import Study, status_summary
 
-    from premia.cli.printing import print_table
-    from premia.periods import describe_years
-    from premia.study import Study
-
-    tasks = Study(folder).status().group_by("asset", "state", "reason", maintain_order=True).agg("test_year")
-    years = pl.Series([describe_years(years.drop_nulls()) for years in tasks["test_year"]])
-    print_table("Status", tasks.select("asset", years.alias("test years"), "state", "reason"))
+    print_table("Status", status_summary(Study(folder).status()))
 
 
 def ui(
@@ -78,7 +106,7 @@ def ui(
 ) -> None:
     """Serve the Dagster UI, with the daemon that updates the study."""
     from premia.folder.workspace import Workspace
-    from premia.ui.serving import serve
+    from premia.ui import serve
 
     serve(Workspace(folder.resolve()), port, announce=typer.echo)
 
@@ -88,4 +116,48 @@ def clean(folder: Folder) -> None:
     from premia.study import Study
 
     removed, size = Study(folder).clean()
-    typer.echo(f"Removed {removed} superseded artefact{'s' * (removed != 1)}, {size / 1e6:,.1f} MB.")
+    typer.echo(f"Removed {removed} superseded {'artefact' if removed == 1 else 'artefacts'}, {size / 1e6:,.1f} MB.")
+
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name in the study.")]
+
+
+def add_forecasts(
+    folder: Folder,
+    name: Name,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table of stock, month and forecast.")],
+    *,
+    column: Annotated[str | None, typer.Option(metavar="COL", help="The column of forecasts.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Of text that is not UTF-8, as cp1252.")] = None,
+    lag: Annotated[int, typer.Option(help="Months from a row's date to the month that it forecasts.")] = 0,
+    percent: Annotated[bool, typer.Option("--percent", help="The forecasts are in percent.")] = False,
+    fill_missing: Annotated[
+        bool, typer.Option("--fill-missing", help="Give rows that the file lacks the constant's forecast.")
+    ] = False,
+    ensembles: Annotated[bool, typer.Option("--ensembles", help="Make it a member of the ensembles.")] = False,
+) -> None:
+    """Add your own forecasts to a study, as a model."""
+    from premia.study import Study
+
+    accounting = Study(folder).add_forecasts(
+        name,
+        file,
+        column=column,
+        sheet=sheet,
+        encoding=encoding,
+        lag=lag,
+        percent=percent,
+        fill_missing=fill_missing,
+        ensembles=ensembles,
+    )
+    print_table("Rows", accounting)
+    typer.echo(f"Added {name}. Next: premia run {shown(folder)}")
+
+
+def remove_model(folder: Folder, name: Name) -> None:
+    """Take a model of your own out of a study."""
+    from premia.study import Study
+
+    Study(folder).remove_model(name)
+    typer.echo(f"Removed {name}. Next: premia run {shown(folder)}")

@@ -1,29 +1,44 @@
 """A study's folder, as it stands at one moment: its settings, input files and store."""
 
-import os
+import re
+import tomllib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import get_args
+from typing import Any, NamedTuple, Self, get_args
 
-from premia.folder.settings_file import parse_toml, read_settings_text, resolve_settings
-from premia.process.progress import Observer
-from premia_schemas.compute_settings import ComputeSettings, Device
+from premia_schemas.compute_settings import Device
 from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.file_names import is_data_file
 from premia_schemas.input_settings import InputFile
 from premia_schemas.inputs import Inputs
+from premia_schemas.records import PanelRecord
 from premia_schemas.settings import Settings
-from premia_store.artefact import Artefact
+from premia_store.artefact import Address, Artefact
+from premia_store.atomic import is_premia_page
 from premia_store.digests import Digests, stamps
-from premia_store.features import FeatureStore
 from premia_store.store import Store
+from premia_study.entries import read_files
+from premia_study.panel import Panel
+from premia_study.progress import Observer
+from premia_study.settings import ModelSpec, changed, model_specs, resolve_settings
+from premia_study.system import absolute
+
+SETTINGS_FILE = "study.toml"
+_REPORT_NAMES = ("report.html", "premia-report.html")
 
 
-def absolute(path: str | os.PathLike[str], start: Path = Path()) -> Path:
-    # Path.expanduser raises on a name like Excel's ~$Book.xlsx.
-    return (start / os.path.expanduser(path)).resolve()  # noqa: PTH111
+class Lineup(NamedTuple):
+    """What decides which steps a study has."""
+
+    models: tuple[str, ...]
+    added: tuple[str, ...] = ()
+    """Those of them that the user added."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.models, tuple(name for name in settings.models if "own" in settings.model[name]))
 
 
 class Workspace:
@@ -31,12 +46,13 @@ class Workspace:
 
     def __init__(self, folder: Path, observer: Observer | None = None) -> None:
         self.folder, self.observer = folder, observer or Observer()
-        self.report_path = folder / "report.html"
         self.private_folder = folder / ".premia"
         self.digests = Digests(self.private_folder / "digests.json")
-        self._feature_store: FeatureStore | None = None
+        self._panels: dict[Address, Panel] = {}
         self.known_fresh: dict[tuple[str, str], Artefact] = {}
         """By step and partition. It saves working the same fingerprints out again and again."""
+        self.may_leave_models_out = False
+        """Whether the caller has chosen the models and years to bring up to date."""
 
     @cached_property
     def settings_text(self) -> str:
@@ -46,30 +62,44 @@ class Workspace:
 
     @cached_property
     def settings(self) -> Settings:
-        return resolve_settings(parse_toml(self.settings_text))
+        return settings_of(self.settings_text)
 
     @cached_property
-    def compute(self) -> ComputeSettings:
-        return self.settings.compute
+    def specs(self) -> dict[str, ModelSpec]:
+        return model_specs(self.settings)
+
+    @property
+    def lineup(self) -> Lineup:
+        return Lineup.of(self.settings)
 
     def compute_on(self, cluster: str | None, device: str | None) -> None:
         """For this run only. None leaves a setting as it is."""
         if device not in (None, *get_args(Device)):
             raise SettingsError(f"There is no device {device!r}. Choose cpu or gpu.")
         chosen = {name: value for name, value in (("cluster", cluster), ("device", device)) if value is not None}
-        self.compute = self.compute.model_copy(update=chosen)
+        self.settings = changed(self.settings, "compute", **chosen)
 
     @cached_property
     def store(self) -> Store:
         return Store(self.folder / "store", self.digests)
 
+    @property
+    def report_path(self) -> Path:
+        """report.html, unless that is a file of the user's own."""
+        for path in (self.folder / name for name in _REPORT_NAMES):
+            if not path.exists() or (path.is_file() and (is_premia_page(path) or not path.stat().st_size)):
+                return path
+        raise SettingsError(f"premia wrote neither of {' and '.join(_REPORT_NAMES)} in {self.folder}. Move one away.")
+
     @cached_property
     def input_files(self) -> list[InputFile]:
         """Those named in the settings, then the others in inputs/, with absolute paths."""
         listed = [(self._locate(entry.path), entry) for entry in self.settings.inputs]
-        for path, _ in listed:
+        for path, entry in listed:
             if not path.exists():
                 raise InputError(f"The input file {path} does not exist. Correct its path, or put it there.")
+            if Path(entry.path).is_absolute() and not self.settings.made_in:
+                self._refuse_an_originals_file(path)
         known = {path for path, _ in listed}
         for path in sorted((self.folder / "inputs").glob("*")):
             if is_data_file(path.name) and path.exists() and path.resolve() not in known:
@@ -94,24 +124,76 @@ class Workspace:
         return any(path.is_relative_to(self._locate(place)) for place in places)
 
     def read_inputs(self) -> Inputs:
-        from premia_sources import read_inputs
+        return read_files(self.input_files, self.settings, lambda name: self.observer.note(f"Reading {name}"))
 
-        wanted = self.settings.features.characteristics
-        return read_inputs(
-            self.input_files,
-            self.settings.reading,
-            None if wanted == "all" else wanted,
-            on_file=lambda name: self.observer.note(f"Reading {name}"),
-        )
+    def panel(self, index: Artefact) -> Panel:
+        """The panel that `index` lists the years of. It is shared, so that each year's rows are loaded once."""
+        if index.address not in self._panels:
+            record = PanelRecord.model_validate(index.record)
 
-    def feature_store(self, index: Artefact) -> FeatureStore:
-        """Shared between steps, so that each year's rows and moments are loaded once."""
-        if self._feature_store is None or self._feature_store.index.address != index.address:
-            self._feature_store = FeatureStore(self.store, index)
-        return self._feature_store
+            def read_year(year: int, name: str, columns: list[str] | None) -> Any:
+                return self.store.part(Address(*record.years[year].address)).table(name, columns)
+
+            self._panels = {index.address: Panel(record, index.tables, read_year)}
+        return self._panels[index.address]
 
     def _locate(self, path: str) -> Path:
-        return absolute(path, self.folder)
+        return absolute(path, self._first_folder if path.startswith("..") else self.folder)
+
+    @cached_property
+    def _first_folder(self) -> Path:
+        """Where paths that lead out of the study start: here, unless it was moved without any of those files."""
+        outside = [entry.path for entry in self.settings.inputs if entry.path.startswith("..")]
+        came_along = any(absolute(path, self.folder).exists() for path in outside)
+        return self.folder if came_along or not self.settings.made_in else Path(self.settings.made_in)
+
+    def _refuse_an_originals_file(self, path: Path) -> None:
+        """premia 0.1 wrote absolute paths, which in a copy of a project still lead to the original's data."""
+        for here in self.folder.parents:
+            for there in (parent for parent in path.parents if parent != here):
+                twin, original = here / path.relative_to(there), there / self.folder.relative_to(here)
+                if twin.exists() and (original / SETTINGS_FILE).is_file() and not twin.samefile(path):
+                    raise SettingsError(
+                        f"This study is a copy of {original} and reads that project's {path}, though {twin} lies "
+                        f"beside it. In {SETTINGS_FILE}, give the path of the one that you mean relative to the study."
+                    )
+
+
+def read_settings_text(folder: Path) -> str:
+    path = folder / SETTINGS_FILE
+    if not path.is_file():
+        raise SettingsError(f"{folder} is not a study: {_where_else(folder)}")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def _where_else(folder: Path) -> str:
+    if above := next((parent for parent in folder.parents if (parent / SETTINGS_FILE).is_file()), None):
+        return f"name the study's own folder, {above}."
+    cause = f"it has no {SETTINGS_FILE}" if folder.exists() else "there is no such folder"
+    return f"{cause}. Check the name, or start a study with `premia init`."
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = f" That line is `{text.splitlines()[int(place[1]) - 1].strip()}`." if place else ""
+        raise SettingsError(
+            f"{SETTINGS_FILE} is not valid TOML: {error}.{line} Text goes in quotes, true and false are in lower "
+            "case, decimals take a point, and paths take / and not \\."
+        ) from error
+
+
+def settings_of(text: str) -> Settings:
+    written = parse_toml(text)
+    try:
+        return resolve_settings(written)
+    except SettingsError as error:
+        raise SettingsError(f"{SETTINGS_FILE}: {error}") from error
 
 
 def writing(folder: Path, observer: Observer | None = None) -> AbstractContextManager[Workspace]:

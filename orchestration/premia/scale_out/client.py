@@ -14,7 +14,7 @@ from premia.scale_out import ClusterError
 from premia.scale_out import worker as remote
 from premia.scale_out.dispatch import Job, Worker, dispatch
 from premia.steps.features import FEATURES
-from premia.steps.forecasts.models import FitModel
+from premia.steps.forecasts import FitStep
 from premia_models.registry import MODELS
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _VISIBLE_WITHIN_SECONDS = 70
 
 def fit_on_cluster(workspace: Workspace, models: Sequence[str], years: Sequence[int]) -> None:
     """Ensembles and forecasts are quick, and stay on this computer."""
-    steps = {model: FitModel(model) for model in models if model in MODELS}
+    steps = {model: FitStep(model) for model in models if model in MODELS}
     jobs = [
         Job(model, year, step.effort(workspace, year), step.memory(workspace, year))
         for model, step in steps.items()
@@ -37,7 +37,7 @@ def fit_on_cluster(workspace: Workspace, models: Sequence[str], years: Sequence[
     ]
     if not jobs:
         return
-    with _shared(workspace) as study, _connected(workspace.compute.cluster) as client:
+    with _shared(workspace) as study, _connected(workspace.settings.compute.cluster) as client:
         checked: set[str] = set()
 
         def submit(job: Job, worker: Worker) -> Any:
@@ -89,7 +89,7 @@ def _shared(workspace: Workspace) -> Iterator[remote.StudyState]:
     token.touch()
     try:
         yield remote.StudyState(
-            str(workspace.folder), token.name, workspace.settings_text, workspace.compute.device, inputs
+            str(workspace.folder), token.name, workspace.settings_text, workspace.settings.compute.device, inputs
         )
     finally:
         token.unlink()

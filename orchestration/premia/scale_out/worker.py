@@ -34,13 +34,13 @@ def sees_store(folder: str, token: str) -> bool:
 def fit(study: StudyState, model: str, year: int, fingerprint: str, threads: int) -> None:
     # For the libraries still to be loaded. Dask starts each at one thread, expecting many tasks at once.
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, str(threads)))
-    from premia.process.failures import explaining_os_errors
     from premia.steps.features import FEATURES
-    from premia.steps.forecasts.models import FitModel
+    from premia.steps.forecasts import FitStep
     from premia_features.threads import limited_to
+    from premia_study.system import explaining_os_errors
 
     with explaining_os_errors(), limited_to(threads):
-        workspace, step = _workspace(study), FitModel(model)
+        workspace, step = _workspace(study), FitStep(model)
         if not FEATURES.fresh(workspace) or step.address(workspace, year).fingerprint != fingerprint:
             raise ClusterError("A worker has another build of premia than this one. Install the same on all of them.")
         step.ensure(workspace, year)

@@ -1,1 +1,1 @@
-"""The study as plain steps. `plan` walks them and the Dagster assets are built from them."""
+"""Caches the study. A step is a key, a call into `premia_study`, and a save."""

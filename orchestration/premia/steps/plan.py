@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from premia.folder.workspace import Workspace
-from premia.steps.analyses import ANALYSES, YEARLY_ANALYSES
-from premia.steps.evaluation import EVALUATION
 from premia.steps.features import FEATURES
-from premia.steps.forecasts import forecast_steps
-from premia.steps.forecasts.yearly import Forecast
-from premia.steps.report import REPORT
-from premia.steps.step import Step, Year, changes
+from premia.steps.forecasts import FitStep, ForecastStep, forecast_steps
+from premia.steps.keys import changes
+from premia.steps.results import POOLED, REPORT, YEARLY_ANALYSES
+from premia.steps.step import Step, Year
+from premia_schemas.records import FitRecord
+from premia_schemas.result_tables import CONSTANT_MODEL
+from premia_study.panel import PANEL_YEARS
 
 _CHANGES_NAMED = 3
-POOLED = (EVALUATION, *ANALYSES, REPORT)
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Task:
 def plan(workspace: Workspace) -> list[Task]:
     """One task for each asset and test year, in the order of running. It builds nothing."""
     features = _examine(FEATURES, workspace, None)
-    forecasts = forecast_steps(workspace.settings.models).values()
+    forecasts = forecast_steps(workspace.lineup).values()
     if features.state != "fresh":
         # Which fits survive depends on which years' values change, and only the rebuild can tell.
-        later = (*forecasts, *YEARLY_ANALYSES, *POOLED)
+        later = (*forecasts, *YEARLY_ANALYSES.values(), *POOLED)
         return [
             features,
             *(Task(step, None, "waiting", "the features must be built first") for step in later),
@@ -44,14 +44,14 @@ def plan(workspace: Workspace) -> list[Task]:
             return Task(step, year, "waiting", "not every forecast is up to date")
         return _examine(step, workspace, year)
 
-    yearly = [after_the_models(step, year) for step in YEARLY_ANALYSES for year in years]
+    yearly = [after_the_models(step, year) for step in YEARLY_ANALYSES.values() for year in years]
     return [features, *models, *yearly, *(after_the_models(step, None) for step in POOLED)]
 
 
 def _examine(step: Step, workspace: Workspace, year: Year) -> Task:
-    if artefact := step.fresh(workspace, year):
-        absent = artefact.facts.get("absent") if isinstance(step, Forecast) else None
-        return Task(step, year, "fresh", f"left out: {absent}" if absent else "")
+    if step.fresh(workspace, year):
+        why = FitRecord(**step.fit.ensure(workspace, year).record).left_out if isinstance(step, ForecastStep) else ""
+        return Task(step, year, "fresh", f"left out: {why}" if why else "")
     for need in step.needs:
         if (cause := _examine(need, workspace, year)).state != "fresh":
             return cause if need.asset == step.asset else Task(step, year, "waiting", f"{need.asset} is not up to date")
@@ -62,6 +62,39 @@ def _examine(step: Step, workspace: Workspace, year: Year) -> Task:
     versions = workspace.store.versions(step.name, step.partition(year))
     if not versions:
         return Task(step, year, "missing", "not built yet")
-    changed = changes(versions[0].basis, step.basis(workspace, year))
+    changed = changes(versions[0].key, step.key(workspace, year), workspace.settings)
     more = f" and {len(changed) - _CHANGES_NAMED} more" if len(changed) > _CHANGES_NAMED else ""
     return Task(step, year, "stale", f"changed: {', '.join(changed[:_CHANGES_NAMED])}{more}")
+
+
+def has_stale_forecasts(workspace: Workspace) -> bool:
+    """Whether forecasts that were once made are out of date. Those that were never asked for do not count."""
+    return any(task.state == "stale" for task in plan(workspace) if isinstance(task.step, ForecastStep | FitStep))
+
+
+def refresh_forecasts(workspace: Workspace, only: int | None = None) -> None:
+    """Brings every model up to date in the test years that have been run, or in all of them if none has."""
+    years, steps = list(FEATURES.splits(workspace)), forecast_steps(workspace.lineup)
+    run = [year for year in years if workspace.store.versions(steps[CONSTANT_MODEL].name, str(year))]
+    for year in [only] if only else run or years:
+        for step in steps.values():
+            step.ensure(workspace, year)
+
+
+def clean(workspace: Workspace) -> tuple[int, int]:
+    """Keeps what is fresh, the last good results, and the newest of anything that has no fresh version.
+
+    Returns the number of artefacts removed, and their bytes.
+    """
+    store = workspace.store
+    steps = [(step, task.year) for task in plan(workspace) for step in (task.step, *task.step.needs)]
+    by_partition = (step.fresh(workspace, year) for step, year in steps if year or not step.by_year)
+    needed = [artefact.address for artefact in by_partition if artefact]
+    replaced = {(address.name, address.partition) for address in needed}
+    for name, partition in store.partitions():
+        wanted = name == REPORT.name or (name != PANEL_YEARS and (name, partition) not in replaced)
+        if wanted:
+            # The newest counts even if damaged: its sound parts will be used again when it is rebuilt.
+            newest = (*store.versions(name, partition)[:1], store.latest(name, partition))
+            needed += [artefact.address for artefact in newest if artefact]
+    return store.remove_all_but(needed)

@@ -1,6 +1,6 @@
-"""Every portfolio table of one study."""
+"""Every portfolio table of one study, and two studies' portfolios side by side."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import product
@@ -8,15 +8,22 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from premia_evaluation.portfolios.alphas import alphas
-from premia_evaluation.portfolios.monthly_returns import monthly_returns
 from premia_evaluation.portfolios.months import months_of
-from premia_evaluation.portfolios.performance import BASIS_POINT, break_even_bps, max_drawdown, performance, t_statistic
-from premia_evaluation.result_table import Records, result_table, stacked_table
+from premia_evaluation.portfolios.performance import (
+    BASIS_POINT,
+    alphas,
+    break_even_bps,
+    factor_models,
+    max_drawdown,
+    performance,
+    t_statistic,
+)
+from premia_evaluation.portfolios.returns import monthly_returns
 from premia_evaluation.sorting import DECILES
-from premia_schemas import portfolio_tables as schemas
 from premia_schemas.arrays import Doubles
 from premia_schemas.portfolio_settings import PortfolioSettings
+from premia_schemas.records import PortfolioCounts, PortfolioRecord
+from premia_schemas.result_tables import PORTFOLIO_COMPARISON, SCENARIOS, TABLES, UNIVERSES, WEIGHTINGS, Records
 
 Key = tuple[str, ...]
 
@@ -24,8 +31,7 @@ Key = tuple[str, ...]
 @dataclass(frozen=True)
 class Backtest:
     tables: dict[str, pl.DataFrame]
-    counts: dict[str, int]
-    """How many months and rows were used, and how many of them lacked what."""
+    record: PortfolioRecord
 
 
 def backtest(
@@ -34,33 +40,49 @@ def backtest(
     settings: PortfolioSettings,
     factors: pl.DataFrame | None = None,
     returning: Collection[str] = (),
+    other_models: Mapping[str, tuple[str, ...]] | None = None,
 ) -> Backtest:
     """`rows` has stock, month, excess_return (over that month), market_cap, a column a model, Exchange and
     RiskFree. Those two have capitals so that no model, such as rf, can share their name.
 
     `returning` names the stocks that have a return after the last of these months. Without `factors` there is
-    no table of alphas.
+    no table of alphas. `other_models` names sets of factors besides French's.
     """
     earned = monthly_returns(months_of(rows, models, returning), settings.delisting_return)
-    portfolios: list[Key] = list(product(models, schemas.WEIGHTINGS, schemas.UNIVERSES))
-    strategies = [(*portfolio, scenario) for portfolio, scenario in product(portfolios, schemas.SCENARIOS)]
+    portfolios: list[Key] = list(product(models, WEIGHTINGS, UNIVERSES))
+    strategies = [(*portfolio, scenario) for portfolio, scenario in product(portfolios, SCENARIOS)]
     deciles = {key: _decile_rows(earned.deciles[key]) for key in portfolios if key in earned.deciles}
     spreads = {key: _spread_rows(earned.spreads[key], settings) for key in strategies if key in earned.spreads}
     tables = {
-        "portfolios": stacked_table(schemas.PORTFOLIOS, deciles),
-        "decile_summary": result_table(
-            schemas.DECILE_SUMMARY, ((*key, *line) for key, own in deciles.items() for line in _by_decile(own))
+        "portfolios": TABLES["portfolios"].stacked(deciles),
+        "decile_summary": TABLES["decile_summary"].of(
+            (*key, *line) for key, months in deciles.items() for line in _by_decile(months)
         ),
-        "long_short": stacked_table(schemas.LONG_SHORT, spreads),
-        "portfolio_summary": result_table(
-            schemas.PORTFOLIO_SUMMARY, ((*key, *_summary(own)) for key, own in spreads.items())
+        "long_short": TABLES["long_short"].stacked(spreads),
+        "portfolio_summary": TABLES["portfolio_summary"].of(
+            (*key, *_summary(months)) for key, months in spreads.items()
         ),
     }
     if factors is not None:
-        base = {key[:-1]: own for key, own in spreads.items() if key[-1] == "base"}
-        records = ((*key, *line) for key, own in base.items() for line in alphas(own, factors))
-        tables["alphas"] = result_table(schemas.ALPHAS, records)
-    return Backtest(tables, dict(earned.counts))
+        base = {key[:-1]: months for key, months in spreads.items() if key[-1] == "base"}
+        tables["alphas"] = _alphas(base, factors, factor_models(factors.columns, other_models or {}))
+    counts = PortfolioCounts(**earned.counts)
+    return Backtest(
+        tables, PortfolioRecord(counts=counts, cost_bps=settings.cost_bps, delisting_return=settings.delisting_return)
+    )
+
+
+def _alphas(
+    spreads: Mapping[Key, pl.DataFrame], factors: pl.DataFrame, models: Mapping[str, tuple[str, ...]]
+) -> pl.DataFrame:
+    schema = TABLES["alphas"]
+    lines = [
+        dict(zip(schema.keys, key, strict=False)) | line
+        for key, months in spreads.items()
+        for line in alphas(months, factors, models)
+    ]
+    found = pl.DataFrame(lines, infer_schema_length=None)
+    return schema.checked(pl.concat([schema.of(()), found], how="diagonal_relaxed"))
 
 
 def _decile_rows(by_month: dict[date, Doubles]) -> pl.DataFrame:
@@ -98,3 +120,24 @@ def _summary(rows: pl.DataFrame) -> tuple[object, ...]:
         break_even_bps(spreads, turnover),
         rows["missing_returns"].sum(),
     )
+
+
+def compare_portfolios(a: pl.DataFrame, b: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
+    """Before costs, and by value if both have market caps. A positive `spread_t` means that b earned more."""
+
+    def spreads(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+        common = rows.join(other, ["stock", "month"], "semi")
+        return (
+            backtest(common, models, PortfolioSettings()).tables["long_short"].filter(universe="all", scenario="base")
+        )
+
+    both = spreads(a, b).join(spreads(b, a), ["model", "weighting", "month"], suffix="_b", maintain_order="left")
+    return PORTFOLIO_COMPARISON.of(_compared(both, models))
+
+
+def _compared(both: pl.DataFrame, models: Sequence[str]) -> Records:
+    weighting = "value" if "value" in both["weighting"] else "equal"
+    for model in models:
+        a, b = both.filter(model=model, weighting=weighting).select("spread", "spread_b").to_numpy().T
+        figures = (performance(a).sharpe, performance(b).sharpe, t_statistic(b - a)) if len(a) else (None,) * 3
+        yield model, weighting, *figures

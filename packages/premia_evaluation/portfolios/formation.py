@@ -10,7 +10,7 @@ import polars as pl
 from premia_evaluation.portfolios.months import Opening, Positions, follows, months_of
 from premia_evaluation.sorting import DECILES, Sort, sort_into_deciles
 from premia_schemas.arrays import Doubles
-from premia_schemas.portfolio_tables import UNIVERSES, WEIGHTINGS
+from premia_schemas.result_tables import UNIVERSES, WEIGHTINGS
 
 TIMINGS = ("base", "late")
 LEGS = ("long", "short")
@@ -80,8 +80,8 @@ def leg_weights(rows: pl.DataFrame, model: str) -> pl.DataFrame:
         weights = {key: np.zeros(len(opening.stocks)) for key in product(WEIGHTINGS, UNIVERSES, TIMINGS, LEGS)}
         for formed in form(opening, before):
             if legs := formed.legs:
-                for leg, own in zip(LEGS, (legs.long, legs.short), strict=True):
-                    weights[formed.weighting, formed.universe, formed.timing, leg][legs.members] = own
+                for leg, held in zip(LEGS, (legs.long, legs.short), strict=True):
+                    weights[formed.weighting, formed.universe, formed.timing, leg][legs.members] = held
         columns = {" ".join(key): column for key, column in weights.items()}
         months.append(pl.DataFrame({"stock": opening.names, "month": opening.month} | columns))
         before = opening

@@ -70,23 +70,23 @@ def months_of(
     forecasts = {model: rows[model].to_numpy() for model in models}
     first = 0
     for count, month in keys["month"].rle().struct.unnest().iter_rows():
-        own, first = keys.slice(first, count), first + count
-        caps, positions = own["cap"].to_numpy(), own["position"].to_numpy().astype(np.intp)
-        returns = own["excess_return"]
+        part, first = keys.slice(first, count), first + count
+        caps, positions = part["cap"].to_numpy(), part["position"].to_numpy().astype(np.intp)
+        returns = part["excess_return"]
         yield (
             Opening(
                 month,
-                own["stock"],
-                own["number"].to_numpy().astype(np.intp),
+                part["stock"],
+                part["number"].to_numpy().astype(np.intp),
                 caps,
-                *_large(caps, own["on_nyse"].to_numpy()),
+                *_large(caps, part["on_nyse"].to_numpy()),
                 {model: values[positions].astype(np.float64) for model, values in forecasts.items()},
             ),
             Outcome(
                 returns.fill_null(0).to_numpy(),
                 returns.is_null().to_numpy(),
-                own["is_lost"].to_numpy(),
-                own["RiskFree"][0] or 0,
+                part["is_lost"].to_numpy(),
+                part["RiskFree"][0] or 0,
             ),
         )
 

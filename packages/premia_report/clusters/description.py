@@ -17,13 +17,13 @@ TRAITS, NOTABLE_STANDING = 3, 0.3
 
 
 def cluster_blocks(view: ClusterView) -> Iterator[Block]:
-    if view.facts["k"] > 1:
+    if view.record.k > 1:
         yield _summary(view)
         yield _profiles(view.tables["profiles"])
     caption = "The choice is the first k whose gap comes within a whisker, one standard error, of the next k's."
-    curve = gap_curve(view.tables["gap"], 300 if view.facts["k"] > 1 else 160)
-    yield Figure("The gap statistic", [Panel(curve)], caption + view.sample_note, half_width=view.facts["k"] > 1)
-    if view.facts["adjusted_rand"] is not None:
+    curve = gap_curve(view.tables["gap"], 300 if view.record.k > 1 else 160)
+    yield Figure("The gap statistic", [Panel(curve)], caption + view.sample_note, half_width=view.record.k > 1)
+    if view.record.adjusted_rand is not None:
         yield _cross_table(view)
 
 
@@ -43,7 +43,7 @@ def _summary(view: ClusterView) -> Table:
         Column("Stands out by", [text or "nothing" for text in traits], "text"),
         Column("Nearest its centre", summary["examples"].to_list(), "text"),
     ]
-    if view.facts["adjusted_rand"] is not None:
+    if view.record.adjusted_rand is not None:
         pairs = summary.select("label", "label_share").rows()
         cells = ["" if label is None else f"{label} ({percent(share)})" for label, share in pairs]
         columns.append(Column(f"Commonest {view.label}", cells, "text"))

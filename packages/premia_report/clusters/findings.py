@@ -8,20 +8,20 @@ _DEGREES = ((0.7, "closely follow"), (0.3, "partly follow"), (0.05, "loosely fol
 
 
 def verdict(view: ClusterView) -> str:
-    facts, rows = view.facts, counted(view.facts["rows"], view.noun)
-    if facts["k"] == 1:
-        if facts["chosen_by"] == "user":
+    record, rows = view.record, counted(view.record.rows, view.noun)
+    if record.k == 1:
+        if record.chosen_by == "user":
             return f"The {rows} are kept as one cluster, as asked."
         return f"The {rows} form one cloud: splitting them in two gains no more than it would in uniform noise. " + (
             _higher_peak(view) or f"To split them anyway, set {view.k_setting}."
         )
     opening = {
-        "gap": f"The gap statistic finds {facts['k']} clusters among the {rows}.",
-        "user": f"The {rows} are split into {facts['k']} clusters, as asked.",
-        "limit": f"The gap statistic still rises at {facts['k']} clusters, the most tried, so the {rows} are split "
+        "gap": f"The gap statistic finds {record.k} clusters among the {rows}.",
+        "user": f"The {rows} are split into {record.k} clusters, as asked.",
+        "limit": f"The gap statistic still rises at {record.k} clusters, the most tried, so the {rows} are split "
         f"into that many. There may be more (see {view.max_k_setting}), or no natural number.",
-    }[facts["chosen_by"]]
-    return f"{opening} The clusters account for {percent(facts['explained'])} of the variance."
+    }[record.chosen_by]
+    return f"{opening} The clusters account for {percent(record.explained)} of the variance."
 
 
 def _higher_peak(view: ClusterView) -> str | None:
@@ -34,7 +34,7 @@ def _higher_peak(view: ClusterView) -> str | None:
 
 
 def agreement(view: ClusterView) -> str | None:
-    if (index := view.facts["adjusted_rand"]) is None:
+    if (index := view.record.adjusted_rand) is None:
         return None
     degree = next(word for least, word in _DEGREES if index >= least)
     return (

@@ -16,7 +16,7 @@ def map_blocks(view: ClusterView) -> Iterator[Block]:
     for (name,), places in view.tables["maps"].group_by("map", maintain_order=True):
         points, panels = places.select("x", "y").hstack(members[places["row"]]), []
         labels = view.commonest_labels
-        if view.facts["k"] > 1 or not labels:
+        if view.record.k > 1 or not labels:
             clusters = [str(number) for number in view.tables["summary"]["cluster"]]
             own = points.select("x", "y", "name", value=pl.col("cluster").cast(pl.String))
             panels.append(Panel(map_of_groups(own, clusters, (noun, "Cluster")), "By cluster"))
@@ -27,12 +27,12 @@ def map_blocks(view: ClusterView) -> Iterator[Block]:
             own = points.select("x", "y", "name", value=100 * pl.col("forecast"))
             panels.append(Panel(map_of_values(own, (noun, "Forecast, %")), "By forecast, %"))
         caption = (
-            f"The two axes hold {percent(view.facts['pca_share'])} of the variance."
+            f"The two axes hold {percent(view.record.pca_share)} of the variance."
             if name == "pca"
             else "It keeps neighbours together. The sizes of groups and the gaps between them mean little."
         )
-        if max(len(labels), view.facts["k"]) > len(GROUP_COLOURS) or (labels and points["label"].has_nulls()):
+        if max(len(labels), view.record.k) > len(GROUP_COLOURS) or (labels and points["label"].has_nulls()):
             caption += f" Grey marks the unlabelled, and any group beyond the {len(GROUP_COLOURS)} largest."
         yield Figure(f"{MAP_TITLES[name]} map", panels, caption + view.sample_note)
-    if view.facts["maps_skipped"]:
+    if view.record.maps_skipped:
         yield Paragraph(f"There are too few {view.noun}s for t-SNE or UMAP.")

@@ -10,10 +10,14 @@ from premia_report.page import render_page
 
 
 def render_clusters(title: str, view: ClusterView, findings: Sequence[str], notes: Sequence[str]) -> str:
-    facts = {name.capitalize(): f"{view.facts[name]:,}" for name in ("rows", "variables")}
+    summary = {
+        "Rows": f"{view.record.rows:,}",
+        "Variables": f"{view.record.variables:,}",
+        "Clusters": str(view.record.k),
+    }
     sections: dict[str, list[Block]] = {
         "Findings": [Sentences("findings", findings), Sentences("caveats", notes)],
         "Clusters": list(cluster_blocks(view)),
         "Maps": list(map_blocks(view)),
     }
-    return render_page(title, facts | {"Clusters": str(view.facts["k"])}, sections, subject="which rows are alike")
+    return render_page(title, summary, sections, subject="which rows are alike")

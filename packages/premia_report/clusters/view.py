@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
 from premia_report.wording import counted
+from premia_schemas.records import ClusteringRecord
 
 
 @dataclass(frozen=True)
 class ClusterView:
     tables: Mapping[str, pl.DataFrame]
     """members (name, cluster, label, perhaps forecast), gap, summary, profiles, cross and maps (map, row, x, y)."""
-    facts: Mapping[str, Any]
+    record: ClusteringRecord
     noun: str
     """What a row is."""
     label: str
@@ -31,5 +31,5 @@ class ClusterView:
 
     @property
     def sample_note(self) -> str:
-        sample, rows = self.facts["sample"], self.facts["rows"]
+        sample, rows = self.record.sample, self.record.rows
         return f" On a seeded sample of {sample:,} of the {counted(rows, self.noun)}." if sample < rows else ""

@@ -9,19 +9,13 @@ import polars as pl
 from premia_report.blocks import Column, Table
 from premia_report.paper.latex import latex_table, slug
 from premia_report.wording import UNDEFINED, decimal
+from premia_schemas.result_tables import TABLES
 
 _HEADINGS = {"r2": "R²", "p": "p", "t": "t", "p_holm": "Holm p", "validation_mse": "Validation MSE"}
-_TITLES = {
-    "r2": "Out-of-sample R² (%)",
-    "r2_by_year": "Out-of-sample R² by test year (%)",
-    "r2_by_decade": "Out-of-sample R² by decade (%)",
-    "r2_over_mean": "R² over the constant forecast, with its 95% interval (%)",
-    "r2_without_largest": "R² without the largest returns (%)",
-    "dm": "Diebold-Mariano tests: positive favours model b",
-}
 # What goes across the page, and what down it.
 _ACROSS = {
     "r2": ("group", ["model", "horizon"]),
+    "r2_compounded": ("group", "model"),
     "r2_by_year": ("model", "test_year"),
     "r2_by_decade": ("decade", "model"),
 }
@@ -41,7 +35,7 @@ def as_in_a_paper(table: pl.DataFrame, name: str) -> tuple[pl.DataFrame, str]:
         table = table.drop("fingerprint", "features")
     if name != "panel":
         table = table.rename(lambda column: column if column in across else _heading(column))
-    return table, _TITLES.get(name, _heading(name))
+    return table, TABLES[name].title
 
 
 def frame_as_latex(table: pl.DataFrame, title: str, simulated: bool) -> str:

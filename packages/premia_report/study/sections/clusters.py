@@ -1,8 +1,7 @@
 """Which stocks are alike in one month, and how well missing industry codes were filled."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
@@ -11,44 +10,49 @@ from premia_report.clusters import ClusterView, agreement, cluster_blocks, map_b
 from premia_report.columns import names, numbers
 from premia_report.study.content import ReportContent
 from premia_report.wording import counted, percent
-from premia_schemas.cluster_tables import STUDY_COLUMNS, STUDY_TABLES
+from premia_schemas.records import StockClusterRecord
+from premia_schemas.result_tables import CLUSTER_COLUMNS, CLUSTER_TABLES
 
 
 def clusters(study: ReportContent) -> Iterator[Block]:
-    facts = study.facts.get("clusters", {})
-    if spaces := facts.get("spaces"):
+    found = study.record(StockClusterRecord) if study.has(StockClusterRecord) else StockClusterRecord()
+    if found.spaces:
         yield Paragraph(
-            f"Which stocks were alike at the start of {facts['month']}, by k-means. Clusters only describe: no "
-            f"forecast depends on them. The forecasts shown are those of {facts['model']}."
+            f"Which stocks were alike at the start of {found.month}, by k-means. Clusters only describe: no "
+            f"forecast depends on them. The forecasts shown are those of {found.model}."
         )
-        for space, own in spaces.items():
-            yield from _space(study.tables, space, own, facts)
-    if notes := facts.get("notes"):
-        yield Sentences("caveats", notes)
+        for space in found.spaces:
+            yield from _space(study, space, found)
+    if found.notes:
+        yield Sentences("caveats", found.notes)
     if len(record := study.tables.get("industry_fill", pl.DataFrame())):
         yield from _industry_fill(record)
 
 
-def _space(
-    tables: Mapping[str, pl.DataFrame], space: str, own: Mapping[str, Any], facts: Mapping[str, Any]
-) -> Iterator[Block]:
-    plain = {theirs: ours for ours, theirs in STUDY_COLUMNS.items()}
-    parts = {part: tables[name].filter(space=space).rename(plain, strict=False) for part, name in STUDY_TABLES.items()}
+def _space(study: ReportContent, space: str, found: StockClusterRecord) -> Iterator[Block]:
+    tables, record = study.tables, found.spaces[space]
+    plain = {theirs: ours for ours, theirs in CLUSTER_COLUMNS.items()}
+    parts = {
+        part: tables[name].filter(space=space).rename(plain, strict=False) for part, name in CLUSTER_TABLES.items()
+    }
+    if named := study.panel.industry_names:
+        label = pl.col("label").cast(pl.String).replace({str(code): name for code, name in named.items()})
+        parts = {part: table.with_columns(label) if "label" in table else table for part, table in parts.items()}
     rows = parts["members"].select("name").with_row_index("row")
     parts["maps"] = parts["maps"].join(rows, "name", maintain_order="left")
-    view = ClusterView(parts, own, "stock", "industry", "k under [clusters]", "max_k under [clusters]")
+    view = ClusterView(parts, record, "stock", "industry", "k under [clusters]", "max_k under [clusters]")
     if space == "shap":
         view = replace(view, directions=("lowered by", "raised by"))
         yield Heading("By what moves their forecasts")
-        drawn = f" They are a seeded sample of the month's {facts['stocks']:,}." * (own["rows"] < facts["stocks"])
-        basis = (
-            f"Stocks are compared on their SHAP values in {facts['model']}, so a cluster holds those that the model "
+        drawn = f" They are a seeded sample of the month's {found.stocks:,}." if record.rows < found.stocks else ""
+        compared = (
+            f"Stocks are compared on their SHAP values in {found.model}, so a cluster holds those that the model "
             f"likes or dislikes for the same reasons.{drawn}"
         )
     else:
         yield Heading("By their characteristics")
-        basis = f"Stocks are compared on the ranks of {counted(own['variables'], 'characteristic')}."
-    yield Paragraph(" ".join(filter(None, [basis, verdict(view), agreement(view)])))
+        compared = f"Stocks are compared on the ranks of {counted(record.variables, 'characteristic')}."
+    yield Paragraph(" ".join(filter(None, [compared, verdict(view), agreement(view)])))
     yield from cluster_blocks(view)
     yield from map_blocks(view)
 

@@ -21,7 +21,7 @@ WINDOWS = {
 
 
 def data(study: ReportContent) -> Iterator[Block]:
-    yield Sentences("caveats", study.notes)
+    yield Sentences("caveats", study.panel.notes)
     yield from _split(study.tables["split"])
     yield from _accounting(study.tables["accounting"])
     yield from _leak_check(study.tables["leak_check"], study.leak_threshold)

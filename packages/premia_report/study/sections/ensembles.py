@@ -9,6 +9,7 @@ from premia_report.charts.heat_map import heat_map
 from premia_report.columns import names, numbers, scores
 from premia_report.study.content import ReportContent
 from premia_report.wording import counted, decimal, decimals, listed
+from premia_schemas.records import EnsembleRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
 
 VOTES = ("vote", "overrule")
@@ -16,13 +17,13 @@ CORRELATIONS = {"forecasts": "Forecasts, within the month", "gains": "Monthly ga
 
 
 def ensembles(study: ReportContent) -> Iterator[Block]:
-    if (facts := study.facts.get("ensembles")) is None:
+    if not study.has(EnsembleRecord):
         return
     if study.ensembles:
         yield from _against_members(study)
     else:
         yield Paragraph("This study has no ensemble. To add one, put blend, say, under models in study.toml.")
-    yield Sentences("caveats", facts["caveats"])
+    yield Sentences("caveats", study.record(EnsembleRecord).caveats)
     for name, blocks in (
         ("model_correlations", _correlations),
         ("ensemble_weights", _weights),
@@ -34,7 +35,7 @@ def ensembles(study: ReportContent) -> Iterator[Block]:
 
 
 def _against_members(study: ReportContent) -> Iterator[Block]:
-    r2 = study.honest_r2.filter(group="all").drop_nulls("r2")
+    r2 = study.r2.filter(group="all").drop_nulls("r2")
     members = r2.filter(~pl.col("model").is_in([CONSTANT_MODEL, *study.ensembles])).sort("r2")
     if members.is_empty():
         return

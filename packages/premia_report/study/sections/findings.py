@@ -18,7 +18,7 @@ NOTABLE_SHARE = 0.1
 
 
 def findings(study: ReportContent) -> Iterator[Block]:
-    r2: dict[str, float] = dict(study.honest_r2.filter(group="all").select("model", "r2").drop_nulls().rows())
+    r2: dict[str, float] = dict(study.r2.filter(group="all").select("model", "r2").drop_nulls().rows())
     if not r2:
         yield Paragraph("No test row has a return to score against yet, so there are no findings.")
         return
@@ -45,8 +45,8 @@ def findings(study: ReportContent) -> Iterator[Block]:
             *portfolio_findings(study, best),
         ],
     )
-    yield Sentences("caveats", study.data_caveats)
-    if set(study.accuracy_notes) - set(study.data_caveats):
+    yield Sentences("caveats", study.panel.caveats)
+    if set(study.accuracy_notes) - set(study.panel.caveats):
         yield Paragraph("Before you quote these figures, read what the Accuracy section says of their limits.")
 
 
@@ -119,7 +119,7 @@ def _interval(study: ReportContent, best: str) -> Iterator[str]:
 
 
 def _groups(study: ReportContent, best: str) -> Iterator[str]:
-    r2 = dict(study.honest_r2.filter(model=best).select("group", "r2").drop_nulls().rows())
+    r2 = dict(study.r2.filter(model=best).select("group", "r2").drop_nulls().rows())
     if {"top", "bottom"} <= r2.keys():
         yield (
             f"By size, {best} has an R² of {decimal(r2['top'])}% among the largest stocks and "

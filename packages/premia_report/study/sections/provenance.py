@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from premia_report.blocks import Block, Column, Listing, Paragraph, Table
 from premia_report.columns import names, numbers
 from premia_report.study.content import ReportContent
+from premia_report.wording import UNDEFINED
 
 TO_THE_SECOND = len("2000-01-01 00:00:00")
 
@@ -16,7 +17,7 @@ def provenance(study: ReportContent) -> Iterator[Block]:
         "Input files",
         [
             Column("Input (layout)", [f"{row['input']} ({row['layout']})" for row in inputs.to_dicts()], "text"),
-            Column("XXH3-128 hash", inputs["hash"].to_list(), "code"),
+            Column("XXH3-128 hash", inputs["hash"].fill_null(UNDEFINED).to_list(), "code"),
         ],
     )
     yield Table(
@@ -31,7 +32,7 @@ def provenance(study: ReportContent) -> Iterator[Block]:
             names("Year", fits["test_year"]),
             names("Fitted at", (str(moment)[:TO_THE_SECOND].replace("T", " ") for moment in fits["fitted_at"])),
             numbers("Seconds", fits["seconds"], 1),
-            Column("Fingerprint", fits["fingerprint"].to_list(), "code"),
+            Column("Fingerprint", fits["fingerprint"].fill_null(UNDEFINED).to_list(), "code"),
         ],
         for_reference=True,
     )

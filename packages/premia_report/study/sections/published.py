@@ -44,8 +44,8 @@ def published(study: ReportContent) -> Iterator[Block]:
         "Gu, Kelly and Xiu (2020), here GKX, tested these models on US stocks from 1987 to 2016. Their data has "
         "several releases, and forests and networks depend on the seed, so do not expect a match."
     )
-    yield Sentences("caveats", [*_differences(study), *study.data_caveats])
-    r2 = {group: study.honest_r2.filter(group=group).select("model", ours="r2") for group in GROUPS}
+    yield Sentences("caveats", [*_differences(study), *study.panel.caveats])
+    r2 = {group: study.r2.filter(group=group).select("model", ours="r2") for group in GROUPS}
     yield Table("Monthly R² (%), ours and published", _side_by_side(theirs, r2, GROUPS))
     if "portfolio_summary" in study.tables:
         summary = study.tables["portfolio_summary"].filter(universe="all", scenario="base")

@@ -9,7 +9,7 @@ from premia_report.charts.bars import axis_limits, bars, cut_note
 from premia_report.columns import names, numbers, scores
 from premia_report.study.content import ReportContent
 from premia_report.wording import listed, percent, span
-from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS
+from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS, TABLES
 
 GROUP_TITLES = {"all": "All stocks", "top": "Largest", "bottom": "Smallest"}
 R2_TITLE = "R² (%)"
@@ -63,6 +63,24 @@ def over_the_constant(table: pl.DataFrame) -> Iterator[Block]:
     yield Table(title, [names("Model", table["model"]), scores("R²", table["r2"]), intervals], half_width=True)
 
 
+def within_the_month(table: pl.DataFrame) -> Iterator[Block]:
+    table = table.filter(pl.col("model") != CONSTANT_MODEL)
+    if table.is_empty():
+        return
+    yield Heading("Within the month")
+    yield Paragraph(
+        "With each month's mean taken out of both returns and forecasts, a model gets no credit for the market's "
+        "level. The slope of returns on forecasts, averaged over months, is 1 if they are of the right size, and "
+        "under 1 if they are too bold."
+    )
+    columns = [
+        scores("R² (%)", table["r2"]),
+        numbers("Slope", table["slope"]),
+        numbers("Standard error", table["slope_se"]),
+    ]
+    yield Table(TABLES["r2_within"].title, [names("Model", table["model"]), *columns])
+
+
 def extreme_returns(study: ReportContent) -> Iterator[Block]:
     without, ranks = study.tables["r2_without_largest"], study.tables["rank_correlation"]
     yield Heading("Without the pull of extreme returns")
@@ -74,7 +92,7 @@ def extreme_returns(study: ReportContent) -> Iterator[Block]:
         f"R² without the {LARGEST_ROWS} largest returns (%)",
         [
             names("Model", without["model"]),
-            scores("With", study.honest_r2.filter(group="all")["r2"]),
+            scores("With", study.r2.filter(group="all")["r2"]),
             scores("Without", without["r2"]),
         ],
         f"Those rows' share of all squared returns: {percent(without['largest_share'][0])}.",
@@ -85,9 +103,10 @@ def extreme_returns(study: ReportContent) -> Iterator[Block]:
         [
             names("Model", ranks["model"]),
             scores("Monthly mean", ranks["rank_correlation"], 3),
+            *([numbers("t", ranks["t"])] if "t" in ranks else []),
             numbers("Months", ranks["months"], 0),
         ],
-        "A month in which every stock gets the same forecast has no order, and is left out.",
+        "A month in which every stock gets the same forecast has no order, and counts as 0.",
         half_width=True,
     )
 

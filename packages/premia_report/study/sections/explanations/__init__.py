@@ -13,7 +13,8 @@ from premia_report.study.sections.explanations.importance import importance
 from premia_report.study.sections.explanations.shap import shap
 from premia_report.study.sections.explanations.size import large_against_small, size_answer
 from premia_report.wording import counted, listed, percent
-from premia_schemas.explanation_tables import WHY_UNEXPLAINED
+from premia_schemas.explain_settings import WHY_UNEXPLAINED
+from premia_schemas.records import ExplanationRecord
 
 __all__ = ["explanations"]
 
@@ -22,8 +23,8 @@ _LEADERS = 3
 
 def explanations(study: ReportContent) -> Iterator[Block]:
     if "shap" not in study.tables:
-        if absent := study.facts.get("explanations", {}).get("absent"):
-            yield Paragraph(absent)
+        if study.has(ExplanationRecord):
+            yield Paragraph(study.record(ExplanationRecord).why_no_tables)
         return
     explained = Explained(study)
     if not explained.models:
@@ -55,18 +56,18 @@ def _caveats(explained: Explained) -> Iterator[str]:
     groups = f", {counts['top']:,} of them large stocks and {counts['bottom']:,} small" if explained.has_groups else ""
     yield (
         f"SHAP values come from a seeded sample of {counted(counts['all'], 'stock-month')}{groups}. They are exact for "
-        f"trees and linear models. For networks they are estimated from {explained.settings['orderings']} orderings "
-        "or more."
+        f"trees and linear models. For others they are estimated from up to {explained.settings.orderings} orderings "
+        "of the predictors."
     )
 
 
 def _left_out(explained: Explained) -> Iterator[str]:
-    if unexplained := explained.facts["unexplained"]:
+    if unexplained := explained.record.unexplained:
         partly = set(explained.study.tables["shap"]["model"])
         names = [
             f"{model} in {counted(len(years), 'test year')}" if model in partly else model
             for model, years in unexplained.items()
         ]
-        yield f"Not explained: {listed(names)}. {WHY_UNEXPLAINED}."
-    if absent := [name for name in explained.settings["pictured"] if name.lower() not in explained.pictured]:
+        yield f"Not explained: {listed(names)}, since {WHY_UNEXPLAINED}."
+    if absent := [name for name in explained.settings.pictured if name.lower() not in explained.drawn]:
         yield f"The setting pictured names {listed(absent)}, but no explained model of that name uses any predictor."

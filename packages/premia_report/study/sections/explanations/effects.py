@@ -16,7 +16,7 @@ _LEAST_INTERACTION = 1e-6
 
 
 def effects(explained: Explained) -> Iterator[Block]:
-    if not (models := explained.pictured):
+    if not (models := explained.drawn):
         return
     yield Heading("Marginal effects")
     yield Paragraph(
@@ -48,9 +48,9 @@ def _interactions(curves: pl.DataFrame, subject: str, needed: str, explained: Ex
     gaps = wide.group_by("model", *keys, maintain_order=True).agg(gap=(pl.col("high") - pl.col("low")).abs().mean())
     gaps = gaps.filter(pl.col("gap") > _LEAST_INTERACTION).sort("gap", descending=True, maintain_order=True)
     # Linear models have none with size.
-    model = next((model for model in explained.pictured if model in gaps["model"]), None)
+    model = next((model for model in explained.drawn if model in gaps["model"]), None)
     if model is None:
-        yield Paragraph(f"No effect in {listed(explained.pictured)} changes with {subject}.")
+        yield Paragraph(f"No effect in {listed(explained.drawn)} changes with {subject}.")
         return
     strongest = gaps.filter(model=model).head(_INTERACTIONS)
     drawn, panels = curves.join(strongest, ["model", *keys], maintain_order="left"), []

@@ -5,14 +5,16 @@ from functools import cached_property
 import polars as pl
 
 from premia_report.study.content import ReportContent
+from premia_report.study.sections.explanations.meanings import UNATTRIBUTED_MEANING
+from premia_schemas.records import ExplanationRecord
 
 GROUP_NAMES = {"all": "all", "top": "large", "bottom": "small"}
 
 
 class Explained:
     def __init__(self, study: ReportContent) -> None:
-        self.study, self.facts = study, study.facts["explanations"]
-        self.settings, self.pictured = self.facts["settings"], list(self.facts["pictured"])
+        self.study, self.record = study, study.record(ExplanationRecord)
+        self.settings, self.drawn = self.record.settings, self.record.drawn
         self.meanings: dict[str, str] = dict(study.tables["features"].select("feature", "meaning").rows())
         self.theme_of: dict[str, str] = dict(study.tables["features"].select("feature", "theme").rows())
         varying = study.tables["shap"].filter(pl.col("mean_abs") > 0)
@@ -51,4 +53,4 @@ class Explained:
     def themes(self) -> dict[str, str]:
         """Each theme's characteristics, as text."""
         members = self.study.tables["features"].group_by("theme").agg(pl.col("feature").str.join(", "))
-        return dict(members.rows()) | {"industry": "the industry dummies"}
+        return dict(members.rows()) | {"industry": "the industry dummies", "unattributed": UNATTRIBUTED_MEANING}

@@ -21,7 +21,7 @@ def importance(explained: Explained) -> Iterator[Block]:
     if not ranked:
         yield Paragraph("Importance is a fall in R², and there is none to show: it needs test rows that have returns.")
         return
-    rows = "test R²" if explained.settings["importance_on"] == "test" else "R² on 24 months of each fit's own years"
+    rows = "test R²" if explained.settings.importance_on == "test" else "R² on 24 months of each fit's own years"
     yield Paragraph(
         f"Zero-out importance is the fall in {rows} when one variable is neutralised in all its interactions, with "
         "the model held fixed. Permutation importance shuffles the variable instead. A share is of the sum of a "

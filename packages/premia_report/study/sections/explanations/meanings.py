@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+UNATTRIBUTED_MEANING = "what ranking, voting or a file of forecasts adds"
 MACRO_MEANINGS = {
     "dp": "the market's dividend-price ratio",
     "ep": "the market's earnings-price ratio",
@@ -22,8 +23,8 @@ def meaning(name: str, meanings: Mapping[str, str]) -> str:
         return meanings[name]
     characteristic, _, macro = name.rpartition("*")
     if characteristic in meanings:
-        return f"{meanings[characteristic]}, times {MACRO_MEANINGS[macro]}"
-    return "two-digit SIC code"
+        return f"{meanings[characteristic]}, times {MACRO_MEANINGS.get(macro, macro)}"
+    return UNATTRIBUTED_MEANING if name == "Unattributed" else "the industry"
 
 
 def with_meanings(rows: pl.DataFrame, meanings: Mapping[str, str]) -> pl.DataFrame:

@@ -16,11 +16,11 @@ _MEASURE = "Mean |SHAP|, %"
 
 
 def shap(explained: Explained) -> Iterator[Block]:
-    if not (models := explained.pictured):
+    if not (models := explained.drawn):
         return
     yield Heading("SHAP values")
     by_default = "the best by R²" + ", ensembles aside" * bool(explained.study.ensembles)
-    chosen = "as the setting pictured asks" if explained.settings["pictured"] else by_default
+    chosen = "as the setting pictured asks" if explained.settings.pictured else by_default
     yield Paragraph(
         "A SHAP value is one predictor's contribution to one forecast, in points of return. From here on the pictures "
         f"are of {listed(models)}, {chosen}. The tables shap and effects have every model."

@@ -11,6 +11,7 @@ from premia_report.study.sections.portfolios.deciles import deciles
 from premia_report.study.sections.portfolios.long_short import growth, long_short
 from premia_report.study.sections.portfolios.tables import by_weighting
 from premia_report.wording import counted, listed
+from premia_schemas.records import PortfolioRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
 
 __all__ = ["portfolios"]
@@ -33,7 +34,7 @@ def portfolios(study: ReportContent) -> Iterator[Block]:
         "the top tenth and sells the bottom tenth short. Tied stocks are shared among the groups, so a constant "
         "forecast holds nothing and has no Sharpe ratio. Returns are monthly, and Sharpe ratios are annualised."
     )
-    yield Sentences("caveats", [*study.data_caveats, *_caveats(study), *_idle_months(study)])
+    yield Sentences("caveats", [*study.panel.caveats, *_caveats(study), *_idle_months(study)])
     yield from long_short(summaries)
     yield growth(study)
     yield from deciles(study)
@@ -43,25 +44,25 @@ def portfolios(study: ReportContent) -> Iterator[Block]:
 
 
 def _caveats(study: ReportContent) -> Iterator[str]:
-    counts = study.facts["portfolios"]["counts"]
-    if study.horizon_name == "annual":
+    counts = study.record(PortfolioRecord).counts
+    if (horizon := study.panel.horizon) > 1:
         yield (
-            "The forecasts are of 12-month returns, but these portfolios are sorted afresh on them every month and "
-            "held for one. Holding for a year would trade less, and is not shown."
+            f"The forecasts are of {horizon}-month returns, but these portfolios are sorted afresh on them every month "
+            "and held for one. Holding for longer would trade less, and is not shown."
         )
-    if counts["rows_without_cap"] == counts["rows"]:
+    if counts.rows_without_cap == counts.rows:
         yield (
             "The data gives no market caps, so there are no value weights and microcaps cannot be left out. "
             "Equal weights lean on small stocks, which cost the most to trade."
         )
-    elif counts["rows_without_cap"]:
+    elif counts.rows_without_cap:
         yield (
-            f"Stock-months with no market cap: {counts['rows_without_cap']:,} of {counts['rows']:,}. They have no "
+            f"Stock-months with no market cap: {counts.rows_without_cap:,} of {counts.rows:,}. They have no "
             "value weight, and are left out along with the microcaps."
         )
-    if months := counts.get("months_too_small"):
+    if months := counts.months_too_small:
         yield f"Left out, having fewer than ten stocks: {counted(months, 'month')}."
-    if months := counts.get("months_without_returns"):
+    if months := counts.months_without_returns:
         yield f"Left out, having no returns: {counted(months, 'month')}."
 
 

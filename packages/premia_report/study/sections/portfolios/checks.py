@@ -9,6 +9,8 @@ from premia_report.columns import names, numbers, scores
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.portfolios.tables import by_weighting, cost_text, microcaps_text
 from premia_report.wording import UNDEFINED, counted, decimal, listed
+from premia_schemas.records import PortfolioCounts, PortfolioRecord
+from premia_schemas.result_tables import TABLES
 
 FACTOR_TITLES = {
     "capm": "Market",
@@ -46,8 +48,8 @@ def costs(study: ReportContent, summaries: dict[str, pl.DataFrame]) -> Iterator[
 
 
 def robustness(study: ReportContent) -> Iterator[Block]:
-    facts, small = study.facts["portfolios"], microcaps_text(study)
-    counts, loss = facts["counts"], f"{-100 * facts['delisting_return']:g}%"
+    record, small = study.record(PortfolioRecord), microcaps_text(study)
+    counts, loss = record.counts, f"{-100 * record.delisting_return:g}%"
     checks = {
         "Before costs": ("all", "base", "sharpe"),
         "After costs": ("all", "base", "net_sharpe"),
@@ -57,7 +59,7 @@ def robustness(study: ReportContent) -> Iterator[Block]:
         "Delisting stress": ("all", "delisting", "sharpe"),
     }
     stress = "The delisting stress changes nothing here: it hits only those that never have a return again."
-    if lost := counts["rows_never_back"]:
+    if lost := counts.rows_never_back:
         stress = (
             f"In the delisting stress, those that never have a return again ({counted(lost, 'stock')}) lose {loss} "
             "instead, which is a gain when they are held short."
@@ -65,8 +67,8 @@ def robustness(study: ReportContent) -> Iterator[Block]:
     yield Heading("Under harder rules")
     yield Paragraph(
         f"{_microcap_rule(counts)} Trading a month late sorts on the month before's forecasts. A stock with no "
-        f"return stays in its portfolio and earns no excess return: {counts['rows_without_return']:,} of "
-        f"{counted(counts['rows'], 'stock-month')} are like that. {stress}"
+        f"return stays in its portfolio and earns no excess return: {counts.rows_without_return:,} of "
+        f"{counted(counts.rows, 'stock-month')} are like that. {stress}"
     )
     for weighting, part in by_weighting(study, "portfolio_summary").items():
         models = part.select("model").unique(maintain_order=True)
@@ -78,8 +80,8 @@ def robustness(study: ReportContent) -> Iterator[Block]:
         yield Table(f"{weighting} Sharpe ratios under harder rules", [names("Model", models["model"]), *columns])
 
 
-def _microcap_rule(counts: dict[str, int]) -> str:
-    by_nyse, by_median = counts["months_with_nyse_cut"], counts["months_with_median_cut"]
+def _microcap_rule(counts: PortfolioCounts) -> str:
+    by_nyse, by_median = counts.months_with_nyse_cut, counts.months_with_median_cut
     if not by_nyse:
         if not by_median:
             return "Without market caps, microcaps cannot be told apart."
@@ -98,19 +100,21 @@ def alphas(study: ReportContent) -> Iterator[Block]:
         return
     if not parts:
         too_few = "The factor file must hold the market factor for at least 24 of the test months, and does not."
-        yield Paragraph(study.facts["portfolios"].get("absent", too_few))
+        yield Paragraph(too_few if "alphas" in study.tables else f"Alphas need {TABLES['alphas'].needs}.")
         return
-    yield Paragraph("An alpha is the mean long-short return, before costs, that French's factors do not explain.")
+    yield Paragraph("An alpha is the mean long-short return, before costs, that the factors do not explain.")
     for weighting, part in parts.items():
         models, columns, months = part["model"].unique(maintain_order=True), [], []
-        for name, title in FACTOR_TITLES.items():
+        for name in part["factors"].unique(maintain_order=True):
             if len(own := part.filter(factors=name)):
                 cells = {
                     m: f"{decimal(100 * alpha)} ({decimal(t)})" for m, alpha, t in own["model", "alpha", "t"].rows()
                 }
-                columns.append(Column(title, [cells.get(model, UNDEFINED) for model in models], "number"))
+                columns.append(
+                    Column(FACTOR_TITLES.get(name, name), [cells.get(model, UNDEFINED) for model in models], "number")
+                )
                 months.append(max(own["months"]))
         caption = f"Newey-West t in brackets. Months with the factors: {listed(sorted({str(n) for n in months}))}."
-        if len(columns) < len(FACTOR_TITLES):
+        if set(part["factors"]) < set(FACTOR_TITLES):
             caption += " French's five-factor and momentum files together give every column."
         yield Table(f"{weighting} alphas (% a month)", [names("Model", models), *columns], caption)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from premia_report.study.content import ReportContent
+from premia_schemas.records import PortfolioRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
 
 WEIGHTING_TITLES = {"value": "Value-weighted", "equal": "Equal-weighted"}
@@ -19,9 +20,9 @@ def by_weighting(study: ReportContent, table: str, **keys: str) -> dict[str, pl.
 
 
 def cost_text(study: ReportContent) -> str:
-    return f"{study.facts['portfolios']['cost_bps']:g} basis points"
+    return f"{study.record(PortfolioRecord).cost_bps:g} basis points"
 
 
 def microcaps_text(study: ReportContent) -> str:
     """What the portfolios without microcaps leave out, in a few words."""
-    return "microcaps" if study.facts["portfolios"]["counts"].get("months_with_nyse_cut") else "the smaller half"
+    return "microcaps" if study.record(PortfolioRecord).counts.months_with_nyse_cut else "the smaller half"

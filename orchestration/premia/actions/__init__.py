@@ -1,1 +1,0 @@
-"""What can be done with a study, a module for each. `Study` is their public face."""

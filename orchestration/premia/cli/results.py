@@ -1,0 +1,173 @@
+"""Commands that show a study's results."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from premia.cli.terminal import Folder, print_lines, print_notes, print_table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def forecast(
+    folder: Folder,
+    model: Annotated[str | None, typer.Option(metavar="M", help="By default, chosen on the validation years.")] = None,
+    month: Annotated[str | None, typer.Option(metavar="YYYY-MM", help="By default, the newest.")] = None,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="How many stocks to show at each end.")] = 10,
+    drivers: Annotated[int, typer.Option(metavar="N", min=0, help="How many to name for each stock.")] = 3,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Every stock, as .csv, .xlsx and so on.")] = None,
+) -> None:
+    """Rank the stocks for the newest month, fitting only what that needs."""
+    from premia.study import Study
+    from premia_report.export import check_target, write_table
+    from premia_study.system import absolute
+
+    study = Study(folder)
+    if out:
+        check_target(study._output(out))
+    made = study.forecast(model and model.strip().lower(), month, drivers=drivers)
+    span = f"{made.month:%B %Y}" if made.horizon == 1 else f"the {made.horizon} months from {made.month:%B %Y}"
+    title, stocks = f"Forecast returns for {span}", len(made.table)
+    if (made.table["rank"] == 1).all():
+        each = made.table.select("forecast").head(1) * 100
+        print_table(f"{title}, in percent: the same for all {stocks:,} stocks", each, made.simulated)
+    elif stocks <= 2 * top:
+        print_table(f"{title}, in percent", _readable(made.table), made.simulated)
+    else:
+        for end, rows in (("highest", made.table.head(top)), ("lowest", made.table.tail(top))):
+            print_table(f"{title}, in percent: the {top} {end} of {stocks:,}", _readable(rows), made.simulated)
+    print_lines(made.sources)
+    print_notes(made.notes)
+    if out:
+        write_table(made.table, absolute(out), title, made.simulated)
+    typer.echo(f"Every stock: {absolute(out)}" if out else "For every stock, add --out FILE.")
+
+
+def _readable(rows: "pl.DataFrame") -> "pl.DataFrame":
+    import polars as pl
+
+    shown = rows.select("rank", "stock", pl.col("forecast") * 100, "decile")
+    if drivers := rows.select(pl.selectors.starts_with("driver_", "contribution_")).rows():
+        pairs = (zip(row[::2], row[1::2], strict=True) for row in drivers)
+        named = [", ".join(f"{name} {100 * size:+.2f}" for name, size in row if name) for row in pairs]
+        shown = shown.with_columns(pl.Series("main drivers", named)) if any(named) else shown
+    return shown
+
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+_BAR_WIDTH = 14
+
+
+def explain(
+    folder: Folder,
+    model: Annotated[str, typer.Option(metavar="M", help="One of the study's models.")],
+    stock: Annotated[str, typer.Option(metavar="S", help="Its permno or ticker.")],
+    month: Annotated[str, typer.Option(metavar="YYYY-MM", help="A month of a test year.")],
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="How many characteristics to name.")] = 10,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The waterfall, as .svg, .pdf or .png.")] = None,
+) -> None:
+    """Show what drove one stock's forecast in one month."""
+    from premia.folder.workspace import Workspace
+    from premia.reading import results_with
+    from premia_explain.summaries import largest, steps_to_forecast
+    from premia_report.export import PICTURE_EXTENSIONS, check_file, write_waterfall
+    from premia_study.periods import as_month
+    from premia_study.system import absolute
+
+    if out:
+        check_file(absolute(out), PICTURE_EXTENSIONS)
+    results = results_with(Workspace(absolute(folder)), model, as_month(month).year)
+    explained, simulated = results.explain_month(model, stock, month), results.panel.record.simulated
+    (drivers,), (stock, day, earned, forecast) = explained.drivers(), explained.rows.row(0)
+    steps = steps_to_forecast(drivers, largest(drivers, top), results.panel.meanings)
+    title = f"{model.strip().lower()}'s forecast for {stock} in {day:%B %Y}"
+    print_table(f"{title}, in percent", _waterfall_rows(steps, forecast), simulated)
+    print_lines({"Excess return earned": "not known" if earned is None else f"{100 * earned:.3f}%"})
+    if out:
+        write_waterfall(steps, title, simulated, absolute(out))
+    typer.echo(f"Waterfall: {absolute(out)}" if out else "For the waterfall as a picture, add --out FILE.")
+
+
+def _waterfall_rows(steps: "pl.DataFrame", forecast: float) -> "pl.DataFrame":
+    import polars as pl
+
+    edges: list[float] = [*steps["start"], *steps["end"]]
+    low, span = min(edges), max(edges) - min(edges) or 1
+
+    def bar(start: float, end: float) -> str:
+        left, right = sorted(round(_BAR_WIDTH * (edge - low) / span) for edge in (start, end))
+        return " " * left + (("+" if end > start else "-") * (right - left) or "|")
+
+    def total(name: str, at: float) -> pl.DataFrame:
+        return pl.DataFrame({"name": name, "start": at, "end": at})
+
+    first, last = total("Base", steps["start"][0]), total("Forecast", 100 * forecast)
+    rows = pl.concat([first, steps, last], how="diagonal")
+    bars = pl.Series(list(map(bar, rows["start"], rows["end"])))
+    return rows.select("name", "value", adds="contribution", total="end", waterfall=bars, meaning="meaning")
+
+
+def export(
+    folder: Folder,
+    table: Annotated[
+        str,
+        typer.Argument(metavar="TABLE", help="r2, dm, forecasts, fits...; or report, for all its tables and figures."),
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A .csv, .tsv, .parquet, .xlsx or .tex file; for report, a folder."),
+    ] = None,
+    figures: Annotated[Literal["pdf", "svg"], typer.Option(help="The format of the report's figures.")] = "pdf",
+) -> None:
+    """Write a table to the screen or a file, or the report's tables and figures for a paper."""
+    from premia.study import Study
+    from premia_report.export import write_delimited
+
+    study = Study(folder)
+    if table == "report":
+        *parts, document = study.export_report(out or study.folder / "paper", figures)
+        tables = sum(part.suffix == ".tex" for part in parts)
+        typer.echo(f"Wrote {tables} tables and {len(parts) - tables} figures, gathered in {document}")
+    elif out:
+        study.export(table, out)
+    else:
+        study._build_for(table)
+        write_delimited(study.table(table), sys.stdout.buffer)
+        sys.stdout.flush()
+    if study.simulated:
+        typer.echo(f"This {'report' if table == 'report' else 'table'} comes from simulated data.", err=True)
+
+
+def features(folder: Folder) -> None:
+    """List each feature's meaning, theme, source, coverage and version."""
+    from premia.study import Study
+
+    study = Study(folder)
+    study.build_features()
+    print_table("Features", study.table("features").drop("first_month", "last_month"), study.simulated)
+
+
+def compare(
+    a: Annotated[Path, typer.Argument(metavar="A", help="One study's folder.")],
+    b: Annotated[Path, typer.Argument(metavar="B", help="The other's.")],
+) -> None:
+    """Set two studies side by side on their common rows."""
+    from premia.study import Study
+
+    first, second = Study(a), Study(b)
+    table, simulated = first.compare(second), first.simulated or second.simulated
+    traded = ["weighting", "sharpe_a", "sharpe_b", "spread_t"]
+    print_table(f"R² in percent of {a} (a) and {b} (b)", table.drop(traded), simulated)
+    print_table("Long-short portfolios", table.select("model", *traded), simulated)
+    print_notes(
+        [
+            "The statistic is Diebold-Mariano's: positive means that b is more accurate.",
+            "spread_t is the Newey-West t of b's monthly long-short return less a's.",
+        ]
+    )

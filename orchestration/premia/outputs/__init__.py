@@ -1,1 +1,0 @@
-"""Tables and pictures as files for the user."""

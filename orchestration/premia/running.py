@@ -1,0 +1,157 @@
+"""Builds what is stale, through Dagster: the whole study, one month's forecasts, or a model of the user's own."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from premia.folder.arrivals import wait_for_files
+from premia.folder.own_models import EstimatorYear, OwnModel, OwnRecord, keep_model, settings_with
+from premia.folder.workspace import Workspace
+from premia.steps.features import FEATURES
+from premia.steps.forecasts import estimator_key, forecast_steps
+from premia.steps.results import EVALUATION, POOLED, REPORT, YEARLY_ANALYSES, analysed_results, fresh_results
+from premia.steps.step import Step
+from premia_schemas.errors import PremiaError
+from premia_schemas.own_settings import OwnOptions
+from premia_study.display import notebook_view
+from premia_study.given import check_forecast_file
+from premia_study.periods import choose_years, consecutive_runs
+from premia_study.settings import changed, with_members
+
+if TYPE_CHECKING:
+    from premia_sources.forecasts import ForecastTable
+    from premia_study.ranking import MonthForecast
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    fitted: list[tuple[str, int]]
+    """The (model, test year) pairs that had to be fitted."""
+    was_up_to_date: bool
+    r2: pl.DataFrame
+    notes: list[str]
+    """What to bear in mind when reading `r2`."""
+    simulated: bool
+
+    def _repr_html_(self) -> str:
+        title = "Everything was up to date" if self.was_up_to_date else f"Fits made: {len(self.fitted)}"
+        return notebook_view(title, {"Out-of-sample R², in percent": self.r2}, self.notes)
+
+
+def bring_up_to_date(workspace: Workspace, models: Sequence[str] | None, years: Iterable[int] | None) -> RunSummary:
+    chosen_models = with_members(workspace.specs, models)
+    built_features = build_features(workspace)
+    chosen_years = choose_years(FEATURES.splits(workspace), years)
+    stale, fitted = _stale_forecasts(workspace, chosen_models, chosen_years)
+    is_fresh = not stale and REPORT.fresh(workspace)
+    if not is_fresh:
+        yearly = YEARLY_ANALYSES.values()
+        wanted = {year for year in chosen_years for step in yearly if not step.fresh(workspace, year)}
+        wanted |= {year for _, year in stale}
+        # A Dagster run takes one unbroken range of years. Fresh ones within it cost nothing.
+        runs = consecutive_runs(year for year in chosen_years if wanted and min(wanted) <= year <= max(wanted))
+        steps = [*(step for step, _ in stale), *(yearly if runs else ())]
+        for run in runs[:-1]:
+            _materialize(workspace, steps, run)
+        _materialize(workspace, [*steps, *POOLED], runs[-1] if runs else [])
+    results = analysed_results(workspace, [EVALUATION.ensure(workspace)])
+    was_up_to_date = bool(is_fresh) and not built_features
+    return RunSummary(fitted, was_up_to_date, results.table("r2"), results.notes, results.panel.record.simulated)
+
+
+def build_features(workspace: Workspace) -> bool:
+    """Whether they had to be built."""
+    wait_for_files(workspace.folder, workspace.observer)
+    try:
+        is_stale = FEATURES.fresh(workspace) is None
+    except PremiaError as error:
+        REPORT.mark_out_of_date(workspace, error)
+        raise
+    if is_stale:
+        _materialize(workspace, [FEATURES], [])
+    return is_stale
+
+
+def forecast_month(workspace: Workspace, model: str | None, month: str | date | None, drivers: int) -> "MonthForecast":
+    """Builds the features and the fits of that month's year, where they are stale, and nothing else."""
+    from premia_study.ranking import candidates, choose_month, rank_month
+
+    names = candidates(workspace.specs, model)
+    needed = with_members(workspace.specs, names)
+    # The last test year ends the backtest. It is no reason to forecast a month that is long past.
+    workspace.settings = changed(workspace.settings, "split", last_test_year=None)
+    build_features(workspace)
+    day = choose_month(FEATURES.panel(workspace), list(FEATURES.splits(workspace)), month)
+    if stale := _stale_forecasts(workspace, needed, [day.year])[0]:
+        _materialize(workspace, [step for step, _ in stale], [day.year])
+    results = fresh_results(workspace, [day.year])
+    with workspace.observer.task("Ranking the stocks"):
+        return rank_month({name: results.fit(name, day.year) for name in names}, model is not None, day, drivers)
+
+
+def add_estimator(
+    workspace: Workspace,
+    name: str,
+    estimator: Any,
+    grid: Mapping[str, Sequence[Any]] | None,
+    ensembles: bool,
+    explain: bool,
+    max_gigabytes: float,
+) -> None:
+    """Every year is fitted afresh: nothing shows that an estimator's code is what it was last time."""
+    from premia_study.regressors import answers, check_regressor, check_size
+
+    text = settings_with(workspace, name, OwnOptions(own="estimator", ensembles=ensembles))
+    check_regressor(name, estimator, grid)
+    build_features(workspace)
+    test_years = [FEATURES.test_year(workspace, year) for year in FEATURES.splits(workspace)]
+    check_size(test_years[-1], max_gigabytes)
+    kept, parts, years = OwnModel.of(workspace, name), [], {}
+    try:
+        for done, year in enumerate(test_years):
+            workspace.observer.reach(done, len(test_years))
+            with workspace.observer.task(f"Fitting {name} for {year.year}"):
+                record, forecasts, recorded = answers(name, estimator, grid, year, explain)
+            parts.append(forecasts)
+            digest = kept.keep_answers(recorded) if recorded else ""
+            years[year.year] = EstimatorYear(key=estimator_key(year), fit=record, answers=digest)
+        own = OwnRecord(given_as="estimator", horizon=test_years[0].panel.horizon, years=years)
+        keep_model(workspace, name, pl.concat(parts), own, text)
+    finally:
+        kept.drop_unnamed_answers()
+
+
+def add_table(
+    workspace: Workspace, name: str, table: "ForecastTable", ensembles: bool, fill_missing: bool
+) -> pl.DataFrame:
+    """Returns the accounting of the table's rows."""
+    text = settings_with(workspace, name, OwnOptions(own="file", ensembles=ensembles, fill_missing=fill_missing))
+    build_features(workspace)
+    panel, check_leak = FEATURES.panel(workspace), workspace.settings.features.leak_threshold < 1
+    accounting = check_forecast_file(table, panel, list(FEATURES.splits(workspace)), fill_missing, check_leak)
+    keep_model(
+        workspace, name, table.rows.sort("month", "stock"), OwnRecord(given_as="file", horizon=panel.horizon), text
+    )
+    OwnModel.of(workspace, name).drop_unnamed_answers()
+    return accounting
+
+
+def _stale_forecasts(
+    workspace: Workspace, models: Sequence[str], years: Sequence[int]
+) -> tuple[list[tuple[Step, int]], list[tuple[str, int]]]:
+    """The forecasts to make, and the fits that they need, which the observer is told to expect."""
+    steps = forecast_steps(workspace.lineup)
+    stale = [(steps[model], year) for model in models for year in years if not steps[model].fresh(workspace, year)]
+    fits = [(step.fit, year) for step, year in stale if not step.fit.fresh(workspace, year)]
+    workspace.observer.expect({fit.label(year): fit.effort(workspace, year) for fit, year in fits})
+    return [(step, year) for step, year in stale], [(fit.asset, year) for fit, year in fits]
+
+
+def _materialize(workspace: Workspace, steps: Sequence[Step], years: Sequence[int]) -> None:
+    # Imported here: with nothing stale, Dagster is never started.
+    from premia.assets.launch import materialize
+
+    materialize(workspace, steps, years)

@@ -1,1 +1,0 @@
-"""The steps that explain a test year, and single rows on demand."""

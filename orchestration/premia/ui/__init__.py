@@ -1,1 +1,0 @@
-"""Serving the Dagster UI."""

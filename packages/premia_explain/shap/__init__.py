@@ -1,1 +1,0 @@
-"""SHAP values: each forecast as a base plus one contribution for each predictor."""

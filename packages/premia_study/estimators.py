@@ -1,0 +1,289 @@
+"""premia's models as objects with scikit-learn's interface. Each model in the registry has a class."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, cast
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from sklearn.base import BaseEstimator, RegressorMixin
+
+from premia_explain.parts import Combination, Recorded, parts
+from premia_explain.shapley import predictor_names
+from premia_features.design import Panel as PanelArrays
+from premia_models.contract import Model
+from premia_models.fitted import Fitted
+from premia_models.fitting import Windows, fit_year
+from premia_models.linear.forecaster import Linear
+from premia_models.registry import MODELS
+from premia_models.splits import default_split
+from premia_schemas.arrays import Doubles
+from premia_schemas.errors import FitError, InputError, SettingsError
+from premia_schemas.fitting_settings import FittingSettings
+from premia_schemas.presets import PRESETS
+from premia_study.fits import CombinedFit, SingleFit, YearFit
+from premia_study.panel import Panel, as_arrays
+from premia_study.regressors import RegressorForecaster
+from premia_study.settings import ModelSpec, validated
+
+# Rows without months are cut into this many runs, which the models take for months.
+_RUNS = 40
+_VALIDATION_SHARE = 0.3
+_WORDS = ("enet", "mean", "ridge", "lasso", "screened")
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """How a fitted model reads rows."""
+
+    features: Sequence[str]
+    macro: pl.DataFrame
+    """month, and each macro variable."""
+
+    @classmethod
+    def of(cls, panel: Panel) -> Self:
+        return cls(panel.features, panel.rows("macro").select("month", *panel.macro_variables))
+
+    def apply(self, predict: Callable[[PanelArrays], Doubles], rows: Any) -> Doubles:
+        if isinstance(rows, Panel):
+            if (rows.features, rows.macro_variables) != (list(self.features), self.macro.columns[1:]):
+                raise InputError("This panel has other features or macro variables than the model was fitted on.")
+            return np.concatenate([predict(rows.to_forecast(year)) for year in rows.years])
+        frame = self.frame(rows)
+        order = frame.select(pl.arg_sort_by("month", maintain_order=True)).to_series().to_numpy()
+        forecasts = np.empty(len(frame))
+        forecasts[order] = predict(self.arrays(frame[order]))
+        return forecasts
+
+    def frame(self, rows: Any) -> pl.DataFrame:
+        """The features, month, industry and excess_return, checked."""
+        frame = _as_frame(rows, self.features)
+        if absent := [name for name in [*self.features, *["month"][: self.macro.width - 1]] if name not in frame]:
+            raise InputError(f"The rows lack {', '.join(absent)}. Give them as the table `panel` has them.")
+        values = frame.select(self.features).cast(pl.Float32, strict=False)
+        if bad := [column.name for column in values if not column.is_finite().fill_null(False).all()]:
+            raise InputError(f"{bad[0]} has values that are missing or not numbers. Panel.from_frame fills and scales.")
+        month = frame["month"].cast(pl.Date).dt.month_end() if "month" in frame else pl.lit(0).cast(pl.Date)
+        industry = frame["industry"] if "industry" in frame else pl.lit(None, pl.Int16)
+        return values.with_columns(month=month, industry=industry, excess_return=np.nan, market_cap=np.nan)
+
+    def arrays(self, frame: pl.DataFrame) -> PanelArrays:
+        macro = self.macro if self.macro.width > 1 else frame.select(pl.col("month").unique())
+        if len(unknown := frame.join(macro, "month", how="anti")):
+            raise InputError(f"The model has no macro state for {unknown['month'][0]:%Y-%m}. Give it a whole panel.")
+        return as_arrays(frame, self.features, macro, ranked=False)
+
+
+def _as_frame(rows: Any, names: Sequence[str] = ()) -> pl.DataFrame:
+    from premia_sources.containers.frames import as_polars
+
+    if hasattr(rows, "columns"):
+        return as_polars(rows)
+    values = np.asarray(rows)
+    if values.ndim != 2 or (names and values.shape[1] != len(names)):
+        raise InputError(f"The rows must be a frame, or an array with a column for each feature, not {values.shape}.")
+    return pl.DataFrame(values, list(names) or [f"x{place}" for place in range(values.shape[1])], orient="row")
+
+
+class _Forecaster:
+    """What a fitted model or ensemble can do."""
+
+    _columns: _Columns
+    _predict: Callable[[PanelArrays], Doubles]
+    _combination: Combination | None
+
+    def predict(self, X: Any) -> Doubles:
+        """Expected excess returns, one for each row.
+
+        Args:
+            X: A `Panel`, or rows of scaled features as the table `panel` has them. Give whole months: a forecast's
+                level, rank or vote can depend on the month's other stocks.
+        """
+        if not hasattr(self, "_predict"):
+            raise FitError("The model has not been fitted. Call fit first, or take one from result.model.")
+        return self._columns.apply(self._predict, X)
+
+    @property
+    def coefficients(self) -> "pd.Series[float]":
+        """A linear model's slopes on the scaled predictors, by name. `a*dp` is the feature a times dp."""
+        slopes = [
+            weight * term.encoding.scale * slope
+            for weight, term in self._linear_terms()
+            for slope in self._slopes(term)
+        ]
+        return pd.concat(slopes, axis=1).fillna(0).sum(axis=1).rename("coefficient")
+
+    @property
+    def coef_(self) -> Doubles:
+        return np.asarray(self.coefficients)
+
+    @property
+    def intercept_(self) -> float:
+        """Before any centring of a month's forecasts."""
+        total = 0.0
+        for weight, term in self._linear_terms():
+            constants = (part.weight * cast(Linear, part.model).intercept for part in parts(term.forecaster))
+            total += weight * (term.encoding.offset + term.encoding.scale * sum(constants))
+        return total
+
+    def _linear_terms(self) -> list[tuple[float, Fitted]]:
+        combination = getattr(self, "_combination", None)
+        terms = list(combination.terms.values()) if combination and not combination.rule else []
+        linear = [
+            (weight, term)
+            for weight, term in terms
+            if not isinstance(term, Recorded)
+            and all(isinstance(part.model, Linear) and not part.model.on_splines for part in parts(term.forecaster))
+        ]
+        if not terms or len(linear) < len(terms):
+            raise AttributeError("Only a fitted model that is linear in the predictors has coefficients.")
+        return linear
+
+    def _slopes(self, term: Fitted) -> list["pd.Series[float]"]:
+        features, macro = self._columns.features, self._columns.macro.columns[1:]
+        found = []
+        for part in parts(term.forecaster):
+            assert isinstance(part.model, Linear)
+            seen = features if part.columns is None else [features[place] for place in part.columns]
+            names = predictor_names(seen, macro, term.encoding.industries)
+            found.append(pd.Series(part.weight * part.model.slopes, names))
+        return found
+
+
+class Estimator(_Forecaster, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """The base of premia's models. Each takes the options of its `[model.NAME]` section as keywords."""
+
+    model: ClassVar[Model[Any]]
+
+    def spec(self, name: str) -> ModelSpec:
+        return ModelSpec(name, self.model, validated(self.model.options, self.get_params(), ("model", name)))
+
+    def fit(self, X: Any, y: Any = None, *, validation_years: int | None = None, seed: int = 0, **fitting: Any) -> Self:
+        """Tunes the model on the latest rows, and then fits it on all of them.
+
+        For forecasts that are out of sample, pass the model to `premia.walk_forward` instead.
+
+        Args:
+            X: A `Panel`. Or, with `y`, a frame or array of scaled features in order of time, of which the last 30%
+                validate. A column `month` tells which rows belong together.
+            y: Each row's return.
+            validation_years: Of a panel. By default, two fifths of its years.
+            seed: The same rows, options and seed give the same model.
+            **fitting: Settings of `[fitting]`, such as `target="rank"`.
+
+        Example:
+            >>> premia.models.PLS(max_components=10).fit(panel).coefficients
+        """
+        usual = {"refit": True}
+        if isinstance(X, Panel):
+            self._columns, usual = _Columns.of(X), usual | PRESETS["default"]["fitting"]
+            windows = _panel_windows(X, validation_years)
+        else:
+            self._columns, windows = _plain_windows(X, y)
+        settings = validated(FittingSettings, usual | fitting, ("fitting",))
+        made = fit_year(self.model, self.spec(self.model.name).options, windows, settings, seed, test_year=0)
+        return self._holding(self._columns, made.final, made.settings)
+
+    def _holding(self, columns: _Columns, fitted: Fitted, chosen: dict[str, Any]) -> Self:
+        self._columns, self._predict = columns, fitted.predict
+        self._combination = Combination({self.model.name: (1.0, fitted)})
+        self.best_params_, self.feature_names_in_ = chosen, np.array(columns.features, object)
+        self.n_features_in_ = len(columns.features)
+        return self
+
+
+def _panel_windows(panel: Panel, validation_years: int | None) -> Windows:
+    years = [year for year, record in panel.years.items() if record.scored_rows]
+    after = years[-1] + 1
+    count = default_split(panel.rows_by_year, after, validation_years).validation_years
+    if not 0 < count < len(years):
+        raise SettingsError(f"The panel has returns in {len(years)} years, so {count} cannot validate.")
+    # Any year past the next has every target complete.
+    return Windows(
+        panel.scored(years[:-count], years[-count]),
+        panel.scored(years[-count:], after + 1),
+        panel.scored(years, after + 1),
+    )
+
+
+def _plain_windows(rows: Any, returns: Any) -> tuple[_Columns, Windows]:
+    frame = _as_frame(rows)
+    target = np.asarray([] if returns is None else returns, np.float64).ravel()
+    if len(target) != len(frame) or not np.isfinite(target).all():
+        raise InputError("fit takes a Panel, or rows and a finite return for each.")
+    not_features = ("stock", "month", "excess_return", "market_cap", "industry")
+    columns = _Columns([name for name in frame.columns if name not in not_features], pl.DataFrame({"month": []}))
+    checked = columns.frame(frame).with_columns(excess_return=target)
+    if "month" not in frame:
+        checked = checked.with_columns(month=(pl.int_range(pl.len()) * _RUNS // pl.len()).cast(pl.Date))
+    history = columns.arrays(checked.sort("month", maintain_order=True))
+    return columns, Windows.split(history, int(len(history.macro) * (1 - _VALIDATION_SHARE)))
+
+
+class FittedEnsemble(_Forecaster):
+    """An ensemble of one test year.
+
+    Attributes:
+        weights: Each member's weight.
+        best_params_: All that was learnt on the validation years.
+    """
+
+    def __init__(self, fit: YearFit) -> None:
+        self._name, self._columns, self._predict = fit.spec.name, _Columns.of(fit.year.panel), fit.predict
+        self._combination, self._options = fit.combination(), fit.spec.options
+        self.weights, self.best_params_ = fit.weights if isinstance(fit, CombinedFit) else {}, fit.record.settings
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return self._options.model_dump()
+
+    def __repr__(self) -> str:
+        return f"{self._name}({', '.join(f'{name}={weight:.3g}' for name, weight in self.weights.items())})"
+
+
+def as_estimator(fit: YearFit) -> Any:
+    if fit.spec.method is None:
+        raise SettingsError(
+            f"A stored study keeps only the forecasts and explanations of {fit.spec.name}, since keeping the model "
+            "would take a pickle. premia.walk_forward keeps your regressors."
+        )
+    if not isinstance(fit, SingleFit) or not isinstance(fit.spec.method, Model):
+        return FittedEnsemble(fit)
+    if isinstance(fit.final.forecaster, RegressorForecaster):
+        return fit.final.forecaster.estimator
+    estimator = ESTIMATORS[class_name(fit.spec.method.name)](**dict(fit.spec.options))
+    return estimator._holding(_Columns.of(fit.year.panel), fit.final, fit.record.settings)
+
+
+def class_name(model: str) -> str:
+    """pls is PLS, ridge_h is RidgeHuber, and fama_macbeth is FamaMacbeth."""
+    words = ["huber" if word == "h" else word for word in model.split("_")]
+    return "".join(word.title() if len(word) > 4 or word in _WORDS else word.upper() for word in words)
+
+
+def _estimator_class(model: Model[Any]) -> type[Estimator]:
+    fields = model.options.model_fields
+    defaults = {name: field.get_default(call_default_factory=True) for name, field in fields.items()}
+
+    def initialise(self: Estimator, **options: Any) -> None:
+        validated(model.options, options, ("model", model.name))
+        self.__dict__ |= defaults | options
+
+    # scikit-learn's get_params, clone and repr all read the signature.
+    keywords = (
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value) for name, value in defaults.items()
+    )
+    itself = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    vars(initialise)["__signature__"] = inspect.Signature([itself, *keywords])
+    arguments = "".join(f"\n    {name}: {field.description}" for name, field in fields.items())
+    name = class_name(model.name)
+    about = (
+        f"{model.description}\n\nArgs:{arguments or ' None.'}\n\nExample:\n    >>> premia.models.{name}().fit(panel)"
+    )
+    return type(
+        name, (Estimator,), {"model": model, "__init__": initialise, "__doc__": about, "__module__": "premia.models"}
+    )
+
+
+ESTIMATORS = {class_name(name): _estimator_class(model) for name, model in MODELS.items()}

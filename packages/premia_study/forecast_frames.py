@@ -1,0 +1,224 @@
+"""Scores and trades any table of forecasts and returns, with the code that a study uses."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from premia_evaluation import evaluate as score
+from premia_evaluation.portfolios import backtest as trade
+from premia_schemas.errors import InputError, SettingsError
+from premia_schemas.input_settings import InputFile
+from premia_schemas.inputs import Inputs
+from premia_schemas.ledger import Ledger
+from premia_schemas.panel_settings import FeatureSettings, PanelSettings
+from premia_schemas.portfolio_settings import PortfolioSettings
+from premia_schemas.records import AnalysisRecord
+from premia_schemas.result_tables import table_schema
+from premia_sources.any_table.opening import open_table
+from premia_sources.cells.codes import StockNames, parse_exchanges
+from premia_sources.column_names import IDENTIFIERS, bare_name, plain_name
+from premia_sources.fields import Field, Label
+from premia_sources.layouts.returns import check_unit
+from premia_sources.repeats import collapse_repeats
+from premia_sources.source import Source
+from premia_study.display import notebook_view
+from premia_study.entries import Entries, as_entry, read_files
+from premia_study.given import oversized, refuse_leaking_forecasts, unverified_caveats
+from premia_study.results import headline, missing_table
+from premia_study.settings import COLUMN_NAMES, validated
+from premia_study.system import explaining_os_errors
+
+_FORECAST_NAMES = ("forecast", "prediction", "predicted", "pred", "yhat", "expectedreturn")
+_KEYS = ["stock", "month"]
+
+
+@dataclass(frozen=True, repr=False)
+class ScoredForecasts(Mapping[str, pl.DataFrame]):
+    """What `evaluate` and `backtest` return: tables by name, as `table("r2")` or `["r2"]`, and `notes`."""
+
+    tables: dict[str, pl.DataFrame]
+    summary: pl.DataFrame
+    notes: list[str]
+
+    def table(self, name: str) -> pl.DataFrame:
+        if name not in self.tables:
+            schema = table_schema(name)
+            known = AnalysisRecord(why_no_tables="" if schema.needs else f"Choose from {', '.join(self.tables)}.")
+            raise missing_table(schema, known)
+        return self.tables[name]
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        return self.tables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
+
+    def __len__(self) -> int:
+        return len(self.tables)
+
+    def __repr__(self) -> str:
+        return "\n".join([str(self.summary), f"Tables: {', '.join(self.tables)}", *self.notes])
+
+    def _repr_html_(self) -> str:
+        return notebook_view(f"Tables: {', '.join(self.tables)}", {"": self.summary}, self.notes)
+
+
+def evaluate(
+    forecasts: Any, models: Sequence[str] | str | None = None, *, horizon: int = 1, **columns: str
+) -> ScoredForecasts:
+    """Out-of-sample accuracy: R², rank correlations and Diebold-Mariano tests.
+
+    R² = 1 − Σ(r − r̂)² / Σr², pooled over all rows and not demeaned (Gu, Kelly and Xiu 2020). Tests take months as
+    their sample, with Newey-West errors.
+
+    Args:
+        forecasts: A frame or path with a row for each stock and month: the return earned over that month, and the
+            forecasts of it. Either one column a model, or the columns `model` and `forecast`, as in a study's table
+            `forecasts`.
+        models: The columns of forecasts. By default `forecast` or `prediction`, or else every other column.
+        horizon: How many months each return spans.
+        **columns: Your names for `stock`, `date`, `ret` and `market_cap`, if they are not usual ones.
+
+    Example:
+        >>> premia.evaluate(result.table("forecasts")).table("r2")
+    """
+    horizon = validated(FeatureSettings, {"horizon": horizon}).horizon
+    rows, names, accounting = _read(forecasts, models, columns)
+    for name in names:
+        if sizes := oversized(rows, name):
+            raise InputError(
+                f"The forecasts of {name} are {sizes}. Give both as decimals. For a score that only ranks stocks, "
+                "use premia.backtest."
+            )
+    tables = score(rows, names, compounded=False, horizon=horizon)
+    limit, notes = FeatureSettings().leak_threshold, _dropped(accounting)
+    for model, correlation in tables["rank_correlation"].select("model", "rank_correlation").rows():
+        notes += unverified_caveats(model, correlation, limit)[1:]
+    return ScoredForecasts(tables | {"accounting": accounting}, headline(tables), notes)
+
+
+def backtest(
+    forecasts: Any, models: Sequence[str] | str | None = None, *, factors: Any = None, **options: Any
+) -> ScoredForecasts:
+    """Decile and long-short portfolios, sorted afresh each month on each model's forecasts.
+
+    The spread is the top tenth's return less the bottom tenth's. Its Sharpe ratio is √12 × mean / standard deviation,
+    and the net spread is less cost × Σ|weight − last month's drifted weight|.
+
+    Args:
+        forecasts: As for `evaluate`, with one-month returns. Any score that ranks the stocks will do. A column
+            `market_cap`, as it was when the month began, gives value weights.
+        models: As for `evaluate`.
+        factors: Factor returns for alphas, as a frame or a path.
+        **options: `cost_bps` and `delisting_return`, and your names for columns as for `evaluate`.
+
+    Example:
+        >>> premia.backtest(result.table("forecasts"), cost_bps=10).table("portfolio_summary")
+    """
+    chosen = {name: options.pop(name) for name in PortfolioSettings.model_fields if name in options}
+    rows, names, accounting = _read(forecasts, models, options)
+    read = Inputs() if factors is None else _read_factors(factors)
+    found = trade(rows, names, validated(PortfolioSettings, chosen), read.factors, (), read.factor_models)
+    summary = found.tables["portfolio_summary"].filter(universe="all", scenario="base")
+    shown = summary.select("model", "weighting", "months", "mean", "sharpe", "t", "turnover", "net_sharpe")
+    return ScoredForecasts(found.tables | {"accounting": accounting}, shown, _dropped(accounting))
+
+
+def _read_factors(table: Any) -> Inputs:
+    with explaining_os_errors():
+        found = Entries.drafted([{"role": "factors", **as_entry(table, "factors")}])
+        return read_files([validated(InputFile, found.entries[0])], PanelSettings(), frames=found.frames)
+
+
+def _dropped(accounting: pl.DataFrame) -> list[str]:
+    dropped = accounting.filter(pl.col("outcome").str.starts_with("dropped"))
+    return [f"{count:,} rows were {outcome}." for _, outcome, count in dropped.rows()]
+
+
+def _read(
+    table: Any, models: Sequence[str] | str | None, columns: Mapping[str, str]
+) -> tuple[pl.DataFrame, list[str], pl.DataFrame]:
+    """Rows with a column for each model, the models' names, and the row accounting."""
+    if unknown := columns.keys() - {"stock", "date", "ret", "market_cap", "exchange"}:
+        raise SettingsError(
+            f"There is no argument {min(unknown)}. Columns are named with stock, date, ret, market_cap."
+        )
+    with explaining_os_errors():
+        opened, counts = open_table(table, _FORECAST_NAMES, None), Ledger()
+        entry = validated(InputFile, {"path": opened.name, "role": "characteristics", "columns": columns})
+        source = Source(opened.name, opened, entry, counts, StockNames())
+        fields, values = _fields(source, [models] if isinstance(models, str) else models)
+        blocks = source.read_some(fields | {name: source.number(column) for name, column in values.items()})
+    check_unit(source, _return_column(source), blocks)
+    collapse_repeats(blocks, [*_KEYS, *fields.keys() & {"model"}], counts)
+    rows = pl.concat(blocks).rename({"ret": "excess_return", "exchange": "Exchange"}, strict=False)
+    described = [name for name in ("excess_return", "market_cap", "Exchange") if name in rows]
+    wide, names = rows.select(*_KEYS, *described, *values), list(values)
+    if "model" in fields:
+        names = rows["model"].unique(maintain_order=True).to_list()
+        _check_names(names)
+        wide = rows.pivot("model", index=[*_KEYS, *described], values=next(iter(values)))
+    complete = wide.drop_nulls(names)
+    if complete.is_empty() or not complete["excess_return"].count():
+        raise InputError(f"{source.name} has no row with a return and a forecast from each of {', '.join(names)}.")
+    kept = rows.join(complete, _KEYS, "semi")
+    counts.drop(source.name, "not every model has a forecast for it", len(rows) - len(kept))
+    counts.count(
+        kept,
+        pl.when(pl.col("excess_return").is_null())
+        .then(pl.lit("kept, not scored: no return"))
+        .otherwise(pl.lit("kept")),
+    )
+    for name in names:
+        refuse_leaking_forecasts(complete, name, name, "that each was made before its row's month began")
+    absent = {"market_cap": pl.Float64, "Exchange": pl.String, "RiskFree": pl.Float64}
+    return (
+        complete.with_columns(pl.lit(None, kind).alias(n) for n, kind in absent.items() if n not in complete),
+        names,
+        counts.table(),
+    )
+
+
+def _return_column(source: Source) -> str:
+    named = None if "ret" in source.entry.columns else source.find("excessreturn")
+    if (column := named or source.column_for("ret")) is None:
+        raise source.lacks("return", 'Name it, as in ret="gain".')
+    return column
+
+
+def _fields(source: Source, models: Sequence[str] | None) -> tuple[dict[str, Field], dict[str, str]]:
+    """The fields that describe a row, and each model's column."""
+    taken = {role: source.column_for(role) for role in ("stock", "date", "market_cap", "exchange")}
+    for role in ("stock", "date"):
+        if taken[role] is None:
+            raise source.lacks(role, f'Name it, as in {role}="...".')
+    taken |= {"ret": _return_column(source), "model": source.find("model")}
+    readers = {
+        "stock": source.stock,
+        "date": source.month,
+        "exchange": lambda column: Label(source.place(column), pl.String, parse_exchanges),
+        "model": lambda column: Label(source.place(column), pl.String, list),
+    }
+    fields: dict[str, Field] = {
+        "month" if role == "date" else role: readers.get(role, source.number)(column)
+        for role, column in taken.items()
+        if column is not None
+    }
+    if absent := [name for name in models or () if plain_name(name) not in source.columns]:
+        raise source.lacks(absent[0], "Correct the name under models.")
+    others = [name for name in source.columns if name not in taken.values() and bare_name(name) not in IDENTIFIERS]
+    usual = source.find(*_FORECAST_NAMES)
+    if not (chosen := [plain_name(name) for name in models or ([usual] if usual else others)]):
+        raise source.lacks("forecast", "Add one.")
+    names = [source.table.header[source.place(column)] for column in chosen]
+    if "model" in fields and len(chosen) > 1:
+        raise InputError(f"{source.name} has a column model, so name its one column of forecasts with models.")
+    _check_names(names)
+    return fields, dict(zip(names, chosen, strict=True))
+
+
+def _check_names(models: Sequence[str]) -> None:
+    if taken := [name for name in models if name != "forecast" and name in (None, "", "input", "ret", *COLUMN_NAMES)]:
+        raise InputError(f"{taken[0]!r} cannot name a model. Rename it, or name the columns of forecasts with models.")

@@ -1,0 +1,391 @@
+"""The panel: every stock-month's scaled features and excess return, held by calendar year."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+
+from premia_features.design import NO_INDUSTRY
+from premia_features.design import Panel as PanelArrays
+from premia_models.splits import split_table, walk_forward
+from premia_schemas.errors import EntryError, InputError, SettingsError
+from premia_schemas.input_settings import COLUMNS_BY_ROLE, InputFile
+from premia_schemas.inputs import Inputs, YearRows
+from premia_schemas.panel_settings import PanelSettings
+from premia_schemas.records import Fingerprints, InputSpan, PanelRecord, YearRecord
+from premia_schemas.result_tables import checked_tables, table_schema
+from premia_schemas.settings import Settings
+from premia_store.fingerprints import column_fingerprints, fingerprint
+from premia_study.display import notebook_view
+from premia_study.entries import Entries, Entry, as_entry, is_recognised, read_files
+from premia_study.settings import changed, new_settings
+from premia_study.system import explaining_os_errors
+
+if TYPE_CHECKING:
+    from premia_features.panel import PanelYear
+    from premia_features.rows.stock_months import StockMonths
+
+Tables = Mapping[str, pl.DataFrame]
+YearReader = Callable[[int, str, list[str] | None], pl.DataFrame]
+"""(year, table, columns). The tables are panel, raw, descriptors and macro, as `PanelYear` describes them."""
+PANEL_YEARS = "panel"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a panel in memory was made from."""
+
+    read: Callable[[], Inputs]
+    settings: Settings
+
+
+class Panel:
+    """A study's rows: one for each stock and month, with the features known when the month began.
+
+    Make one with `Panel.from_frame`, and pass it to `premia.walk_forward`.
+
+    Attributes:
+        features: The features' names, in the order in which models see them.
+        macro_variables: Those that multiply the features.
+        notes: How the inputs were read, and what to bear in mind.
+    """
+
+    def __init__(self, record: PanelRecord, tables: Tables, read_year: YearReader, origin: Origin | None = None):
+        self.record, self.tables, self.origin, self._read_year = record, tables, origin, read_year
+        self.features, self.macro_variables = record.features, record.macro_variables
+        self.horizon, self.years, self.notes = record.horizon, record.years, [*record.notes, *record.caveats]
+        self._loaded: set[int] = set()
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        *,
+        known_at: str | None = None,
+        return_month: str | None = None,
+        return_kind: str | None = None,
+        macro: Any = None,
+        factors: Any = None,
+        industry: Any = None,
+        inputs: Sequence[Any] = (),
+        features: Sequence[str] | Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Self:
+        """Lags, ranks and checks a long table of characteristics and returns, as a stored study would.
+
+        Each month's values become 2·rank/(n + 1) − 1, and a missing one 0 (Gu, Kelly and Xiu 2020). Every row is
+        accounted for, and a feature that knows its own month's return raises an error.
+
+        Args:
+            frame: A pandas or polars frame, or a path. Every column that is not named here is a feature.
+            known_at: "month_start" or "month_end": when in its month a row was known. It is never guessed.
+            return_month: "same" or "next": the month in which a row's return was earned.
+            return_kind: "total" or "excess". It is needed when `macro` or `factors` may give a risk-free rate.
+            macro: Goyal's predictors, or your own variables as known by the end of their month; a frame or a path.
+            factors: Factor returns and the risk-free rate, as a frame or a path.
+            industry: The column of industries, or a table of stock and industry.
+            inputs: Further inputs, such as signals, as `Study.init` takes them.
+            features: The features to use, or the settings of `[features]`.
+            **options: Your names for columns (`stock`, `date`, `ret`, `market_cap` and so on), other keys of an
+                `[[inputs]]` entry such as `ignore`, and `preset`, `universe` and `reading`.
+
+        Example:
+            >>> panel = premia.Panel.from_frame(
+            ...     frame, stock="permno", date="date", ret="ret", market_cap="me",
+            ...     known_at="month_end", return_month="next",
+            ... )
+        """
+        columns = {role: options.pop(role) for role in COLUMNS_BY_ROLE["characteristics"] if role in options}
+        if isinstance(industry, str):
+            columns["industry"], industry = industry, None
+        if return_month and not return_kind and macro is None and factors is None and not inputs:
+            return_kind = "total"
+        entry = {key: options.pop(key) for key in InputFile.model_fields if key in options}
+        entry |= {"known_at": known_at, "return_month": return_month, "return_kind": return_kind}
+        entry["columns"] = {role: name for role, name in (entry.get("columns", {}) | columns).items() if name}
+        if known_at or return_month:
+            entry.setdefault("role", "characteristics")
+        if unknown := options.keys() - {"preset", *PanelSettings.model_fields}:
+            raise SettingsError(f"from_frame has no argument {min(unknown)}. Models' settings go to walk_forward.")
+        if features is not None:
+            options["features"] = features if isinstance(features, Mapping) else {"characteristics": features}
+        others = {"macro": macro, "factors": factors, "industries": industry}
+        given = [as_entry(frame) | {key: value for key, value in entry.items() if value}]
+        given += [_companion(table, role) for role, table in others.items() if table is not None]
+        try:
+            with explaining_os_errors():
+                return cls._of_entries([*given, *map(as_entry, inputs)], options)
+        except EntryError as error:
+            raise InputError(f"{error} Give such settings as arguments of from_frame.") from error
+
+    @classmethod
+    def _of_entries(cls, given: Sequence[dict[str, Any]], options: Mapping[str, Any]) -> Self:
+        found = Entries.drafted(given)
+        if found.questions:
+            raise EntryError(found.unanswered())
+        settings, notes = new_settings({**options, "inputs": found.entries}, None, None), list[str]()
+        if settings.features.characteristics != "all" and "characteristics" not in options.get("features", {}):
+            _, settings, notes = survey(read_files(settings.inputs, settings, frames=found.frames), settings)
+        panel = cls.in_memory(Origin(partial(read_files, settings.inputs, settings, frames=found.frames), settings))
+        panel.notes[:0] = [*found.notes, *notes]
+        return panel
+
+    @classmethod
+    def in_memory(cls, origin: Origin) -> Self:
+        years: dict[int, Tables] = {}
+
+        def keep(year: int, tables: Tables, key: Mapping[str, str]) -> None:
+            # Raw values are needed only to rank them, which the panel's own values usually do already.
+            is_ranked = origin.settings.features.scaling == "rank"
+            years[year] = {name: table for name, table in tables.items() if name != "raw" or not is_ranked}
+
+        record, tables = build_years(origin.read, origin.settings, keep)
+        return cls(record, tables, lambda year, name, columns: years[year][name].select(columns or pl.all()), origin)
+
+    def table(self, name: str) -> pl.DataFrame:
+        """One of the tables that need no model: panel, macro, accounting, features, leak_check and so on."""
+        if table_schema(name).source != "features":
+            raise SettingsError(f"A panel has no table {name!r}. The result of walk_forward has it.")
+        return self.rows(name) if name in ("panel", "macro") else self.tables[name]
+
+    def features_as_of(self, rows: Any, scaled: bool) -> pl.DataFrame:
+        """Adds each feature to rows of stock and date, as it was known when the date's month began."""
+        from premia_sources.any_table.as_of import as_of, years_asked
+
+        def values(year: int) -> pl.DataFrame:
+            features = self.rows("panel" if scaled else "raw", [year], self.features)
+            return self.rows("panel", [year], ["stock", "month"]).hstack(features)
+
+        return as_of(rows, map(values, [year for year in years_asked(rows) if year in self.years] or [min(self.years)]))
+
+    def __len__(self) -> int:
+        return sum(year.rows for year in self.years.values())
+
+    def __repr__(self) -> str:
+        span = f"{min(self.years)} to {max(self.years)}"
+        return f"Panel of {len(self):,} stock-months from {span}, with {len(self.features)} features"
+
+    def _repr_html_(self) -> str:
+        features = self.tables["features"].select("feature", "coverage", "first_month", "last_month")
+        return notebook_view(repr(self), {"Features": features, "Rows": self.tables["accounting"]}, self.notes)
+
+    @property
+    def rows_by_year(self) -> dict[int, YearRows]:
+        return self.record.rows_by_year
+
+    @cached_property
+    def meanings(self) -> dict[str, str]:
+        return dict(self.tables["features"].select("feature", "meaning").rows())
+
+    def rows(self, name: str, years: Sequence[int] | None = None, columns: list[str] | None = None) -> pl.DataFrame:
+        """`panel`, `raw`, `descriptors` or `macro`, for some years or all."""
+        return pl.concat(self._read_year(year, name, columns) for year in years or self.years)
+
+    def known(self, years: Sequence[int], before: int) -> list[Fingerprints]:
+        """Of each of these years, the part whose targets are known when the year `before` begins."""
+        return [self.years[year].settled if year == before - 1 else self.years[year].whole for year in years]
+
+    def scored(self, years: Sequence[int], before: int) -> PanelArrays:
+        """That part's rows that have returns, for a run of years. Each year is read once, and then shared."""
+        bounds = np.cumsum([0, *(record.whole.scored_months for record in self.years.values())])
+        first_month = dict(zip(self.years, bounds, strict=False))
+        for year in sorted(set(years) - self._loaded):
+            read = self._arrays(year, self.features, scored_only=True)
+            room = self._history.window(first_month[year], first_month[year] + len(read.macro))
+            room.characteristics[:] = read.characteristics
+            room.returns[:], room.industry[:] = read.returns, read.industry
+            self._loaded.add(year)
+        months = sum(part.scored_months for part in self.known(years, before))
+        return self._history.window(first_month[years[0]], first_month[years[0]] + months)
+
+    def to_forecast(self, year: int) -> PanelArrays:
+        """Every row of a year, with the returns blanked."""
+        arrays = self._arrays(year, self.features, scored_only=False)
+        return replace(arrays, returns=np.full_like(arrays.returns, np.nan))
+
+    @cached_property
+    def _history(self) -> PanelArrays:
+        """Room for every scored row. Years that are never asked for are never touched, and cost no memory."""
+        years = [self._arrays(year, [], scored_only=True) for year in self.years]
+        stocks = np.concatenate([np.diff(year.starts) for year in years])
+        macro = np.concatenate([year.macro for year in years])
+        room = np.empty((stocks.sum(), len(self.features)), np.float32)
+        caps = np.concatenate([year.market_cap for year in years if year.market_cap is not None])
+        arrays = room, np.empty(len(room)), stocks, macro
+        return PanelArrays.of(*arrays, names=tuple(self.features), market_cap=caps, ranked=self.record.ranked)
+
+    def _arrays(self, year: int, features: list[str], scored_only: bool) -> PanelArrays:
+        rows = self.rows("panel", [year], ["month", "excess_return", "market_cap", "industry", *features])
+        rows = rows.drop_nulls("excess_return") if scored_only else rows
+        macro = self.rows("macro", [year]).select("month", *self.macro_variables)
+        return as_arrays(rows, features, macro, self.record.ranked)
+
+
+def as_arrays(rows: pl.DataFrame, features: Sequence[str], macro: pl.DataFrame, ranked: bool) -> PanelArrays:
+    """`rows` are sorted by month, and have its columns of `panel`. `macro` has month and the macro variables."""
+    months = (
+        rows.group_by("month", maintain_order=True).agg(Stocks=pl.len()).join(macro, "month", maintain_order="left")
+    )
+    state = np.array([months[name] for name in macro.columns[1:]]).reshape(macro.width - 1, len(months))
+    return PanelArrays.of(
+        rows.select(features).to_numpy(order="c"),
+        rows["excess_return"].to_numpy(),
+        months["Stocks"].to_numpy(),
+        state.T,
+        rows["industry"].fill_null(NO_INDUSTRY).cast(pl.UInt8).to_numpy(),
+        tuple(features),
+        market_cap=rows["market_cap"].to_numpy(),
+        ranked=ranked,
+    )
+
+
+def _companion(table: Any, role: str) -> Entry:
+    """Goyal's predictors are known by their columns. Other macro variables count from the end of their month."""
+    entry = as_entry(table, role)
+    if "role" in entry or is_recognised(entry):
+        return entry
+    return {"role": role} | ({"lag_months": 0} if role == "macro" else {}) | entry
+
+
+def survey(inputs: Inputs, settings: Settings) -> tuple["StockMonths", Settings, list[str]]:
+    """Builds the rows, and narrows a preset's characteristics to those that the inputs have, with a note."""
+    from premia_features.rows.stock_months import stock_months
+
+    wanted = settings.features.characteristics
+    source = stock_months(inputs, changed(settings, "features", characteristics="all"))
+    absent = [] if wanted == "all" else [name for name in wanted if name not in source.sources]
+    if not absent:
+        return source, settings, []
+    present = tuple(name for name in wanted if name in source.sources)
+    if not present and not inputs.signals:
+        raise SettingsError(
+            f"The inputs have none of these characteristics: {', '.join(wanted)}. Choose another preset."
+        )
+    note = f"Left out, since the inputs do not have them: {', '.join(absent)}."
+    return source, changed(settings, "features", characteristics=present), [note]
+
+
+def build_years(
+    read: Callable[[], Inputs], settings: PanelSettings, keep: Callable[[int, Tables, Mapping[str, str]], None]
+) -> tuple[PanelRecord, dict[str, pl.DataFrame]]:
+    """Hands `keep` each year's tables and their fingerprints. A leak raises at the end, so use none until then."""
+    from premia_features.panel import build_panel
+    from premia_features.rows.stock_months import stock_months
+    from premia_features.threads import one_behind
+
+    inputs = read()
+    source, spans, simulated = stock_months(inputs, settings), _spans(inputs), inputs.simulated
+    described = pl.DataFrame({"input": list(inputs.layouts), "layout": list(inputs.layouts.values())})
+    factors = {} if inputs.factors is None else {"factors": inputs.factors}
+    factor_models = inputs.factor_models
+    del inputs
+    years: dict[int, YearRecord] = {}
+
+    def take(built: "PanelYear") -> None:
+        tables = {"panel": built.panel, "raw": built.raw, "descriptors": built.descriptors, "macro": built.macro}
+        hashes = {name: column_fingerprints(table) for name, table in tables.items()}
+        key = {name: fingerprint(columns) for name, columns in hashes.items()}
+        keep(built.year, tables, key)
+        years[built.year] = _year_record(built, hashes, key, source.macro_variables, settings.features.horizon)
+
+    with one_behind(take) as take_meanwhile:
+        summary = build_panel(source, settings.features, take_meanwhile)
+    versions = feature_versions([year.whole for year in years.values()])
+    tables = {
+        "accounting": source.accounting,
+        "features": summary.features.with_columns(version=pl.col("feature").replace_strict(versions)),
+        "leak_check": summary.leak_check,
+        "industry_fill": summary.industry_fill,
+        "inputs": described.with_columns(hash=pl.lit(None, pl.String)),
+    }
+    unchecked = ["The leak check is switched off."] if settings.features.leak_threshold == 1 else []
+    record = PanelRecord(
+        features=list(source.sources),
+        macro_variables=list(source.macro_variables),
+        horizon=settings.features.horizon,
+        years=years,
+        spans=spans,
+        ranked=settings.features.scaling == "rank",
+        factor_models=factor_models,
+        industry_names=source.industry_names,
+        simulated=simulated,
+        notes=source.notes,
+        caveats=[*summary.caveats, *source.caveats, *unchecked],
+    )
+    return record, checked_tables(tables) | factors
+
+
+def feature_versions(years: Sequence[Fingerprints]) -> dict[str, str]:
+    """A feature's version is a fingerprint of its scaled values, over the years given."""
+    return {name: fingerprint([year.features[name] for year in years])[:12] for name in years[0].features}
+
+
+def _year_record(
+    built: "PanelYear",
+    hashes: Mapping[str, dict[str, str]],
+    key: Mapping[str, str],
+    macro_variables: Sequence[str],
+    horizon: int,
+) -> YearRecord:
+    def seen(rows: pl.DataFrame, panel: dict[str, str], macro: dict[str, str]) -> Fingerprints:
+        features = {name: panel[name] for name in built.raw.columns}
+        keys = [panel[name] for name in ("stock", "month", "excess_return")]
+        # As lists, because a fitted model knows its predictors only by their order.
+        values = fingerprint([list(features.items()), keys, [(name, macro[name]) for name in macro_variables]])
+        return Fingerprints(
+            values=values,
+            industries=panel["industry"],
+            market_caps=panel["market_cap"],
+            features=features,
+            scored_months=rows["month"].filter(rows["excess_return"].is_not_null()).n_unique(),
+        )
+
+    whole = settled = seen(built.panel, hashes["panel"], hashes["macro"])
+    if horizon > 1:
+        panel, macro = (part.filter(pl.col("month").dt.month() + horizon <= 13) for part in (built.panel, built.macro))
+        settled = seen(panel, column_fingerprints(panel), column_fingerprints(macro))
+    return YearRecord(
+        address=(PANEL_YEARS, str(built.year), fingerprint(key)),
+        rows=len(built.panel),
+        scored_rows=built.panel["excess_return"].count(),
+        whole=whole,
+        settled=settled,
+    )
+
+
+def _spans(inputs: Inputs) -> dict[str, InputSpan]:
+    tables = {
+        "raw_characteristics": inputs.characteristics.rows if inputs.characteristics else None,
+        "raw_returns": inputs.returns,
+        "raw_prices": inputs.prices.rows if inputs.prices else None,
+        "raw_macro": inputs.macro,
+        "raw_factors": inputs.factors,
+    }
+    dates = {kind: rows["month" if "month" in rows else "date"] for kind, rows in tables.items() if rows is not None}
+    return {
+        kind: InputSpan(rows=len(days), first=str(days.min()), last=str(days.max())) for kind, days in dates.items()
+    }
+
+
+@dataclass(frozen=True)
+class Check:
+    accounting: pl.DataFrame
+    split: pl.DataFrame
+    features: pl.DataFrame
+    leak_check: pl.DataFrame
+    notes: list[str]
+    simulated: bool
+
+    def _repr_html_(self) -> str:
+        return notebook_view("The inputs are valid", {"Rows": self.accounting, "Split": self.split}, self.notes)
+
+
+def check_inputs(read: Callable[[], Inputs], settings: Settings) -> Check:
+    """Builds the panel, and keeps none of it."""
+    record, tables = build_years(read, settings, keep=lambda *_: None)
+    split = split_table(record.rows_by_year, walk_forward(record.rows_by_year, settings.split).values())
+    notes = [*record.notes, *record.caveats]
+    return Check(tables["accounting"], split, tables["features"], tables["leak_check"], notes, record.simulated)

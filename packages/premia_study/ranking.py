@@ -1,0 +1,182 @@
+"""One month's ranked forecasts. They are the walk-forward's own, so the backtest later repeats them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from premia_evaluation import deciles
+from premia_evaluation.within_month import is_flat
+from premia_explain.parts import BASE
+from premia_models.contract import Model
+from premia_schemas.errors import SettingsError
+from premia_schemas.explain_settings import WHY_UNEXPLAINED
+from premia_schemas.result_tables import CONSTANT_MODEL
+from premia_study.display import notebook_view
+from premia_study.explanations import explain_month
+from premia_study.fits import CombinedFit, TestYear, YearFit
+from premia_study.given import FileFit
+from premia_study.panel import Panel
+from premia_study.periods import as_month
+from premia_study.settings import ModelSpec
+
+_PREFERRED = "blend"
+
+
+@dataclass(frozen=True)
+class MonthForecast:
+    table: pl.DataFrame
+    """rank, model, stock, month, forecast, decile, market_cap, and driver_1, contribution_1 and so on."""
+    model: str
+    month: date
+    horizon: int
+    """How many months' excess return is forecast."""
+    fingerprint: str | None
+    """The fit's, as in the `fits` table."""
+    sources: dict[str, str]
+    """The fit, and the dates of the data behind it and the forecast."""
+    notes: list[str]
+    simulated: bool
+
+    def _repr_html_(self) -> str:
+        notes = [*(f"{name}: {source}" for name, source in self.sources.items()), *self.notes]
+        return notebook_view(f"Forecasts for {self.month:%B %Y}", {"": self.table.drop("model", "month")}, notes)
+
+
+def choose_month(panel: Panel, test_years: Sequence[int], month: str | date | None) -> date:
+    """The month asked for, or the newest."""
+    months: list[date] = panel.rows("macro", test_years, ["month"])["month"].to_list()
+    if month is None or as_month(month) in months:
+        return months[-1] if month is None else as_month(month)
+    raise SettingsError(
+        f"There are no forecasts for {as_month(month):%Y-%m}. "
+        f"Choose a month from {months[0]:%Y-%m} to {months[-1]:%Y-%m}."
+    )
+
+
+def candidates(specs: Mapping[str, ModelSpec], model: str | None) -> list[str]:
+    """The models whose fits `rank_month` will ask for."""
+    if model or _PREFERRED in specs:
+        return [model or _PREFERRED]
+    return [name for name, spec in specs.items() if isinstance(spec.method, Model)]
+
+
+def rank_month(fits: Mapping[str, YearFit], is_asked_for: bool, month: date, drivers: int) -> MonthForecast:
+    """`fits` are those of the `candidates`, for the month's year."""
+    fit, why, notes = (next(iter(fits.values())), "as asked", list[str]()) if is_asked_for else _choose_model(fits)
+    model, year = fit.spec.name, fit.year
+    notes += _file_gaps(fit, month)
+    rows = year.rows("stock", "month", "market_cap", "excess_return").with_columns(forecast=fit.forecasts)
+    table = _ranked(rows := rows.filter(month=month), model)
+    if (table["rank"] == 1).all():
+        notes.append(f"{model} gives every stock the same forecast for {month:%Y-%m}, so there is no ranking.")
+    elif shared := table["decile"].null_count():
+        notes.append(f"{shared:,} stocks have no decile: they are tied across a breakpoint, or fewer than ten.")
+    if left_out := fit.record.settings.get("left_out"):
+        notes.append(f"{model} goes without {', '.join(left_out)} in {year.year}, lacking the forecasts that it needs.")
+    if rows["excess_return"].count() and fit.record.given_as != "file":
+        notes.append(f"The data already holds returns for {month:%Y-%m}. The forecasts do not use them.")
+    if drivers > 0 and fit.combination() is None:
+        notes.append(f"{model} has no drivers: {WHY_UNEXPLAINED}.")
+    elif drivers > 0:
+        contributions = explain_month(fit, month).by_stock()
+        table = table.join(main_drivers(contributions, drivers), "stock", "left", maintain_order="left")
+    sources, record = {"Model": f"{model}, {why}", **_describe_sources(fit, month)}, year.panel.record
+    notes += record.caveats
+    return MonthForecast(table, model, month, record.horizon, fit.saved.fingerprint, sources, notes, record.simulated)
+
+
+def main_drivers(contributions: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Each stock's largest contributions, whatever their sign. One of zero is no driver."""
+    parts = contributions.drop("stock", BASE)
+    values, names = parts.to_numpy().astype(np.float64), pl.Series(parts.columns)
+    columns = [contributions["stock"]]
+    for place, chosen in enumerate(np.argsort(-np.abs(values), axis=1, kind="stable").T[:count], 1):
+        sizes = pl.Series(f"contribution_{place}", values[np.arange(len(values)), chosen])
+        columns += [names.gather(chosen).alias(f"driver_{place}").set(sizes == 0, None), sizes.set(sizes == 0, None)]
+    return pl.DataFrame(columns)
+
+
+def _choose_model(fits: Mapping[str, YearFit]) -> tuple[YearFit, str, list[str]]:
+    """The fit, why, and notes. Only the validation years have a say: a pick by test results would be hindsight."""
+    if _PREFERRED in fits:
+        return fits[_PREFERRED], "which weighs the study's models on the validation years", []
+    errors = {name: fit.record.validation_mse or 0.0 for name, fit in fits.items()}
+    constant = errors.pop(CONSTANT_MODEL)
+    if not errors:
+        return fits[CONSTANT_MODEL], "the study's only model", []
+    best = min(sorted(errors), key=errors.__getitem__)
+    warning = "No model beat the constant forecast on the validation years, so this ranking may be noise."
+    return (
+        fits[best],
+        "which had the least error on the validation years",
+        [warning] if errors[best] >= constant else [],
+    )
+
+
+def _file_gaps(fit: YearFit, month: date) -> list[str]:
+    """Notes on the stocks that a file of forecasts lacks, which got the constant's."""
+    if isinstance(fit, CombinedFit):
+        members = (fit.member(name) for name, weight in fit.weights.items() if weight)
+        return [note for member in members if isinstance(member, FileFit) for note in _lacking(member, month)]
+    if not isinstance(fit, FileFit):
+        return []
+    if not fit.test_rows().filter(month=month)["forecast"].count():
+        raise SettingsError(f"{fit.spec.name}'s file has no forecasts for {month:%Y-%m}. Choose an earlier month.")
+    return _lacking(fit, month)
+
+
+def _lacking(fit: FileFit, month: date) -> list[str]:
+    gaps = fit.test_rows().filter(month=month)["forecast"].null_count()
+    return [f"{fit.spec.name}'s file lacks {gaps:,} of these stocks; they got the constant's forecast."] if gaps else []
+
+
+def _ranked(rows: pl.DataFrame, model: str) -> pl.DataFrame:
+    # As in the portfolios, differences that are only rounding order nothing.
+    order = pl.repeat(0, pl.len()) if is_flat(rows["forecast"].to_numpy()) else pl.col("forecast")
+    return rows.select(
+        order.rank("min", descending=True).alias("rank"),
+        pl.lit(model).alias("model"),
+        "stock",
+        "month",
+        "forecast",
+        deciles(rows["forecast"])["decile"],
+        "market_cap",
+    ).sort("rank", "stock")
+
+
+def _describe_sources(fit: YearFit, month: date) -> dict[str, str]:
+    """Which fit made the forecasts, and how new the data behind them is."""
+    if fit.record.given_as == "file":
+        return {"Made from": "your file. premia cannot tell what data lies behind it"}
+    settings, panel, split, saved = fit.year.settings, fit.year.panel, fit.year.split, fit.saved
+    tuned = "Tuned, then refitted, on" if settings.fitting.refit else "Tuned on"
+    made = f"for {split.test_year}, made {saved.fitted_at:%Y-%m-%d}"
+    sources = {
+        "Fit": f"{saved.fingerprint[:12]}, {made}" if saved.fingerprint else made,
+        "Trained on": f"{split.training_years[0]} to {split.training_years[-1]}",
+        tuned: f"{split.validation_years[0]} to {_last_fitted(fit.year)}",
+        "Characteristics": f"as known at the end of {_months_before(month, 1)}",
+    }
+    if panel.macro_variables:
+        # The month itself, unless the macro data ended before it and its last state was carried forward.
+        macro, run = panel.rows("macro").filter(pl.col("month") <= month), pl.struct(panel.macro_variables).rle_id()
+        first: date = macro.filter(run == run.max())["month"][0]
+        carried = ", carried forward" if first < month else ""
+        sources["Macro state"] = f"from {_months_before(first, settings.features.macro_lag)}{carried}"
+    ends = (f"{kind.removeprefix('raw_')} {span.last}" for kind, span in panel.record.spans.items())
+    return sources | {"The inputs end": ", ".join(ends)}
+
+
+def _last_fitted(year: TestYear) -> str:
+    """The last validation year, or its last month with a target if those end early."""
+    years = year.split.validation_years
+    months = year.panel.rows("panel", years, ["month", "excess_return"]).drop_nulls()["month"].unique().sort()
+    last: date = months[sum(known.scored_months for known in year.panel.known(years, year.year)) - 1]
+    return str(last.year) if last.month == 12 else f"{last:%Y-%m}"
+
+
+def _months_before(month: date, count: int) -> str:
+    return str(np.datetime64(month, "M") - np.timedelta64(count, "M"))
