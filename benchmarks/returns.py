@@ -65,6 +65,8 @@ def momentum_gap(market: Path) -> tuple[int, float]:
     The simulated market pays no dividends, and its share counts change only at splits.
     """
     crsp = pl.read_csv(market / "crsp.csv", infer_schema=False).unique(["PERMNO", "date"], maintain_order=True)
+    # The count is rounded up, so one of a single thousand would hide a reverse split.
+    crsp = crsp.filter((pl.col("SHROUT") != "1").all().over("PERMNO"))
     issued = pl.col("SHROUT").cast(pl.Float64).pct_change().fill_null(0)
     splits = pl.when(issued > 0).then(4).when(issued < 0).then(0.1).otherwise(1).cum_prod().over("PERMNO")
     crsp.select("date", ticker="PERMNO", adj_close=pl.col("PRC").cast(pl.Float64).abs() * splits).write_csv(
