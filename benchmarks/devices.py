@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_models.device import fitting_on
 from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
@@ -21,7 +21,7 @@ def simulated_panel(stocks, months=MONTHS, seed=0):
     macro = random.uniform(-1, 1, (months, 8))
     expected = 0.01 * (c[:, 0] + c[:, 1] ** 2 + c[:, 2] * np.repeat(macro[:, 0], stocks))
     returns = expected + 0.1 * random.standard_t(5, len(c))
-    return Panel.of(c, returns, np.full(months, stocks), macro, random.integers(74, size=len(c), dtype=np.uint8))
+    return PanelArrays.of(c, returns, np.full(months, stocks), macro, random.integers(74, size=len(c), dtype=np.uint8))
 
 
 def main():

@@ -14,7 +14,7 @@ from benchmarks.measuring import seconds_and_result
 from benchmarks.printing import markdown, ratio_row
 from benchmarks.usual import models, wide
 from benchmarks.usual.data import Rows
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_models.linear.moments import Moments
 from premia_models.networks.network import NetworkOptions
 from premia_models.networks.training import train_epochs
@@ -28,7 +28,7 @@ NETWORK = {"widths": (32, 16, 8), "l1": 1e-4, "rate": 1e-3}
 def without_moments(design):
     panel = design.panel
     parts = (panel.characteristics, panel.returns, np.diff(panel.starts), panel.macro, panel.industry, panel.names)
-    return replace(design, panel=Panel.of(*parts))
+    return replace(design, panel=PanelArrays.of(*parts))
 
 
 def compare(training, validation):

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from premia_explain.parts import Combination, Recorded, Term, by_term, weighted_sum
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_schemas.arrays import Doubles
 
 PERCENTILES = (1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
@@ -17,7 +17,7 @@ _ROWS_FOR_PERCENTILES = 10_000
 
 
 def marginal_effects(
-    models: Mapping[str, Combination], panel: Panel, fitted_macro: Doubles, macro_variables: Sequence[str]
+    models: Mapping[str, Combination], panel: PanelArrays, fitted_macro: Doubles, macro_variables: Sequence[str]
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     """For each model: given, level, characteristic, percentile, and the effect against the 50th.
 
@@ -36,7 +36,9 @@ def marginal_effects(
         yield name, table.filter((pl.col("given") != "size") | (pl.col("characteristic") != SIZE))
 
 
-def effect_rows(panel: Panel, fitted_macro: Doubles, macro_variables: Sequence[str]) -> tuple[pl.DataFrame, Panel]:
+def effect_rows(
+    panel: PanelArrays, fitted_macro: Doubles, macro_variables: Sequence[str]
+) -> tuple[pl.DataFrame, PanelArrays]:
     """What each made-up row stands for, and the rows.
 
     The macro state is the fitted months' mean. `given` is "nothing", "size" or a macro variable, which is then
@@ -58,7 +60,7 @@ def effect_rows(panel: Panel, fitted_macro: Doubles, macro_variables: Sequence[s
     stocks, states = (np.array(part) for part in zip(*cases.values(), strict=True))
     varied = np.eye(panel.width, dtype=bool)[:, None, :]
     rows = np.where(varied, grid, stocks[:, None, None, :]).reshape(-1, panel.width)
-    made_up = Panel.of(rows, np.zeros(len(rows)), np.full(len(cases), grid.size), states, names=panel.names)
+    made_up = PanelArrays.of(rows, np.zeros(len(rows)), np.full(len(cases), grid.size), states, names=panel.names)
     keys = pl.DataFrame(list(cases), ["given", "level"], orient="row")
     for more in ({"characteristic": panel.names}, {"percentile": PERCENTILES}):
         keys = keys.join(pl.DataFrame(more), how="cross", maintain_order="left_right")

@@ -18,18 +18,18 @@ from premia_explain.parts import (
     weighted_sum,
 )
 from premia_explain.shifts import fitted_shifts
-from premia_features.design import NO_INDUSTRY, Panel
+from premia_features.design import NO_INDUSTRY, PanelArrays
 from premia_schemas.arrays import Doubles, Floats
 
 
-def neutralised(panel: Panel, fitted_macro: Doubles) -> Panel:
+def neutralised(panel: PanelArrays, fitted_macro: Doubles) -> PanelArrays:
     """A macro variable goes to its mean over the fitted months, since 0 on its scale can be a crash month."""
     macro = np.broadcast_to(fitted_macro.mean(axis=0), panel.macro.shape)
     industry = np.full_like(panel.industry, NO_INDUSTRY)
     return replace(panel, characteristics=np.zeros_like(panel.characteristics), macro=macro, industry=industry)
 
 
-def shuffled(panel: Panel, fitted_macro: Doubles, random: np.random.Generator) -> Panel:
+def shuffled(panel: PanelArrays, fitted_macro: Doubles, random: np.random.Generator) -> PanelArrays:
     """Across each month's stocks. They share one macro state, so that is drawn from the fitted months."""
     # Each variable is altered alone, so one order serves them all.
     order = np.concatenate([start + random.permutation(end - start) for start, end in pairwise(panel.starts)])
@@ -39,9 +39,9 @@ def shuffled(panel: Panel, fitted_macro: Doubles, random: np.random.Generator) -
 
 def added_errors(
     models: Mapping[str, Combination],
-    panel: Panel,
+    panel: PanelArrays,
     groups: pl.DataFrame,
-    others: Mapping[str, Panel],
+    others: Mapping[str, PanelArrays],
     macro_variables: Sequence[str],
 ) -> dict[str, pl.DataFrame]:
     """For each model: group, method, kind, variable, what altering it adds to the squared errors, and Σr².

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_features.design import Design, Panel
+from premia_features.design import Design, PanelArrays
 from premia_models.composite import OnColumns, Sum
 from premia_models.contract import Predictor
 from premia_models.fitted import Fitted
@@ -46,7 +46,7 @@ class Combination:
 
     terms: Mapping[str, tuple[float, Term]]
     """Each model's weight and fit, by name. A name means the same fit in every combination."""
-    rule: Callable[[Mapping[str, Doubles], Panel], Doubles] | None = None
+    rule: Callable[[Mapping[str, Doubles], PanelArrays], Doubles] | None = None
     """From the terms' forecasts to its own, if that is not their weighted sum, as for ranks and votes."""
 
     @property
@@ -59,13 +59,13 @@ class Combination:
     def has_recorded_term(self) -> bool:
         return any(isinstance(term, Recorded) for _, term in self.terms.values())
 
-    def combine(self, forecasts: Mapping[str, Doubles], panel: Panel) -> Doubles:
+    def combine(self, forecasts: Mapping[str, Doubles], panel: PanelArrays) -> Doubles:
         if self.rule:
             return self.rule({name: forecasts[name] for name in self.terms}, panel)
         return weighted_sum(self, {name: forecasts[name] for name in sorted(self.terms)})
 
 
-def term_forecasts(models: Iterable[Combination], panel: Panel) -> dict[str, Doubles]:
+def term_forecasts(models: Iterable[Combination], panel: PanelArrays) -> dict[str, Doubles]:
     terms = {name: term for model in models for name, (_, term) in model.terms.items()}
     return {name: term.forecasts if isinstance(term, Recorded) else term.predict(panel) for name, term in terms.items()}
 

@@ -21,7 +21,7 @@ from premia_explain.parts import (
     term_forecasts,
     weighted_sum,
 )
-from premia_features.design import NO_INDUSTRY, Design, Panel
+from premia_features.design import NO_INDUSTRY, Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_features.threads import in_threads
 from premia_models.contract import Predictor
@@ -96,7 +96,7 @@ def shap_values(forecaster: Predictor, design: Design, rows: Integers, orderings
     return Contributions(design, base, values.T)
 
 
-def fitted_shap(fitted: Fitted, panel: Panel, rows: Integers, orderings: int, seed: int) -> Contributions:
+def fitted_shap(fitted: Fitted, panel: PanelArrays, rows: Integers, orderings: int, seed: int) -> Contributions:
     found = shap_values(fitted.forecaster, fitted.design(panel), rows, orderings, seed)
     scale, encoding = fitted.encoding.scale, fitted.encoding
     level = fitted.levels(panel)[panel.months_of(rows)] if encoding.centred else encoding.offset
@@ -104,7 +104,7 @@ def fitted_shap(fitted: Fitted, panel: Panel, rows: Integers, orderings: int, se
 
 
 def combined_shap(
-    models: Mapping[str, Combination], panel: Panel, rows: Integers, orderings: int, seed: int
+    models: Mapping[str, Combination], panel: PanelArrays, rows: Integers, orderings: int, seed: int
 ) -> Iterator[tuple[str, Contributions]]:
     """Each model's values: the weighted sum of its terms'."""
     # Terms may know different industries, so each has room for every code. The base comes last.
@@ -130,7 +130,7 @@ def combined_shap(
         yield name, Contributions(design, total[:, -1], total[:, places(design.industries)], unattributed)
 
 
-def _recorded_shap(term: Recorded, panel: Panel, rows: Integers) -> Contributions:
+def _recorded_shap(term: Recorded, panel: PanelArrays, rows: Integers) -> Contributions:
     design = Design(panel, MacroScaler(), term.industries)
     if term.shap is None:
         means = panel.month_means(term.forecasts)
@@ -179,7 +179,7 @@ def part_shap(
             characteristics = np.where(taken[:, :-1], stock, average).reshape(-1, panel.width)
             industry = np.where(taken[:, -1], panel.industry[rows[block], None], np.uint8(NO_INDUSTRY)).ravel()
             unknown, sizes = np.full(len(industry), np.nan), counts * (variables + 1)
-            made_up = Panel.of(characteristics, unknown, sizes, panel.macro[present], industry, panel.names)
+            made_up = PanelArrays.of(characteristics, unknown, sizes, panel.macro[present], industry, panel.names)
             path = model.predict(replace(design, panel=made_up)).reshape(len(block), -1)
             base[block] = path[:, 0]
             values[block] += np.diff(path)[:, step]

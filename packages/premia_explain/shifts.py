@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from premia_explain.parts import ACTIVATIONS_A_BLOCK, after_first_layer, parts
-from premia_features.design import Design, Panel
+from premia_features.design import Design, PanelArrays
 from premia_features.threads import in_threads
 from premia_models.contract import Predictor
 from premia_models.fitted import Fitted
@@ -21,7 +21,7 @@ from premia_schemas.arrays import Doubles, Floats
 _BLOCK_ROWS = 1024
 
 
-def fitted_shifts(fitted: Fitted, panel: Panel, other: Panel) -> Floats:
+def fitted_shifts(fitted: Fitted, panel: PanelArrays, other: PanelArrays) -> Floats:
     """Variables × rows: how each forecast moves when that variable alone is taken from `other`.
 
     Variables are always in this order: the characteristics, the macro variables, industry.
@@ -52,7 +52,7 @@ def fill_shifts(model: Predictor, design: Design, other: Design, shifts: Floats)
         shifts[variable] = model.predict(replace(design, panel=panel)) - forecasts
 
 
-def _one_altered(panel: Panel, other: Panel) -> Iterator[Panel]:
+def _one_altered(panel: PanelArrays, other: PanelArrays) -> Iterator[PanelArrays]:
     """Each is good only until the next is asked for."""
     for name in ("characteristics", "macro"):
         usual, altered = getattr(panel, name), getattr(other, name)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from premia_features.design import NO_INDUSTRY, Design, Panel
+from premia_features.design import NO_INDUSTRY, Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_models.contract import Forecaster
 from premia_schemas.arrays import Doubles
@@ -26,7 +26,7 @@ class Encoding:
     """Turns the model's forecasts into returns."""
 
     @classmethod
-    def of(cls, window: Panel, settings: FittingSettings, centred: bool = False) -> Self:
+    def of(cls, window: PanelArrays, settings: FittingSettings, centred: bool = False) -> Self:
         seen = np.flatnonzero(np.bincount(window.industry)[:NO_INDUSTRY]).tolist() if settings.industry_dummies else ()
         offset = float(window.returns.mean()) if centred or settings.target != "excess" else 0.0
         return cls(MacroScaler.of(window.macro, settings.macro_scaling), tuple(seen), offset, centred)
@@ -49,22 +49,22 @@ class Fitted:
     forecaster: Forecaster
     encoding: Encoding
 
-    def design(self, panel: Panel) -> Design:
+    def design(self, panel: PanelArrays) -> Design:
         return Design(panel, self.encoding.scaler, self.encoding.industries)
 
-    def predict(self, panel: Panel) -> Doubles:
+    def predict(self, panel: PanelArrays) -> Doubles:
         """`panel` must hold whole months, since a centred forecast depends on the month's other stocks."""
         scaled = self._scaled(panel)
         return scaled + panel.by_row(self._levels(panel, scaled))
 
-    def levels(self, panel: Panel) -> Doubles:
+    def levels(self, panel: PanelArrays) -> Doubles:
         """For each month, the part of its forecasts that all its stocks share."""
         return self._levels(panel, self._scaled(panel))
 
-    def _scaled(self, panel: Panel) -> Doubles:
+    def _scaled(self, panel: PanelArrays) -> Doubles:
         return self.encoding.scale * self.forecaster.predict(self.design(panel))
 
-    def _levels(self, panel: Panel, scaled: Doubles) -> Doubles:
+    def _levels(self, panel: PanelArrays, scaled: Doubles) -> Doubles:
         drift = panel.month_means(scaled) if self.encoding.centred else np.zeros(len(panel.macro))
         return self.encoding.offset - drift
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from premia_features.design import Design, Panel
+from premia_features.design import Design, PanelArrays
 from premia_models.contract import Model
 from premia_models.device import GPU_ADVICE, on_gpu
 from premia_models.fitted import Encoding, Fitted
@@ -20,13 +20,13 @@ from premia_schemas.section import Section
 
 
 class Windows(NamedTuple):
-    training: Panel
-    validation: Panel
-    history: Panel
+    training: PanelArrays
+    validation: PanelArrays
+    history: PanelArrays
     """Both, and any months between them."""
 
     @classmethod
-    def split(cls, history: Panel, training_months: int) -> Self:
+    def split(cls, history: PanelArrays, training_months: int) -> Self:
         return cls(history.window(0, training_months), history.window(training_months, len(history.macro)), history)
 
 
@@ -70,7 +70,7 @@ def fit_year(
 
     centred = _is_centred(model, settings, history.ranked)
 
-    def design(panel: Panel, encoding: Encoding) -> Design:
+    def design(panel: PanelArrays, encoding: Encoding) -> Design:
         return Design(targets.of(panel), encoding.scaler, encoding.industries, demeaned=settings.target != "excess")
 
     with naming_failures(model.name, test_year):

@@ -54,7 +54,7 @@ def default_split(
     )
 
 
-def walk_forward(rows_by_year: Mapping[int, YearRows], settings: SplitSettings) -> dict[int, Split]:
+def yearly_splits(rows_by_year: Mapping[int, YearRows], settings: SplitSettings) -> dict[int, Split]:
     """Each test year's split."""
     scored = [year for year, rows in sorted(rows_by_year.items()) if rows.scored]
     span = f"the inputs have returns from {scored[0]} to {scored[-1]}" if scored else "the inputs have no returns"

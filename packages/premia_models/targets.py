@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_models.volatility import relative_volatility
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
@@ -55,17 +55,17 @@ def reads_market_caps(settings: FittingSettings) -> bool:
 class Targets:
     """The fitting settings, as they apply to the windows of one test year."""
 
-    def __init__(self, settings: FittingSettings, training: Panel) -> None:
+    def __init__(self, settings: FittingSettings, training: PanelArrays) -> None:
         self._settings, self._training = settings, training
         self.is_transformed = settings.target in _TRANSFORMS
 
-    def of(self, window: Panel) -> Panel:
+    def of(self, window: PanelArrays) -> PanelArrays:
         """The window with the target for its returns, and with its rows' weights."""
         if not (self.is_transformed or self._settings.clip or self._settings.weights != "equal"):
             return window
         return window.with_target(self._unit * self._transformed(window), self._weights(window))
 
-    def slope(self, validation: Panel, forecasts: Doubles) -> float:
+    def slope(self, validation: PanelArrays, forecasts: Doubles) -> float:
         """Of returns on forecasts, within months. It maps a forecast of a transformed target back to a return."""
         return float(np.clip(_slope(validation, forecasts), _LEAST_SLOPE, _GREATEST_SLOPE))
 
@@ -74,7 +74,7 @@ class Targets:
         """The return that goes with one unit of the target. Models' penalties are made for the scale of returns."""
         return _slope(self._training, self._transformed(self._training)) if self.is_transformed else 1.0
 
-    def _transformed(self, window: Panel) -> Doubles:
+    def _transformed(self, window: PanelArrays) -> Doubles:
         target, share = window.returns.copy(), self._settings.clip
         caps = _market_caps(window) if reads_market_caps(self._settings) else np.full(len(target), np.nan)
         for start, end in pairwise(window.starts):
@@ -85,7 +85,7 @@ class Targets:
                 month[:] = _TRANSFORMS[self._settings.target](month, caps[start:end])
         return target
 
-    def _weights(self, window: Panel) -> Doubles | None:
+    def _weights(self, window: PanelArrays) -> Doubles | None:
         if self._settings.weights == "equal":
             return None
         if self._settings.weights == "inverse_variance":
@@ -98,7 +98,7 @@ class Targets:
         return weights
 
 
-def _market_caps(window: Panel) -> Doubles:
+def _market_caps(window: PanelArrays) -> Doubles:
     if window.market_cap is None or not (window.market_cap > 0).any():
         raise FitError(
             'fitting.target = "size_relative" and fitting.weights = "market_cap" need market caps, and its training or '
@@ -107,7 +107,7 @@ def _market_caps(window: Panel) -> Doubles:
     return window.market_cap
 
 
-def _slope(window: Panel, values: Doubles) -> float:
+def _slope(window: PanelArrays, values: Doubles) -> float:
     """Of the window's returns on these values, with each month's means taken out. It is 1 if they never vary."""
     centred = values - window.by_row(window.month_means(values))
     squares = float(np.sum(np.square(centred)))

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_features.threads import one_blas_thread
 from premia_schemas.arrays import Doubles, Floats
 
@@ -17,14 +17,14 @@ _GREATEST_SURPRISE = 8
 _RANGE = (0.3, 4.0)
 
 
-def deviations(panel: Panel) -> Doubles:
+def deviations(panel: PanelArrays) -> Doubles:
     """How far each return lies from its month's median."""
     medians = np.array([np.median(panel.returns[start:end]) for start, end in pairwise(panel.starts)])
     return np.abs(panel.returns - panel.by_row(medians))
 
 
 @one_blas_thread()
-def relative_volatility(panel: Panel) -> Doubles:
+def relative_volatility(panel: PanelArrays) -> Doubles:
     """exp(a + b'c + d'c²) for each row: its expected deviation, as a multiple of its month's mean deviation.
 
     It is a gamma regression, by Fisher scoring on evenly spaced rows.

@@ -61,7 +61,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Panel:
+class Subplot:
     chart: alt.Chart | alt.LayerChart
     title: str = ""
 
@@ -71,7 +71,7 @@ class Figure:
     """Panels are separate charts, so that they can sit side by side on a desk and stack on a phone."""
 
     title: str
-    panels: Sequence[Panel]
+    panels: Sequence[Subplot]
     caption: str = ""
     half_width: bool = False
 

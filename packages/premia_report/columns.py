@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from premia_report.blocks import Column
-from premia_report.wording import decimals
+from premia_report.formatting import decimals
 
 
 def names(title: str, values: Iterable[object]) -> Column:

@@ -84,11 +84,11 @@ def write_study_table(table: pl.DataFrame, name: str, path: Path, simulated: boo
 def write_waterfall(steps: pl.DataFrame, title: str, simulated: bool, path: Path) -> None:
     import vl_convert
 
-    from premia_report.blocks import Figure, Panel
+    from premia_report.blocks import Figure, Subplot
     from premia_report.charts.contributions import waterfall
     from premia_report.paper import figure_svg
 
-    svg = figure_svg(Figure(title, [Panel(waterfall(steps), title)], half_width=True), simulated)
+    svg = figure_svg(Figure(title, [Subplot(waterfall(steps), title)], half_width=True), simulated)
     match path.suffix.lower():
         case ".pdf":
             write_atomically(path, vl_convert.svg_to_pdf(svg))

@@ -9,7 +9,7 @@ import vl_convert
 
 from premia_report.blocks import Block
 from premia_report.charts.style import FONT, specification
-from premia_report.wording import counted
+from premia_report.formatting import counted
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("premia_report"),

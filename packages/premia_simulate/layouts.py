@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from premia_schemas.arrays import Doubles, Integers, Mask
-from premia_simulate.returns import Delistings, Returns
+from premia_simulate.returns import Delistings, SimulatedReturns
 from premia_simulate.stocks import Stocks
 
 Columns = dict[str, NDArray[Any]]
@@ -53,7 +53,7 @@ def listing_columns(stocks: Stocks, month: np.datetime64) -> Columns:
 
 
 def crsp_columns(
-    stocks: Stocks, month: np.datetime64, returns: Returns, delistings: Delistings, is_last_month: bool
+    stocks: Stocks, month: np.datetime64, returns: SimulatedReturns, delistings: Delistings, is_last_month: bool
 ) -> Columns:
     columns = listing_columns(stocks, month) | {
         "DLSTCD": np.where(is_last_month & (delistings.code == 0), _STILL_LISTED, delistings.code),

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_features.scaling import scaled_ranks
 from premia_schemas.arrays import Doubles
 
@@ -48,7 +48,7 @@ def published_r2(case: Case, characteristics: int) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Draw:
-    panel: Panel
+    panel: PanelArrays
     true_terms: Doubles
     """The three that expected returns are made of. Only the oracle may see them."""
 
@@ -76,7 +76,7 @@ def draw(case: Case, characteristics: int, seed: int, repetition: int) -> Draw:
     expected = terms @ np.array([0.02, 0.02, 0.02] if case == "a" else [0.04, 0.03, 0.012])
     factors = np.repeat(random.normal(0, 0.05, (_MONTHS, 3)), STOCKS, axis=0)
     returns = expected + (c[:, :3] * factors).sum(axis=1) + 0.05 * random.standard_t(5, len(c))
-    return Draw(Panel.of(np.ascontiguousarray(c), returns, np.full(_MONTHS, STOCKS), macro), terms)
+    return Draw(PanelArrays.of(np.ascontiguousarray(c), returns, np.full(_MONTHS, STOCKS), macro), terms)
 
 
 def _autoregression(persistence: Doubles, shape: tuple[int, ...], random: np.random.Generator) -> Doubles:

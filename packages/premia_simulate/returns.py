@@ -37,7 +37,7 @@ class Delistings:
 
 
 @dataclass(frozen=True)
-class Returns:
+class SimulatedReturns:
     ret: Doubles
     reported: Mask
     realised_variance: Doubles
@@ -70,7 +70,7 @@ def draw_returns(
     market_volatility: float,
     market_shock: float,
     rng: np.random.Generator,
-) -> Returns:
+) -> SimulatedReturns:
     """Each shock z with loading s multiplies the gross return by exp(s·z − s²/2): positive, with mean 1."""
     count = len(stocks)
     # A random variance gives the log return Student-t tails; the cap keeps the return's own variance finite.
@@ -88,7 +88,7 @@ def draw_returns(
         variance += loading**2
     # A stock that may fail earns a little more while it lasts, so that the total keeps the planted mean.
     expected_gross = (1 + expected_total_return) / (1 + delistings.expected_return)
-    return Returns(
+    return SimulatedReturns(
         ret=(expected_gross * np.exp(surprise - variance / 2) - 1).round(RETURN_DECIMALS),
         reported=(rng.random(count) > _UNREPORTED_RETURN_RATE) | (delistings.code > 0),
         realised_variance=0.85 * variance * rng.chisquare(20, count) / 20 + 0.15 * surprise**2,

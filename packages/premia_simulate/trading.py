@@ -3,13 +3,13 @@
 import numpy as np
 
 from premia_schemas.arrays import Doubles
-from premia_simulate.returns import Returns
+from premia_simulate.returns import SimulatedReturns
 from premia_simulate.stocks import Stocks
 
 _TRADING_DAYS = 21
 
 
-def record_month(stocks: Stocks, returns: Returns, rng: np.random.Generator) -> None:
+def record_month(stocks: Stocks, returns: SimulatedReturns, rng: np.random.Generator) -> None:
     """Moves `stocks`, in place, to the end of the month in which they earned `returns`."""
     price = stocks.price * (1 + returns.ret)
     split = np.select([price > 200, price < 0.5], [4, 0.1], 1)

@@ -13,9 +13,9 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, SettingsError
 from premia_schemas.input_settings import COLUMNS_BY_ROLE, InputFile
-from premia_schemas.ledger import Ledger
 from premia_sources.any_table.kinds import is_named_as_identifier
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.codes import StockNames
@@ -28,9 +28,9 @@ from premia_sources.containers.table import Table, blaming
 from premia_sources.layouts.features import numeric_columns
 from premia_sources.layouts.industries import industry_column
 from premia_sources.layouts.recognition import Layout, recognise
+from premia_sources.messages import listing
 from premia_sources.reshaping import in_long_form
 from premia_sources.source import Source, no_rows_error
-from premia_sources.wording import listing
 
 _CELLS_SEEN = 2**23
 _AHEAD = "lead|next|fwd|forward|future|ahead|tp1"
@@ -108,7 +108,7 @@ class _Drafter:
     def _sources(self, tables: Sequence[Table]) -> list[Source]:
         """As the entry now stands."""
         entry = _unfinished(self._entry)
-        return in_long_form([Source(self._name, table, entry, Ledger(), StockNames()) for table in tables])
+        return in_long_form([Source(self._name, table, entry, RowAccounting(), StockNames()) for table in tables])
 
     def _set(self, setting: str, value: object) -> None:
         self._entry[setting] = value

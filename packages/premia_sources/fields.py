@@ -11,7 +11,7 @@ from premia_sources.cells.bad_cell import BadCellError, Fault
 from premia_sources.cells.codes import plain_code
 from premia_sources.cells.numbers import NotNumbersError, code_words, find_decimal_mark, finite, parse_numbers
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, width_problem, without_blank_rows
-from premia_sources.wording import IN_ENTRY
+from premia_sources.messages import IN_ENTRY
 
 _RUN_ROWS = 2**15
 _RUN_CELLS = 2**22

@@ -49,7 +49,7 @@ def read_forecasts(
         line, name, month = twice.select(LINE, *_KEYS).row(0)
         problem = f"a second forecast for {name} in {month:%Y-%m}. Give one model, with one row a stock and month."
         raise source.error_at(values, line, problem)
-    dropped = {outcome: rows for _, outcome, rows in source.ledger.accounting}
+    dropped = {outcome: rows for _, outcome, rows in source.accounting.counts}
     dropped |= {"dropped: no forecast": len(read) - len(filled), "dropped: repeated": len(filled) - len(distinct)}
     month = pl.col("month").dt.offset_by(f"{lag}mo").dt.month_end()
     return ForecastTable(source.name, distinct.select("stock", month, pl.col("forecast") / 100**percent), dropped)

@@ -7,7 +7,7 @@ from premia_schemas.inputs import FIRST_NAMED_INDUSTRY
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.codes import parse_words, plain_code
 from premia_sources.column_names import bare_name
-from premia_sources.wording import IN_ENTRY
+from premia_sources.messages import IN_ENTRY
 
 _MOST_NAMES = 5000
 _FOUR_DIGIT_SIC = ("siccd", "hsiccd")

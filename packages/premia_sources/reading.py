@@ -5,9 +5,9 @@ from types import MappingProxyType
 from typing import Any, TypeVar
 
 from premia_schemas import input_tables
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.input_settings import InputFile
 from premia_schemas.inputs import CharacteristicsTable, Inputs, PricesTable, SignalsTable
-from premia_schemas.ledger import Ledger
 from premia_schemas.reading_settings import ReadingSettings
 from premia_schemas.validation import validate
 from premia_sources.cells.codes import StockNames
@@ -25,12 +25,12 @@ from premia_sources.layouts.links import check_identifiers, find_link, read_link
 from premia_sources.layouts.macro import merge_goyal, merge_user_macro, read_goyal, read_user_macro
 from premia_sources.layouts.recognition import PRICE_LAYOUTS, RETURN_LAYOUTS, Layout, recognise_all
 from premia_sources.layouts.signals import merge_signals, read_signals
+from premia_sources.messages import listing
 from premia_sources.prices.merging import merge_prices
 from premia_sources.prices.shapes import read_prices
 from premia_sources.reshaping import in_long_form
 from premia_sources.returns import ReturnTables, merge_returns, read_returns
 from premia_sources.source import Source
-from premia_sources.wording import listing
 
 _DESCRIBE = {
     Layout.DATASHARE: vendors.datashare,
@@ -56,7 +56,7 @@ def read_inputs(
     An entry whose path is a key of `frames` is read from that pandas or polars frame, as if it were the file.
     """
     reader = _Reader(files, frames, settings, on_file)
-    ledger = reader.ledger
+    accounting = reader.accounting
     # Each kind is merged before the next is read, so that CRSP's working memory is free again before the
     # characteristics arrive. This order also settles whose spelling of a ticker the other files follow.
     returns = reader.returns()
@@ -71,18 +71,18 @@ def read_inputs(
         daily_returns=returns.days if returns else None,
         returns_are_excess=returns is not None and returns.are_excess,
         prices=prices,
-        macro=merge_goyal(vintages, ledger) if vintages else None,
-        user_macro=merge_user_macro(reader.each((Layout.MACRO,), read_user_macro), ledger),
-        factors=merge_factors(factors, ledger) if factors else None,
+        macro=merge_goyal(vintages, accounting) if vintages else None,
+        user_macro=merge_user_macro(reader.each((Layout.MACRO,), read_user_macro), accounting),
+        factors=merge_factors(factors, accounting) if factors else None,
         factor_models=factor_models(factors),
         factor_rate_first=any(file.is_declared and "rf" in file.rows for file in factors),
-        industries=merge_industries(industries, ledger) if industries else None,
+        industries=merge_industries(industries, accounting) if industries else None,
         industry_names=tuple(reader.industries.names),
         signals=signals,
-        accounting=ledger.accounting,
+        accounting=accounting.counts,
         layouts={name: layout.value for name, layout in reader.layouts.items()},
-        notes=ledger.notes,
-        caveats=ledger.caveats,
+        notes=accounting.notes,
+        caveats=accounting.caveats,
         simulated=reader.simulated,
     )
     _validate(inputs)
@@ -99,12 +99,17 @@ class _Reader:
         settings: ReadingSettings,
         on_file: Callable[[str], None] | None,
     ) -> None:
-        self.ledger, self.industries, self._settings, self._on_file = Ledger(), IndustryCodes(), settings, on_file
+        self.accounting, self.industries, self._settings, self._on_file = (
+            RowAccounting(),
+            IndustryCodes(),
+            settings,
+            on_file,
+        )
         self._sources: dict[str, list[Source]] = {}
         stocks = StockNames()
         for name, entry in name_inputs(files).items():
             tables = open_tables(name, entry, key_names(entry), frames.get(entry.path), keep_unreadable=True)
-            sources = [Source(name, table, entry, self.ledger, stocks, self.industries) for table in tables]
+            sources = [Source(name, table, entry, self.accounting, stocks, self.industries) for table in tables]
             self._sources[name] = in_long_form(sources)
         self.layouts = recognise_all(self._sources)
         # The readers of prices and returns count their own failed downloads.
@@ -125,9 +130,9 @@ class _Reader:
     def _leave_out_unreadable(self, name: str) -> None:
         if failed := [source.table.name for source in self._sources[name] if not source.table.header]:
             self._sources[name] = [source for source in self._sources[name] if source.table.header]
-            self.ledger.keep(f"files in {name}", len(self._sources[name]))
-            self.ledger.drop(f"files in {name}", "empty or damaged", len(failed))
-            self.ledger.caveat(f"These are empty or damaged, and went unread: {listing(failed, 20)}.")
+            self.accounting.keep(f"files in {name}", len(self._sources[name]))
+            self.accounting.drop(f"files in {name}", "empty or damaged", len(failed))
+            self.accounting.caveat(f"These are empty or damaged, and went unread: {listing(failed, 20)}.")
 
     def _check_identifiers(self) -> None:
         # Tables that only add to the others come last, so that they are the ones asked to change.
@@ -158,21 +163,23 @@ class _Reader:
             if sources := [layout.returns for layout in layouts if layout.returns]:
                 with blaming(name):
                     files.append(read_returns(*sources))
-        return merge_returns(files, self._settings, self.ledger) if files else None
+        return merge_returns(files, self._settings, self.accounting) if files else None
 
     def characteristics(self, wanted: Collection[str] | None) -> CharacteristicsTable | None:
         sources, described = self._sources, self._described
         files = self._parts(_DESCRIBE, lambda name: read_characteristics(sources[name], described[name], wanted))
-        return merge_characteristics(files, self.ledger) if files else None
+        return merge_characteristics(files, self.accounting) if files else None
 
     def prices(self) -> PricesTable | None:
         wide = self._names((Layout.WIDE_PRICES,))
         files = self._parts(PRICE_LAYOUTS, lambda name: read_prices(self._sources[name], name in wide))
-        return merge_prices(files, self.ledger, self._settings) if files else None
+        return merge_prices(files, self.accounting, self._settings) if files else None
 
     def signals(self) -> tuple[SignalsTable, ...]:
         files = self._parts((Layout.SIGNALS,), lambda name: read_signals(self._sources[name], self._links.get(name)))
-        return merge_signals(files, read_links(self._link_tables, self._links.values(), self.ledger), self.ledger)
+        return merge_signals(
+            files, read_links(self._link_tables, self._links.values(), self.accounting), self.accounting
+        )
 
 
 def _validate(inputs: Inputs) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError
-from premia_schemas.ledger import Ledger
 from premia_sources.containers.table import LINE
 
 REPEATED = "repeats another row"
@@ -20,11 +20,11 @@ _POSITION = "POSITION"
 
 
 def collapse_repeats(
-    blocks: list[pl.DataFrame], keys: Sequence[str], ledger: Ledger, compared: Sequence[str] | None = None
+    blocks: list[pl.DataFrame], keys: Sequence[str], accounting: RowAccounting, compared: Sequence[str] | None = None
 ) -> None:
     """Leaves one row a key in `blocks`, and accounts for the others."""
     for name, rows in drop_repeats(blocks, keys, compared).items():
-        ledger.drop(name, REPEATED, rows)
+        accounting.drop(name, REPEATED, rows)
 
 
 def stacked(blocks: Sequence[pl.DataFrame], first: Sequence[str]) -> pl.DataFrame:

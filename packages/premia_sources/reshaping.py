@@ -11,8 +11,8 @@ from premia_schemas.errors import EntryError, InputError
 from premia_sources.cells.dates import is_date
 from premia_sources.column_names import IDENTIFIERS, bare_name, plain_name
 from premia_sources.containers.table import LINE, ColumnTypes, Table, width_problem
+from premia_sources.messages import IN_ENTRY
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY
 
 _STOCK, _DATE, _VALUE = "0", "1", "2"
 _FEWEST_STOCKS_ACROSS = 3
@@ -45,7 +45,7 @@ def _in_long_form(source: Source) -> Source:
         # The reader of returns takes months down the page itself, and days too.
         return source
     if entry.role and (wide := _months_down(source, stock, date) if has_dates else _months_across(source, stock)):
-        source.ledger.note(f"{source.name} was read as stocks by months. Each filled cell counts as a row.")
+        source.accounting.note(f"{source.name} was read as stocks by months. Each filled cell counts as a row.")
         return _with_table(source, wide, columns={}, ignore=())
     if entry.feature:
         raise EntryError(
@@ -60,7 +60,7 @@ def _in_long_form(source: Source) -> Source:
 
 def _with_table(source: Source, table: Table, **settings: object) -> Source:
     entry = source.entry.model_copy(update=settings)
-    return Source(source.name, table, entry, source.ledger, source.stocks, source.industries)
+    return Source(source.name, table, entry, source.accounting, source.stocks, source.industries)
 
 
 def _months_down(source: Source, stock: str | None, date: str | None) -> Table | None:

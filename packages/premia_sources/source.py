@@ -10,9 +10,9 @@ from typing import cast
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_settings import VENDOR_COLUMNS, InputFile
-from premia_schemas.ledger import Ledger
 from premia_sources.cells.bad_cell import Fault, refusal
 from premia_sources.cells.codes import StockNames, parse_countries, plain_code
 from premia_sources.cells.dates import month_end, parse_dates
@@ -22,7 +22,7 @@ from premia_sources.column_names import SIMULATED, USUAL_NAMES, bare_name, is_un
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, Table, blaming, without_blank_rows
 from premia_sources.fields import Field, FieldReader, Label, Number, cell_address
 from premia_sources.industry_codes import IndustryCodes
-from premia_sources.wording import IN_ENTRY, listing
+from premia_sources.messages import IN_ENTRY, listing
 
 _SAMPLE_ROWS = 2_000
 _COLUMNS_COMPARED = 50
@@ -39,11 +39,11 @@ class Source:
         name: str,
         table: Table,
         entry: InputFile,
-        ledger: Ledger,
+        accounting: RowAccounting,
         stocks: StockNames,
         industries: IndustryCodes | None = None,
     ) -> None:
-        self.name, self.table, self.entry, self.ledger, self.stocks = name, table, entry, ledger, stocks
+        self.name, self.table, self.entry, self.accounting, self.stocks = name, table, entry, accounting, stocks
         self.industries = industries or IndustryCodes()
         self._places: dict[str, list[int]] = defaultdict(list)
         for place, written in enumerate(table.header):
@@ -189,13 +189,13 @@ class Source:
         if reader.faults or undated:
             raise refusal([*reader.faults, *undated])
         for rows in self.table.passed_over:
-            self.ledger.note(f"In {self.name}, {rows} were passed over.")
+            self.accounting.note(f"In {self.name}, {rows} were passed over.")
         self._blank_nines(blocks, fields)
         # Every block shares this one column, which would otherwise weigh as much as four features.
         names = pl.repeat(self.name, max((block.height for block in blocks), default=0), eager=True).alias("input")
         for place, block in enumerate(blocks):
             if "stock" in fields and (nameless := block["stock"].null_count()):
-                self.ledger.drop(self.name, "no stock", nameless)
+                self.accounting.drop(self.name, "no stock", nameless)
                 block = block.drop_nulls("stock")
             blocks[place] = block.hstack([names.head(block.height)])
         return blocks
@@ -217,7 +217,9 @@ class Source:
                 for place, block in enumerate(blocks):
                     blocks[place] = block.with_columns(without(block[name], block[name] == code))
                 column = self.table.header[field.place]
-                self.ledger.note(f"In {self.table.name}, {code:g} was read as missing in {count:,} cells of {column}.")
+                self.accounting.note(
+                    f"In {self.table.name}, {code:g} was read as missing in {count:,} cells of {column}."
+                )
 
     def read_some(self, fields: Mapping[str, Field], ends_at_text: bool = False) -> list[pl.DataFrame]:
         """As `read`, for a table that is of no use without rows."""

@@ -11,7 +11,7 @@ import polars as pl
 from premia_evaluation.portfolios import leg_weights
 from premia_features.checks.scrambling import scramble_future
 from premia_features.months import delayed
-from premia_models.splits import walk_forward
+from premia_models.splits import yearly_splits
 from premia_schemas.errors import SettingsError
 from premia_schemas.inputs import Inputs
 from premia_schemas.settings import Settings
@@ -91,7 +91,7 @@ def audit(
 
 def _choose_months(panel: Panel, settings: Settings, asked: list[date]) -> list[date]:
     """By default the first test month, which has the most future, and one within a late year."""
-    years = list(walk_forward(panel.rows_by_year, settings.split))
+    years = list(yearly_splits(panel.rows_by_year, settings.split))
     available = panel.rows("macro", years)["month"].to_list()
     if outside := [month for month in asked if month not in available]:
         raise SettingsError(f"{outside[0]:%Y-%m} is not a month of the test years, {describe_years(years)}.")

@@ -11,7 +11,7 @@ import polars as pl
 
 from premia_models.classifiers import tables
 from premia_models.classifiers.caveats import leak_caveats, repeat_caveats, split_caveats
-from premia_models.classifiers.folds import Sample, group_codes, repeating_firm
+from premia_models.classifiers.folds import LabelledRows, group_codes, repeating_firm
 from premia_models.classifiers.labels import find_event
 from premia_models.classifiers.members import CLASSIFIERS
 from premia_models.classifiers.scoring import combine_scores, encode, fit_and_score
@@ -41,7 +41,7 @@ class Classification:
     roc: pl.DataFrame
     weights: pl.DataFrame
     name: str
-    facts: dict[str, str]
+    summary: dict[str, str]
     notes: list[str]
 
     def save(self, folder: str | PathLike[str]) -> Path:
@@ -49,7 +49,7 @@ class Classification:
         from premia_report.classification import render_classification
         from premia_report.export import write_table
 
-        page = render_classification(self.name, self.facts, self.auc, self.roc, self.folds, self.weights, self.notes)
+        page = render_classification(self.name, self.summary, self.auc, self.roc, self.folds, self.weights, self.notes)
         with explaining_os_errors():
             check_folder(target := absolute(folder))
             target.mkdir(parents=True, exist_ok=True)
@@ -124,7 +124,7 @@ def classify(
         alone = np.arange(read.height)
         firms = alone if firm is None else group_codes(firm)
         periods = None if read.time is None else group_codes(read.time)
-        sample = Sample(event.labels, alone if together is None else firms, periods, gap, seed)
+        sample = LabelledRows(event.labels, alone if together is None else firms, periods, gap, seed)
         notes = [*event.notes, *read.notes, *(() if scores else encode(read, sample.labelled).notes)]
         tests = sample.test_folds(count)
         if scores:
@@ -140,14 +140,14 @@ def classify(
     if time and firm is not None:
         notes += repeat_caveats(firm, sample, tests)
     known = event.labels[sample.labelled]
-    facts = {
+    summary = {
         "Event": f"{label} = {event.name}",
         "Labelled rows": f"{len(known):,}, of which {int(known.sum()):,} events ({known.mean():.1%})",
         "Unlabelled rows": f"{read.height - len(known):,}",
         "Held out": f"{len(tests)} {f'steps forward in {time}' if time else 'stratified folds'}, seed {seed}",
     }
     by_fold, roc = tables.fold_table(read, sample, tests, scored), tables.roc_table(event.labels, scored)
-    return Classification(auc, tables.row_table(read, scored), by_fold, roc, scored.weights, read.name, facts, notes)
+    return Classification(auc, tables.row_table(read, scored), by_fold, roc, scored.weights, read.name, summary, notes)
 
 
 def _show_progress(observer: Observer, done: int, total: int) -> None:

@@ -13,7 +13,7 @@ from premia_clusters.labelling import FilledLabels, fill_labels
 from premia_clusters.preparing import prepare
 from premia_features.industry_fill.neighbours import NeighbourVote
 from premia_report.clusters import ClusterView, agreement, render_clusters, verdict
-from premia_report.wording import counted, percent
+from premia_report.formatting import counted, percent
 from premia_schemas.cluster_settings import TableClusterSettings
 from premia_schemas.errors import SettingsError
 from premia_sources.any_table import AnyTable, TableLike, read_any_table

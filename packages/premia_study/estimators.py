@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from premia_explain.parts import Combination, Recorded, parts
 from premia_explain.shapley import predictor_names
-from premia_features.design import Panel as PanelArrays
+from premia_features.design import PanelArrays
 from premia_models.contract import Model
 from premia_models.fitted import Fitted
 from premia_models.fitting import Windows, fit_year

@@ -14,8 +14,7 @@ from premia_explain.parts import BASE, INDUSTRY, Combination, Recorded
 from premia_explain.shapley import Contributions, combined_shap, fitted_shap
 from premia_explain.shifts import fitted_shifts
 from premia_explain.summaries import absolute_sums, largest, mean_absolute, steps_to_forecast
-from premia_features.design import NO_INDUSTRY, Design
-from premia_features.design import Panel as PanelArrays
+from premia_features.design import NO_INDUSTRY, Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_models.fitted import Fitted
 from premia_schemas.arrays import Doubles

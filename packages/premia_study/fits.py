@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from premia_explain.parts import Combination, Recorded, Term
-from premia_features.design import Panel as PanelArrays
+from premia_features.design import PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_models.contract import Forecaster, Model
 from premia_models.device import fitting_on
@@ -23,7 +23,7 @@ from premia_models.fitted import Encoding, Fitted
 from premia_models.fitting import Windows, fit_year, naming_failures
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Networks
-from premia_models.splits import Split, walk_forward
+from premia_models.splits import Split, yearly_splits
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError, SettingsError
 from premia_schemas.records import FitRecord
@@ -48,7 +48,7 @@ class TestYear:
 
     @cached_property
     def split(self) -> Split:
-        return self.known_split or walk_forward(self.panel.rows_by_year, self.settings.split)[self.year]
+        return self.known_split or yearly_splits(self.panel.rows_by_year, self.settings.split)[self.year]
 
     @property
     def validation(self) -> PanelArrays:

@@ -8,10 +8,10 @@ import polars as pl
 
 from premia_evaluation import evaluate as score
 from premia_evaluation.portfolios import backtest as trade
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.input_settings import InputFile
 from premia_schemas.inputs import Inputs
-from premia_schemas.ledger import Ledger
 from premia_schemas.panel_settings import FeatureSettings, PanelSettings
 from premia_schemas.portfolio_settings import PortfolioSettings
 from premia_schemas.records import AnalysisRecord
@@ -146,7 +146,7 @@ def _read(
             f"There is no argument {min(unknown)}. Columns are named with stock, date, ret, market_cap."
         )
     with explaining_os_errors():
-        opened, counts = open_table(table, _FORECAST_NAMES, None), Ledger()
+        opened, counts = open_table(table, _FORECAST_NAMES, None), RowAccounting()
         entry = validated(InputFile, {"path": opened.name, "role": "characteristics", "columns": columns})
         source = Source(opened.name, opened, entry, counts, StockNames())
         fields, values = _fields(source, [models] if isinstance(models, str) else models)

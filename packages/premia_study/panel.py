@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from premia_features.design import NO_INDUSTRY
-from premia_features.design import Panel as PanelArrays
-from premia_models.splits import split_table, walk_forward
+from premia_features.design import NO_INDUSTRY, PanelArrays
+from premia_models.splits import split_table, yearly_splits
 from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.input_settings import COLUMNS_BY_ROLE, InputFile
 from premia_schemas.inputs import Inputs, YearRows
@@ -386,6 +385,6 @@ class Check:
 def check_inputs(read: Callable[[], Inputs], settings: Settings) -> Check:
     """Builds the panel, and keeps none of it."""
     record, tables = build_years(read, settings, keep=lambda *_: None)
-    split = split_table(record.rows_by_year, walk_forward(record.rows_by_year, settings.split).values())
+    split = split_table(record.rows_by_year, yearly_splits(record.rows_by_year, settings.split).values())
     notes = [*record.notes, *record.caveats]
     return Check(tables["accounting"], split, tables["features"], tables["leak_check"], notes, record.simulated)

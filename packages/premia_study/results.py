@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from premia_models.splits import walk_forward
+from premia_models.splits import yearly_splits
 from premia_schemas.errors import SettingsError, StoreError
 from premia_schemas.records import AnalysisRecord
 from premia_schemas.registry import THESIS_CHARACTERISTICS
@@ -187,7 +187,7 @@ class Results(Fits):
             raise SettingsError(f"The study has no model {model!r}. Choose from {', '.join(self.fits)}.")
         if year in self.fits.get(name, ()):
             return self.fits[name][year]
-        if year not in (years := walk_forward(self.panel.rows_by_year, self.settings.split)):
+        if year not in (years := yearly_splits(self.panel.rows_by_year, self.settings.split)):
             raise SettingsError(f"{year} has no forecasts: the test years are {describe_years(years)}.")
         why = self.left_out.get(name) or "`premia run` makes them."
         raise StoreError(f"{name} has no up-to-date forecasts for {year}: {why}")

@@ -9,7 +9,7 @@ import polars as pl
 
 from premia_explain.parts import Combination
 from premia_models.ensembles.contract import Ensemble
-from premia_models.splits import split_table, walk_forward
+from premia_models.splits import split_table, yearly_splits
 from premia_schemas.errors import StoreError
 from premia_schemas.records import AnalysisRecord, EvaluationRecord, PortfolioRecord
 from premia_schemas.result_tables import CONSTANT_MODEL, checked_tables, ranked_models
@@ -132,7 +132,7 @@ def _evaluate(study: Fits) -> Outcome[EvaluationRecord]:
             "There is nothing to score yet: no test year has up-to-date forecasts from `mean` and from every "
             "other model that has been run. Run the models on the same years."
         )
-    splits = walk_forward(panel.rows_by_year, study.settings.split)
+    splits = yearly_splits(panel.rows_by_year, study.settings.split)
     tables = evaluate(study.side_by_side(), study.models, study.settings.evaluation.compounded, panel.horizon)
     tables["split"] = split_table(panel.rows_by_year, (splits[year] for year in years))
     left_out = [f"{model} is left out: {reason}" for model, reason in study.left_out.items() if reason]

@@ -15,7 +15,7 @@ from premia_models.ensembles import average_weights
 from premia_models.ensembles.contract import Ensemble
 from premia_models.ensembles.distil import DISTIL
 from premia_models.registry import ENSEMBLES, MODELS, lacking_characteristics
-from premia_models.splits import default_split, walk_forward
+from premia_models.splits import default_split, yearly_splits
 from premia_schemas.errors import SettingsError
 from premia_schemas.inputs import YearRows
 from premia_schemas.own_settings import OwnOptions
@@ -140,7 +140,7 @@ def suited_to_data(
     split = {name: value for name, value in split.items() if value is not None}
     usual = default_split(years, *map(split.get, ("first_test_year", "validation_years", "first_training_year")))
     chosen = usual.model_copy(update={name: getattr(settings.split, name) for name in split})
-    walk_forward(years, chosen)
+    yearly_splits(years, chosen)
     options = {model: settings.model[model] for model in models}
     notes = [f"Left out the model {model}, which needs {needed}." for model, needed in unfit.items()]
     return settings.model_copy(update={"models": models, "model": options, "split": chosen}), notes

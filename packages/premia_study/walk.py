@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from premia_models.splits import walk_forward as yearly_splits
+from premia_models.splits import yearly_splits
 from premia_schemas.errors import SettingsError
 from premia_schemas.panel_settings import PanelSettings
 from premia_schemas.presets import overlay

@@ -57,7 +57,7 @@ def without_compounded(r2: pl.DataFrame) -> pl.DataFrame:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnSchema:
     dtype: Any
     low: float | None = None
     high: float | None = None
@@ -69,9 +69,9 @@ class Column:
 class TableSchema:
     name: str
     title: str
-    keys: Mapping[str, Column]
+    keys: Mapping[str, ColumnSchema]
     """The first columns. No two rows agree on all of them."""
-    values: Mapping[str, Column] = field(default_factory=dict)
+    values: Mapping[str, ColumnSchema] = field(default_factory=dict)
     needs: str = ""
     """What a study must have for the table to be made, if not every study can."""
     has_more_columns: bool = False
@@ -80,7 +80,7 @@ class TableSchema:
     """features, models, or the analysis that makes it."""
 
     @property
-    def columns(self) -> dict[str, Column]:
+    def columns(self) -> dict[str, ColumnSchema]:
         return {**self.keys, **self.values}
 
     @property
@@ -110,7 +110,7 @@ class TableSchema:
         # Imported here, since it would double the time of a command that only reads.
         import pandera.polars as pa
 
-        def checks(column: Column) -> Iterable[pa.Check]:
+        def checks(column: ColumnSchema) -> Iterable[pa.Check]:
             if column.dtype == pl.Float64:
                 # pandera lets infinity through unless told otherwise.
                 yield pa.Check(lambda data: data.lazyframe.select(pl.col(data.key).is_finite()), name="finite")
@@ -129,24 +129,24 @@ class TableSchema:
         return pa.DataFrameSchema(columns, name=self.name, unique=list(self.keys), strict=exact, ordered=exact)
 
 
-def _figure(low: float | None = None, high: float | None = None) -> Column:
-    return Column(pl.Float64, low, high, nullable=True)
+def _figure(low: float | None = None, high: float | None = None) -> ColumnSchema:
+    return ColumnSchema(pl.Float64, low, high, nullable=True)
 
 
-def _one_of(*choices: str) -> Column:
-    return Column(pl.String, choices=choices)
+def _one_of(*choices: str) -> ColumnSchema:
+    return ColumnSchema(pl.String, choices=choices)
 
 
-def _optional(column: Column) -> Column:
+def _optional(column: ColumnSchema) -> ColumnSchema:
     return replace(column, nullable=True)
 
 
-def _all(column: Column, *names: str) -> dict[str, Column]:
+def _all(column: ColumnSchema, *names: str) -> dict[str, ColumnSchema]:
     return dict.fromkeys(names, column)
 
 
-_TEXT, _DATE, _FLAG = Column(pl.String), Column(pl.Date), Column(pl.Boolean)
-_WHOLE, _COUNT, _INDUSTRY = Column(pl.Int64), Column(pl.Int64, 0), Column(pl.Int16, nullable=True)
+_TEXT, _DATE, _FLAG = ColumnSchema(pl.String), ColumnSchema(pl.Date), ColumnSchema(pl.Boolean)
+_WHOLE, _COUNT, _INDUSTRY = ColumnSchema(pl.Int64), ColumnSchema(pl.Int64, 0), ColumnSchema(pl.Int16, nullable=True)
 _FIGURE, _R2, _SHARE, _CORRELATION = _figure(), _figure(high=100), _figure(0, 1), _figure(-1, 1)
 _MODEL, _YEAR, _MONTH, _STOCK = {"model": _TEXT}, {"test_year": _WHOLE}, {"month": _DATE}, {"stock": _TEXT}
 _PAIR, _GROUP = _all(_TEXT, "model_a", "model_b"), {"group": _one_of(*GROUPS)}
@@ -190,7 +190,7 @@ _MODELS = (
         "fits",
         "Fits",
         _MODEL | _YEAR,
-        {"fingerprint": _optional(_TEXT), "fitted_at": Column(pl.Datetime("us", "UTC"))}
+        {"fingerprint": _optional(_TEXT), "fitted_at": ColumnSchema(pl.Datetime("us", "UTC"))}
         | {"seconds": _figure(0), "validation_mse": _figure(0), "settings": _TEXT, "features": _TEXT},
     ),
     TableSchema("forecasts", "Forecasts", _MODEL | _STOCK | _MONTH, _all(_FIGURE, "forecast", "excess_return")),
@@ -241,7 +241,7 @@ _EVALUATION = (
 )
 
 _PORTFOLIO = _MODEL | {"weighting": _one_of(*WEIGHTINGS), "universe": _one_of(*UNIVERSES)}
-_SCENARIO, _DECILE = _PORTFOLIO | {"scenario": _one_of(*SCENARIOS)}, {"decile": Column(pl.Int64, 1, 10)}
+_SCENARIO, _DECILE = _PORTFOLIO | {"scenario": _one_of(*SCENARIOS)}, {"decile": ColumnSchema(pl.Int64, 1, 10)}
 _PERFORMANCE = {"mean": _FIGURE, "volatility": _figure(0), "sharpe": _FIGURE}
 _PORTFOLIOS = (
     TableSchema(
@@ -280,7 +280,7 @@ _ENSEMBLES = (
         "hit_rates",
         "Hit rates (%)",
         _MODEL,
-        {"hit_rate": _figure(0, 100), "standard_error": _figure(0), "months": Column(pl.Int32, 0)},
+        {"hit_rate": _figure(0, 100), "standard_error": _figure(0), "months": ColumnSchema(pl.Int32, 0)},
         needs="a test row with a return",
     ),
     TableSchema(
@@ -314,7 +314,7 @@ _ALTERED = {
     "variable": _TEXT,
 }
 _FALL = {"delta_r2": _FIGURE, "share": _CORRELATION}
-_SIZE = {"mean_abs": _figure(0), "share": _SHARE, "sampled": Column(pl.Int64, 1)}
+_SIZE = {"mean_abs": _figure(0), "share": _SHARE, "sampled": ColumnSchema(pl.Int64, 1)}
 _EXPLANATIONS = (
     TableSchema("importance", "Importance: the fall in R² (points)", _MODEL | _ALTERED, _FALL),
     TableSchema("importance_by_group", "Importance by size group", _MODEL | _GROUP | _ALTERED, _FALL),
@@ -337,7 +337,7 @@ _EXPLANATIONS = (
         "Marginal effects",
         _MODEL
         | _all(_TEXT, "characteristic", "given")
-        | {"level": _one_of("median", "low", "high"), "percentile": Column(pl.Int64, 0, 100)},
+        | {"level": _one_of("median", "low", "high"), "percentile": ColumnSchema(pl.Int64, 0, 100)},
         {"effect": _FIGURE},
     ),
 )

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
 
-from premia_models.classifiers.folds import Sample
+from premia_models.classifiers.folds import LabelledRows
 from premia_models.classifiers.linear import LOGISTIC, SQUARED_HINGE
 from premia_models.classifiers.newton import coefficient_path
 from premia_models.classifiers.roc import auc, caught
@@ -70,16 +70,16 @@ def test_events_caught_count_tied_rows_in_part():
 
 
 def test_folds_share_the_events_evenly_and_never_part_a_group():
-    folds = Sample(LABELS, np.arange(ROWS), None, 0, 0).test_folds(5)
+    folds = LabelledRows(LABELS, np.arange(ROWS), None, 0, 0).test_folds(5)
     assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(ROWS))
     assert np.ptp([LABELS[fold.held_out].sum() for fold in folds]) <= 1
-    sample = Sample(LABELS, np.arange(ROWS) // 7, None, 0, 0)
+    sample = LabelledRows(LABELS, np.arange(ROWS) // 7, None, 0, 0)
     for fold in (*sample.test_folds(5), *sample.tuning_folds(np.arange(200))):
         assert set(fold.training // 7).isdisjoint(fold.held_out // 7)
 
 
 def test_a_walk_forward_trains_on_the_periods_before_the_gap():
     periods = np.arange(ROWS) % 10
-    folds = Sample(LABELS, np.arange(ROWS), periods, 1, 0).test_folds(3)
+    folds = LabelledRows(LABELS, np.arange(ROWS), periods, 1, 0).test_folds(3)
     spans = [(periods[fold.training].max(), sorted(set(periods[fold.held_out]))) for fold in folds]
     assert spans == [(3, [5, 6]), (5, [7, 8]), (7, [9])]

@@ -117,7 +117,9 @@ def test_after_a_gap_the_portfolio_is_bought_afresh_and_there_is_no_late_forecas
 
 def test_months_without_returns_or_ten_stocks_are_counted_and_no_caps_means_no_value_weights():
     found = run(ten_stocks([0] * 10, [0] * 10, [None] * 10).slice(1))
-    assert [getattr(found.record.counts, name) for name in ("months_too_small", "months", "months_without_returns")] == [1, 1, 1]
+    assert [
+        getattr(found.record.counts, name) for name in ("months_too_small", "months", "months_without_returns")
+    ] == [1, 1, 1]
     assert found.tables["portfolios"].select("weighting", "universe").unique().rows() == [("equal", "all")]
     assert all(table.is_empty() for table in run(ten_stocks([None] * 10)).tables.values())
 

@@ -10,7 +10,7 @@ from premia_explain.importance import neutralised, shuffled
 from premia_explain.parts import Combination, Recorded
 from premia_explain.shapley import combined_shap, shap_values
 from premia_explain.shifts import fitted_shifts, forecast_shifts
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_models.composite import Average
 from premia_models.fitted import Encoding, Fitted
 from tests.explain.forecasters import KINDS, TEST, TRAINING, forecaster
@@ -77,7 +77,7 @@ def test_a_centred_and_scaled_model_is_explained_as_it_forecasts():
 
 
 def test_a_files_share_of_an_ensemble_is_unattributed():
-    panel = Panel.of(np.zeros((4, 1), np.float32), np.zeros(4), np.array([2, 2]), np.zeros((2, 0)), names=("a",))
+    panel = PanelArrays.of(np.zeros((4, 1), np.float32), np.zeros(4), np.array([2, 2]), np.zeros((2, 0)), names=("a",))
     model = Combination({"file": (0.5, Recorded(np.array([1.0, 3, 10, 20])))})
     ((_, found),) = combined_shap({"m": model}, panel, np.arange(4), 2, 0)
     assert found.base.tolist() == [1, 1, 7.5, 7.5]

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from premia_features.rows.signals import join_signals
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import SignalsTable
-from premia_schemas.ledger import Ledger
 from tests.features.test_any_market import lined_up
 from tests.features.test_vendors import MONTHS, OWN, some_return, table
 
@@ -110,4 +110,6 @@ def test_each_month_has_the_latest_version_of_the_latest_period_that_was_out(fil
     signals = SignalsTable(values.with_columns(stock=pl.lit("1"), input=pl.lit("f")), ("atq",), 0, 120)
     rows = pl.DataFrame({"month": MONTHS}).with_columns(stock=pl.lit("1", pl.Enum(["1"])))
     out = ([filing for filing in filings if max(filing[:2]) < month.replace(day=1)] for month in MONTHS)
-    assert join_signals(rows, signals, Ledger())["atq"].to_list() == [max(known)[2] if known else None for known in out]
+    assert join_signals(rows, signals, RowAccounting())["atq"].to_list() == [
+        max(known)[2] if known else None for known in out
+    ]

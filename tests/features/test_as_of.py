@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from premia_features.rows.lookup import Lookup
 from premia_features.rows.signals import join_signals
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import SignalsTable
-from premia_schemas.ledger import Ledger
 from tests.features.tables import month_ends
 
 MONTHS = month_ends(date(1969, 7, 1), 12)
@@ -39,8 +39,8 @@ def signals(records, lag, age):
 )
 def test_signals_join_as_a_naive_loop_does(records, lag, age):
     records[("a", MONTHS[0])] = (1, None)
-    ledger, used = Ledger(), set()
-    joined = join_signals(ROWS, signals(records, lag, age), ledger)
+    accounting, used = RowAccounting(), set()
+    joined = join_signals(ROWS, signals(records, lag, age), accounting)
     assert joined.select("stock", "month").equals(ROWS)
     for stock, month, *values in joined.rows():
         for place, value in enumerate(values):
@@ -51,12 +51,12 @@ def test_signals_join_as_a_naive_loop_does(records, lag, age):
             ]
             assert value == (records[max(usable)][place] if usable else None)
             used |= {max(usable)} if usable else set()
-    counts = ledger.table()
+    counts = accounting.table()
     assert (counts.filter(outcome="kept")["rows"].item(), counts["rows"].sum()) == (len(used), len(records))
 
 
 def test_a_signal_by_hand():
-    joined = join_signals(ROWS, signals({("a", date(1969, 8, 1)): (5, None)}, lag=1, age=2), Ledger())
+    joined = join_signals(ROWS, signals({("a", date(1969, 8, 1)): (5, None)}, lag=1, age=2), RowAccounting())
     assert joined.drop_nulls("x").select("stock", "month").rows() == [
         ("a", date(1969, 10, 31)),
         ("a", date(1969, 11, 30)),
@@ -65,7 +65,7 @@ def test_a_signal_by_hand():
 
 def test_a_signal_that_reaches_no_row_is_refused():
     with pytest.raises(InputError, match=r"mine.csv gives no value.*'AAPL'"):
-        join_signals(ROWS, signals({("AAPL", MONTHS[0]): (1, 1)}, 0, 1), Ledger())
+        join_signals(ROWS, signals({("AAPL", MONTHS[0]): (1, 1)}, 0, 1), RowAccounting())
 
 
 @given(st.dictionaries(st.tuples(st.sampled_from("abc"), st.sampled_from(MONTHS)), VALUES), st.integers(0, 2))
@@ -78,11 +78,11 @@ def test_lookups_equal_a_dictionary(records, months_before):
 
 
 def test_a_signal_that_reaches_few_rows_says_so():
-    ledger = Ledger()
-    join_signals(ROWS, signals({("a", MONTHS[5]): (1, 1), ("c", MONTHS[5]): (1, 1)}, 0, 3), ledger)
-    assert ledger.table().drop("input").rows() == [("kept", 1), ("dropped: stock is not in the study", 1)]
-    assert "12% of the stock-months, from 1970-01 to 1970-03" in ledger.caveats[0]
-    join_signals(ROWS, signals({(stock, MONTHS[0]): (1, 1) for stock in "ab"}, 0, 12), ledger := Ledger())
-    assert not ledger.caveats
-    join_signals(ROWS, signals({(stock, MONTHS[0]): (1, None) for stock in "ab"}, 0, 12), ledger)
-    assert ledger.caveats == ("mine.csv gives no value of y for any stock-month.",)
+    accounting = RowAccounting()
+    join_signals(ROWS, signals({("a", MONTHS[5]): (1, 1), ("c", MONTHS[5]): (1, 1)}, 0, 3), accounting)
+    assert accounting.table().drop("input").rows() == [("kept", 1), ("dropped: stock is not in the study", 1)]
+    assert "12% of the stock-months, from 1970-01 to 1970-03" in accounting.caveats[0]
+    join_signals(ROWS, signals({(stock, MONTHS[0]): (1, 1) for stock in "ab"}, 0, 12), accounting := RowAccounting())
+    assert not accounting.caveats
+    join_signals(ROWS, signals({(stock, MONTHS[0]): (1, None) for stock in "ab"}, 0, 12), accounting)
+    assert accounting.caveats == ("mine.csv gives no value of y for any stock-month.",)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from premia_features.design import NO_INDUSTRY, Design, Panel
+from premia_features.design import NO_INDUSTRY, Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 
 
@@ -17,7 +17,7 @@ def make_panel(seed, months=40, stocks=150, width=5, macro=2, noise=0.05, indust
     returns = signal + noise * random.standard_t(6, len(c))
     industry = random.choice([NO_INDUSTRY, *range(10, 10 + industries)], len(c)).astype(np.uint8)
     names = ("mvel1", "bm", "mom12m", *(f"c{n}" for n in range(3, width)))
-    return Panel.of(c, returns + 0.04 * (industry == 10), counts, state, industry, names)
+    return PanelArrays.of(c, returns + 0.04 * (industry == 10), counts, state, industry, names)
 
 
 def make_designs(seed=0, demeaned=False, **shape):

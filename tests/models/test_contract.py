@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from premia_explain.parts import parts
-from premia_features.design import Design, Panel
+from premia_features.design import Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
@@ -94,7 +94,9 @@ def test_features_that_never_vary_give_a_flat_forecast(model):
 
 def test_it_fits_one_feature_a_few_rows_and_no_macro(model):
     random = np.random.default_rng(0)
-    panel = Panel.of(random.uniform(-1, 1, (20, 1)).astype("f"), random.normal(0, 0.1, 20), [10, 10], np.empty((2, 0)))
+    panel = PanelArrays.of(
+        random.uniform(-1, 1, (20, 1)).astype("f"), random.normal(0, 0.1, 20), [10, 10], np.empty((2, 0))
+    )
     design = Design(panel, MacroScaler.of(panel.macro, "minmax"))
     if model.characteristics:
         with pytest.raises(FitError, match="it needs mvel1, bm, mom12m"):

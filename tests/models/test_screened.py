@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from premia_features.design import Design, Panel
+from premia_features.design import Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_models.losses.factor_noise import FactorNoise
 from premia_models.screened import shrinkage
@@ -19,7 +19,7 @@ def planted(expected, months=150, stocks=150, width=10):
     c, macro = random.uniform(-1, 1, (months * stocks, width)).astype("f"), random.uniform(-1, 1, (months, 1))
     factor, market, x = (np.repeat(v, stocks) for v in (*random.normal(0, [[0.05], [0.04]], (2, months)), macro))
     returns = expected(c.T, x) + factor * c[:, 0] + market + random.normal(0, 0.06, len(c))
-    return Design(Panel.of(c, returns, np.full(months, stocks), macro), MacroScaler.of(macro, "none"))
+    return Design(PanelArrays.of(c, returns, np.full(months, stocks), macro), MacroScaler.of(macro, "none"))
 
 
 def covariance(noise):
@@ -74,7 +74,7 @@ def test_premia_on_overlapping_returns_are_not_taken_for_certain():
     annual = np.lib.stride_tricks.sliding_window_view(monthly, 12, axis=0).sum(axis=2)
     c = random.uniform(-1, 1, (months * stocks, width)).astype("f")
     returns = (c * np.repeat(annual, stocks, axis=0)).sum(axis=1) + random.normal(0, 0.05, len(c))
-    design = Design(Panel.of(c, returns, np.full(months, stocks), np.empty((months, 0))), MacroScaler())
+    design = Design(PanelArrays.of(c, returns, np.full(months, stocks), np.empty((months, 0))), MacroScaler())
     slopes = shrinkage.shrunk_premia(FactorNoise.of(design), design.target).slopes
     assert np.linalg.norm(slopes) < 0.6 * np.linalg.norm(annual.mean(axis=0))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from premia_models.splits import Split, default_split, split_table, walk_forward
+from premia_models.splits import Split, default_split, split_table, yearly_splits
 from premia_schemas.errors import InputError
 from premia_schemas.fitting_settings import SplitSettings
 from premia_schemas.inputs import YearRows
@@ -20,7 +20,7 @@ def test_the_default_split_keeps_the_papers_proportions(first, last, expected):
 
 
 def test_the_papers_walk_forward():
-    splits = walk_forward(years(1957, 2016), SplitSettings(first_test_year=1987, validation_years=12))
+    splits = yearly_splits(years(1957, 2016), SplitSettings(first_test_year=1987, validation_years=12))
     assert list(splits) == list(range(1987, 2017))
     assert splits[1987].training_years == tuple(range(1957, 1975))
     assert splits[1987].validation_years == tuple(range(1975, 1987))
@@ -30,7 +30,7 @@ def test_the_papers_walk_forward():
 
 def test_years_after_the_last_return_are_forecast_from_the_last_years_that_have_any():
     rows = years(2000, 2005) | dict.fromkeys((2006, 2007), YearRows(10, 0))
-    splits = walk_forward(rows, SplitSettings(first_test_year=2004, validation_years=1))
+    splits = yearly_splits(rows, SplitSettings(first_test_year=2004, validation_years=1))
     assert [split.validation_years for split in splits.values()] == [(2003,), (2004,), (2005,), (2005,)]
     assert splits[2007].training_years == splits[2006].training_years
 
@@ -38,12 +38,12 @@ def test_years_after_the_last_return_are_forecast_from_the_last_years_that_have_
 @pytest.mark.parametrize(("first", "validation", "cause"), [(2002, 2, "none to train"), (2010, 2, "first test year")])
 def test_too_few_years(first, validation, cause):
     with pytest.raises(InputError, match=f"Too few years.*{cause}"):
-        walk_forward(years(2000, 2005), SplitSettings(first_test_year=first, validation_years=validation))
+        yearly_splits(years(2000, 2005), SplitSettings(first_test_year=first, validation_years=validation))
 
 
 def test_data_from_1926_gets_the_papers_split():
     settings = default_split(years(1926, 2021))
-    assert walk_forward(years(1926, 2021), settings)[1987] == Split(
+    assert yearly_splits(years(1926, 2021), settings)[1987] == Split(
         1987, tuple(range(1957, 1975)), tuple(range(1975, 1987))
     )
     assert default_split(years(1957, 2021)).first_training_year is None
@@ -52,7 +52,7 @@ def test_data_from_1926_gets_the_papers_split():
 
 def test_a_rolling_window_keeps_its_length_and_starts_no_earlier_than_asked():
     settings = SplitSettings(first_test_year=2006, validation_years=2, training_years=3, first_training_year=2002)
-    splits = walk_forward(years(2000, 2010), settings)
+    splits = yearly_splits(years(2000, 2010), settings)
     assert [splits[year].training_years for year in (2006, 2010)] == [(2002, 2003), (2005, 2006, 2007)]
     with pytest.raises(InputError, match=r"from 2004 on.*split\.first_training_year"):
-        walk_forward(years(2000, 2010), settings.model_copy(update={"first_training_year": 2004}))
+        yearly_splits(years(2000, 2010), settings.model_copy(update={"first_training_year": 2004}))

@@ -50,7 +50,9 @@ def test_materializing_the_report_refits_a_stale_model_and_does_not_drop_it(mark
     set_setting(study, "max_components = ", "max_components = 1 # ")
     workspace = Workspace(study.folder)
     resources = {"workspace": workspace, "io_manager": dg.mem_io_manager}
-    assert dg.materialize(study_assets(GraphShape.of(workspace.settings)), selection=["report"], resources=resources).success
+    assert dg.materialize(
+        study_assets(GraphShape.of(workspace.settings)), selection=["report"], resources=resources
+    ).success
     assert (study.status()["state"] == "fresh").all() and set(study.table("r2")["model"]) == {"mean", "pls", "pcr"}
 
 

@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 from premia_report.blocks import Figure, Table
+from premia_report.formatting import decimal
 from premia_report.study.sections.portfolios import portfolios
 from premia_report.study.sections.portfolios.findings import portfolio_findings
 from premia_report.study.sections.published import published
-from premia_report.wording import decimal
 from tests.evaluation.frames import cell
 from tests.report.studies import scored_market, with_panel, with_portfolios
 

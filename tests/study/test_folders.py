@@ -68,7 +68,9 @@ def test_a_path_that_would_mean_something_in_a_url_is_only_a_path(market, tmp_pa
 def test_one_command_makes_a_study_of_an_unknown_table(market, tmp_path, cli):
     panel = make_study(tmp_path / "first", market)
     panel.export("panel", tmp_path / "panel.csv")
-    table = pl.read_csv(tmp_path / "panel.csv").select("month", "agr", "ep", firm="stock", realised_return="excess_return")
+    table = pl.read_csv(tmp_path / "panel.csv").select(
+        "month", "agr", "ep", firm="stock", realised_return="excess_return"
+    )
     table.write_csv(tmp_path / "mine.csv")
     status, _, message = cli("init", tmp_path / "study", tmp_path / "mine.csv", "--models", "pls")
     assert status == 1 and "known_at" in message and "--known-at" in message

@@ -47,7 +47,7 @@ def classify(
     )
     page = result.save(out)
     print_table("AUC on held-out rows, with its 95% interval", result.auc)
-    print_lines(result.facts)
+    print_lines(result.summary)
     print_notes(result.notes)
     typer.echo(f"Scores: {page.with_name('scores.csv')}\nROC curves: {page}")
 

@@ -9,7 +9,7 @@ import polars as pl
 from premia.folder.workspace import Workspace
 from premia.steps.keys import sections_key, settings_key
 from premia.steps.step import Step, Year
-from premia_models.splits import Split, walk_forward
+from premia_models.splits import Split, yearly_splits
 from premia_schemas.errors import InputError
 from premia_schemas.fitting_settings import SplitSettings
 from premia_schemas.inputs import Inputs, YearRows
@@ -54,7 +54,7 @@ class BuildFeatures(Step):
                     transaction.put(PANEL_YEARS, str(number), dict(key), tables, {})
 
             record, tables = build_years(read, workspace.settings, keep)
-            walk_forward(record.rows_by_year, workspace.settings.split)
+            yearly_splits(record.rows_by_year, workspace.settings.split)
             hashes = {
                 name: workspace.digests.of(Path(entry.path))
                 for name, entry in name_inputs(workspace.input_files).items()
@@ -79,7 +79,7 @@ class BuildFeatures(Step):
 @lru_cache(maxsize=8)
 def _splits(years: tuple[tuple[int, YearRows], ...], settings: SplitSettings) -> dict[int, Split]:
     """`plan` asks for them once for every step and year."""
-    return walk_forward(dict(years), settings)
+    return yearly_splits(dict(years), settings)
 
 
 FEATURES = BuildFeatures()

@@ -34,7 +34,7 @@ class Opening:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Earned:
     returns: Doubles
     """Excess returns, and zero where there is none."""
     is_missing: Mask
@@ -45,7 +45,7 @@ class Outcome:
 
 def months_of(
     rows: pl.DataFrame, models: Sequence[str], returning: Collection[str] = ()
-) -> Iterator[tuple[Opening, Outcome]]:
+) -> Iterator[tuple[Opening, Earned]]:
     """In order of month and stock, so that every sum is reproducible to the bit."""
     check_scored(rows, models)
     if unsortable := [model for model in models if not rows[model].is_finite().fill_null(False).all()]:
@@ -82,7 +82,7 @@ def months_of(
                 *_large(caps, part["on_nyse"].to_numpy()),
                 {model: values[positions].astype(np.float64) for model, values in forecasts.items()},
             ),
-            Outcome(
+            Earned(
                 returns.fill_null(0).to_numpy(),
                 returns.is_null().to_numpy(),
                 part["is_lost"].to_numpy(),

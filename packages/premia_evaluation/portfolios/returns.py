@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from premia_evaluation.portfolios.formation import Formed, Legs, form
-from premia_evaluation.portfolios.months import Opening, Outcome, Positions, follows
+from premia_evaluation.portfolios.months import Earned, Opening, Positions, follows
 from premia_evaluation.sorting import DECILES
 from premia_schemas.arrays import Doubles
 
@@ -58,7 +58,7 @@ class MonthlyReturns:
     counts: Counter[str] = field(default_factory=Counter)
 
 
-def monthly_returns(months: Iterable[tuple[Opening, Outcome]], delisting_return: float) -> MonthlyReturns:
+def monthly_returns(months: Iterable[tuple[Opening, Earned]], delisting_return: float) -> MonthlyReturns:
     earned, before = MonthlyReturns(), None
     books: dict[tuple[str, ...], Book] = defaultdict(Book)
     for opening, outcome in months:
@@ -90,7 +90,7 @@ def _deciles(formed: Formed, returns: Doubles) -> Doubles:
     return np.vstack([sums / np.where(totals > 0, totals, np.nan), sort.totals(np.sign(sizes))])
 
 
-def _counts(opening: Opening, outcome: Outcome) -> dict[str, int]:
+def _counts(opening: Opening, outcome: Earned) -> dict[str, int]:
     if len(opening.stocks) < DECILES:
         return {"months_too_small": 1}
     return {

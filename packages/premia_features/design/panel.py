@@ -17,7 +17,7 @@ NO_INDUSTRY = 100
 
 
 @dataclass(frozen=True)
-class Panel:
+class PanelArrays:
     """Consecutive months of scaled characteristics. Month t is rows starts[t] to starts[t + 1]."""
 
     characteristics: Floats
@@ -79,7 +79,7 @@ class Panel:
     def weighted(self, values: Doubles) -> Doubles:
         return values if self.weights is None else values * self.weights
 
-    def with_target(self, returns: Doubles, weights: Doubles | None = None) -> "Panel":
+    def with_target(self, returns: Doubles, weights: Doubles | None = None) -> "PanelArrays":
         """The same predictors, with something else to fit. Weights are rescaled to average 1 in every month."""
         moments, sums = _room_for_moments(len(self.macro), self.width)
         weights = None if weights is None else weights / self.by_row(self.month_means(weights))
@@ -88,11 +88,11 @@ class Panel:
     def columns(self, rows: Rows) -> Floats:
         return self.transform(self.characteristics[rows]) if self.transform else self.characteristics[rows]
 
-    def transformed(self, transform: Callable[[Floats], Floats]) -> "Panel":
+    def transformed(self, transform: Callable[[Floats], Floats]) -> "PanelArrays":
         moments, sums = _room_for_moments(len(self.macro), transform(self.characteristics[:1]).shape[1])
         return replace(self, moments=moments, industry_sums=sums, transform=transform)
 
-    def window(self, first_month: int, end_month: int) -> "Panel":
+    def window(self, first_month: int, end_month: int) -> "PanelArrays":
         """A view of some months. It shares their moments, so every year and model reuses them."""
         rows, months = slice(self.starts[first_month], self.starts[end_month]), slice(first_month, end_month)
         return replace(

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_features.design.panel import NO_INDUSTRY, Panel
+from premia_features.design.panel import NO_INDUSTRY, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_schemas.arrays import Doubles, Floats, Integers, Mask
 
@@ -18,7 +18,7 @@ _ROWS_A_TASK = 40_000
 class Design:
     """What a model sees: a panel, with the macro scale and the industries of the window that was fitted."""
 
-    panel: Panel
+    panel: PanelArrays
     scaler: MacroScaler
     industries: tuple[int, ...] = ()
     """Those that have a dummy."""
@@ -73,7 +73,9 @@ class Design:
         panel, stocks = self.panel, np.diff(self.panel.starts)
         kept, rows = (slice(None),) * 2 if months is None else (months, np.repeat(months, stocks))
         characteristics = panel.characteristics.take(columns, axis=1)[rows]
-        narrow = Panel.of(characteristics, panel.returns[rows], stocks[kept], panel.macro[kept], panel.industry[rows])
+        narrow = PanelArrays.of(
+            characteristics, panel.returns[rows], stocks[kept], panel.macro[kept], panel.industry[rows]
+        )
         return replace(self, panel=replace(narrow, weights=None if panel.weights is None else panel.weights[rows]))
 
     def tasks(self, most_rows: int) -> list[list[tuple[int, slice]]]:

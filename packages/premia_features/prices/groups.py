@@ -59,7 +59,7 @@ class Groups:
         return np.bincount(self.of_row, values, self.size).astype(np.float64, copy=False)
 
 
-class Windows:
+class MonthWindows:
     """Lays all stocks' months along one line, with an empty slot for each month that a stock was absent.
 
     Stocks lie too far apart for a window to reach from one to the next, and longer absences are cut to that

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from premia_features.prices.faults import Faults, Verdicts
-from premia_features.prices.groups import Groups, Windows, ends_run, month_of, positive
+from premia_features.prices.groups import Groups, MonthWindows, ends_run, month_of, positive
 from premia_schemas.arrays import Doubles, Integers, Mask
 
 # A stock may pause for a week. The whole market may close for three, as China's has at New Year.
@@ -72,7 +72,7 @@ class History(ABC):
         self.month = month[self.month_ends]
         self.names = rows["stock"].gather(self.month_ends).cast(pl.String)
         self.by_month = Groups(np.cumsum(ends_month) - ends_month, len(self.month))
-        self.windows = Windows(self.stock[self.month_ends], self.month)
+        self.windows = MonthWindows(self.stock[self.month_ends], self.month)
 
     @cached_property
     def has(self) -> set[str]:

@@ -18,9 +18,9 @@ from premia_features.prices.history import (
     ReturnHistory,
 )
 from premia_features.prices.market_model import market_returns
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.arrays import Doubles, Integers, Mask
 from premia_schemas.inputs import CharacteristicsTable, Count, Inputs, PricesTable
-from premia_schemas.ledger import Ledger
 from premia_schemas.panel_settings import PanelSettings
 
 # For the month in which a gap in a stock's prices starts: the move to its next price, and the months to that.
@@ -48,7 +48,9 @@ class PriceCharacteristics:
     """The rows left out because their stock had stopped trading."""
 
 
-def computed_characteristics(inputs: Inputs, settings: PanelSettings, ledger: Ledger) -> PriceCharacteristics | None:
+def computed_characteristics(
+    inputs: Inputs, settings: PanelSettings, accounting: RowAccounting
+) -> PriceCharacteristics | None:
     """From the prices; or else from the returns, if there are no characteristics or the settings ask for more."""
     if inputs.prices is not None:
         computed = characteristics_from_prices(inputs.prices, inputs.industries, settings.reading.max_price_return)
@@ -58,7 +60,7 @@ def computed_characteristics(inputs: Inputs, settings: PanelSettings, ledger: Le
         computed = characteristics_from_returns(inputs.returns, inputs.daily_returns, inputs.industries, may_be_padded)
     else:
         return None
-    ledger.drop(*computed.padding)
+    accounting.drop(*computed.padding)
     return computed
 
 

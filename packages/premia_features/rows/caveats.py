@@ -4,8 +4,8 @@ import polars as pl
 
 from premia_features.rows.mismatches import input_names
 from premia_features.rows.returns import Returns
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.inputs import CharacteristicsTable
-from premia_schemas.ledger import Ledger
 
 _FEW_WITHOUT_RETURNS = 0.1
 # Of the stocks listed. The US market loses several times as many.
@@ -14,23 +14,27 @@ _YEARS_TO_EXPECT_EXITS, _ROWS_TO_EXPECT_EXITS = 5, 3600
 _TIED_AT_THE_TOP = 0.005
 
 
-def add_data_caveats(table: CharacteristicsTable, returns: Returns, rows: pl.DataFrame, ledger: Ledger) -> None:
+def add_data_caveats(
+    table: CharacteristicsTable, returns: Returns, rows: pl.DataFrame, accounting: RowAccounting
+) -> None:
     if returns.origin == "mom1m":
-        ledger.caveat(
+        accounting.caveat(
             "Returns were recovered from the next month's mom1m. Each stock's last month is lost, and with it "
             "every delisting return, which flatters the results."
         )
         if _is_clipped(returns.rows, "ret"):
-            ledger.caveat("mom1m was clipped at each month's extremes, so these returns understate the largest moves.")
+            accounting.caveat(
+                "mom1m was clipped at each month's extremes, so these returns understate the largest moves."
+            )
     if table.layout == "datashare" and _is_clipped(rows, "market_cap"):
-        ledger.caveat("Market caps were clipped at each month's extremes, so the largest stocks are tied.")
+        accounting.caveat("Market caps were clipped at each month's extremes, so the largest stocks are tied.")
     if (share := _share_without_returns(rows)) > _FEW_WITHOUT_RETURNS:
-        ledger.caveat(
+        accounting.caveat(
             f"{share:.0%} of the stock-months have no return in {input_names(returns.rows)}, and are neither fitted "
             "nor scored. Check that it covers the same stocks and years."
         )
     if _only_survivors(rows, returns.rows):
-        ledger.caveat(
+        accounting.caveat(
             "Almost no stock leaves this data, at least in its earlier years, so it seems to hold survivors only. "
             "Its returns are too high, and results on it are no evidence about the market."
         )

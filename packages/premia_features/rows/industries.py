@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.inputs import FIRST_NAMED_INDUSTRY
-from premia_schemas.ledger import Ledger
 
 
-def number_industries(rows: pl.DataFrame, names: Sequence[str], ledger: Ledger) -> tuple[pl.DataFrame, dict[int, str]]:
+def number_industries(
+    rows: pl.DataFrame, names: Sequence[str], accounting: RowAccounting
+) -> tuple[pl.DataFrame, dict[int, str]]:
     """The rows with codes for their industries, and each code's name. SIC codes stay as they are.
 
     Codes go out in the order in which industries first appear, the larger first. So a later row changes no
@@ -28,7 +30,7 @@ def number_industries(rows: pl.DataFrame, names: Sequence[str], ledger: Ledger) 
         free.remove(codes[industry])
     coded = rows.with_columns(pl.col("industry").replace_strict(codes, default=None, return_dtype=pl.Int16))
     if len(ordered) > len(codes):
-        ledger.caveat(
+        accounting.caveat(
             f"A study holds {len(codes)} industries, and the inputs have {len(ordered):,}. The latest and smallest "
             f"have no code, in {rows['industry'].count() - coded['industry'].count():,} stock-months. Map a coarser "
             "column to industry."

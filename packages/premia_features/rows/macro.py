@@ -6,9 +6,9 @@ import polars as pl
 
 from premia_features.months import delayed, months_later
 from premia_features.rows.mismatches import input_names, no_shared_months
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.inputs import Inputs, MacroTable
-from premia_schemas.ledger import Ledger
 from premia_schemas.panel_settings import FeatureSettings
 from premia_schemas.registry import MACRO_VARIABLES
 
@@ -23,7 +23,9 @@ class MacroState:
     variables: tuple[str, ...]
 
 
-def macro_state(inputs: Inputs, stocks: pl.DataFrame, settings: FeatureSettings, ledger: Ledger) -> MacroState:
+def macro_state(
+    inputs: Inputs, stocks: pl.DataFrame, settings: FeatureSettings, accounting: RowAccounting
+) -> MacroState:
     """For the months of `stocks`. Past the end of the macro data, each variable keeps its last value."""
     state = stocks.select(pl.col("month").unique().sort())
     state = state.join(_risk_free_rates(inputs), "month", "left", maintain_order="left")
@@ -51,7 +53,7 @@ def macro_state(inputs: Inputs, stocks: pl.DataFrame, settings: FeatureSettings,
     is_late = pl.col("month") > complete[-1]
     state = state.filter(pl.col("month").is_in(complete.implode()) | is_late)
     if late := state.filter(is_late).height:
-        ledger.caveat(
+        accounting.caveat(
             f"The macro data ends {late} month{'s' if late > 1 else ''} before the stocks do. Months after "
             f"{complete[-1]:%Y-%m} use the last known macro state."
         )

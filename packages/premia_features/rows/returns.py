@@ -7,9 +7,9 @@ import polars as pl
 from premia_features.months import delayed
 from premia_features.prices.table import GAP_MONTHS, GAP_MOVE
 from premia_features.rows.mismatches import input_names
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.inputs import CharacteristicsTable, Inputs
-from premia_schemas.ledger import Ledger
 
 _LARGEST_TYPICAL_RETURN = 0.3
 
@@ -63,7 +63,7 @@ def _extended(given: Returns, table: Returns) -> Returns:
     return replace(given, rows=pl.concat([given.rows, others.select("stock", "month", "ret")], how="diagonal"))
 
 
-def account_for_returns(given: pl.DataFrame, positions: pl.Series, ledger: Ledger) -> None:
+def account_for_returns(given: pl.DataFrame, positions: pl.Series, accounting: RowAccounting) -> None:
     matched = pl.repeat(False, len(given), eager=True).scatter(positions.drop_nulls(), True)
     outcome = (
         pl.when(~pl.col("matched"))
@@ -72,4 +72,4 @@ def account_for_returns(given: pl.DataFrame, positions: pl.Series, ledger: Ledge
         .then(pl.lit("dropped: no return"))
         .otherwise(pl.lit("kept"))
     )
-    ledger.count(given.with_columns(matched=matched).drop_nulls("input"), outcome)
+    accounting.count(given.with_columns(matched=matched).drop_nulls("input"), outcome)

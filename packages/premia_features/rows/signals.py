@@ -6,15 +6,15 @@ import polars as pl
 
 from premia_features.months import months_later
 from premia_features.rows.mismatches import input_names
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import SignalsTable
-from premia_schemas.ledger import Ledger
 
 _WIDE_COVERAGE = 0.5
 _SHORT_GAP = timedelta(days=2 * 366)
 
 
-def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> pl.DataFrame:
+def join_signals(rows: pl.DataFrame, signals: SignalsTable, accounting: RowAccounting) -> pl.DataFrame:
     """Adds each signal's latest value that was known before the row's month began and is not too old.
 
     `rows` is sorted by month. A row with no such value stays, with a null.
@@ -59,8 +59,8 @@ def join_signals(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> p
         .then(pl.lit("dropped: stock is not in the study"))
         .otherwise(pl.lit("dropped: the latest value for no stock-month"))
     )
-    ledger.count(values, outcome)
-    _caution_if_sparse(rows, signals, ledger)
+    accounting.count(values, outcome)
+    _caution_if_sparse(rows, signals, accounting)
     return rows
 
 
@@ -92,14 +92,14 @@ def _linked_firms(rows: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
     return linked.select(pl.col("firm").alias("stock"), "month").collect()
 
 
-def _caution_if_sparse(rows: pl.DataFrame, signals: SignalsTable, ledger: Ledger) -> None:
+def _caution_if_sparse(rows: pl.DataFrame, signals: SignalsTable, accounting: RowAccounting) -> None:
     """Else a signal that the models hardly saw would pass for one that adds nothing."""
     if empty := [name for name in signals.features if not rows[name].count()]:
-        ledger.caveat(f"{input_names(signals.rows)} gives no value of {', '.join(empty)} for any stock-month.")
+        accounting.caveat(f"{input_names(signals.rows)} gives no value of {', '.join(empty)} for any stock-month.")
     covered = rows.select(pl.col("month").filter(pl.any_horizontal(pl.col(signals.features).is_not_null())))["month"]
     first, last, share = covered[0], covered[-1], len(covered) / len(rows)
     if share < _WIDE_COVERAGE or max(first - rows["month"][0], rows["month"][-1] - last) > _SHORT_GAP:
-        ledger.caveat(
+        accounting.caveat(
             f"{input_names(signals.rows)} gives a value for {share:.0%} of the stock-months, from {first:%Y-%m} to "
             f"{last:%Y-%m}. The others count as the month's middle stock, and a model whose training years have "
             "no value cannot learn from it."

@@ -16,9 +16,9 @@ from premia_features.rows.returns import account_for_returns, choose_returns
 from premia_features.rows.signals import join_signals
 from premia_features.rows.targets import with_excess_returns
 from premia_features.rows.universe import apply_universe, listed_stocks
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.inputs import CharacteristicsTable, Inputs, YearRows
-from premia_schemas.ledger import Ledger
 from premia_schemas.panel_settings import FeatureSettings, PanelSettings
 from premia_schemas.registry import CHARACTERISTICS
 
@@ -56,8 +56,8 @@ class StockMonths:
 
 
 def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
-    ledger, notes = Ledger(inputs.accounting, inputs.caveats), list(inputs.notes)
-    computed = computed_characteristics(inputs, settings, ledger)
+    accounting, notes = RowAccounting(inputs.accounting, inputs.caveats), list(inputs.notes)
+    computed = computed_characteristics(inputs, settings, accounting)
     from_prices = computed.table if computed else None
     notes += computed.notes if computed else ()
     table = inputs.characteristics or from_prices
@@ -68,20 +68,20 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
         )
     sources = _feature_sources(inputs, table, from_prices, settings.features)
     returns = choose_returns(inputs, table, from_prices)
-    rows = listed_stocks(align(inputs, table, from_prices, returns), table, returns, ledger)
-    rows = apply_universe(rows, settings.universe, ledger)
+    rows = listed_stocks(align(inputs, table, from_prices, returns), table, returns, accounting)
+    rows = apply_universe(rows, settings.universe, accounting)
     if rows.is_empty():
         raise InputError(
             f"No month of {input_names(table.rows)} has {settings.universe.min_stocks} stocks or more, after the "
             "universe's filters. A study needs a cross-section."
         )
-    add_data_caveats(table, returns, rows, ledger)
-    state = macro_state(inputs, rows, settings.features, ledger)
-    rows, macro = with_excess_returns(rows, inputs, returns, state.rows, settings.features.horizon, ledger)
+    add_data_caveats(table, returns, rows, accounting)
+    state = macro_state(inputs, rows, settings.features, accounting)
+    rows, macro = with_excess_returns(rows, inputs, returns, state.rows, settings.features.horizon, accounting)
     last, last_scored = rows["month"][-1], rows["month"].filter(rows["excess_return"].is_not_null()).last()
     if isinstance(last_scored, date) and last.year > last_scored.year + 1:
-        ledger.caveat(f"Nothing can be scored after {last_scored:%Y-%m}, so no model learns from later months.")
-    rows, industry_names = number_industries(rows, inputs.industry_names, ledger)
+        accounting.caveat(f"Nothing can be scored after {last_scored:%Y-%m}, so no model learns from later months.")
+    rows, industry_names = number_industries(rows, inputs.industry_names, accounting)
     notes += _country_notes(rows, settings.features)
 
     if sources.get(_SIZE) == _FROM_CAPS:
@@ -90,18 +90,18 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
         joined = [name for name in from_prices.features if name in sources and name not in table.features]
         rows = rows.with_columns(Lookup(from_prices.rows, rows).take(joined).get_columns())
     for signals in inputs.signals:
-        rows = join_signals(rows, signals, ledger)
+        rows = join_signals(rows, signals, accounting)
     if returns.origin in ("crsp", "prices"):
-        account_for_returns(returns.rows, rows["ReturnPosition"], ledger)
+        account_for_returns(returns.rows, rows["ReturnPosition"], accounting)
     return StockMonths(
         rows=rows,
         table=table,
         sources=sources,
         macro=macro,
         macro_variables=state.variables,
-        accounting=ledger.table(),
+        accounting=accounting.table(),
         notes=notes,
-        caveats=list(ledger.caveats),
+        caveats=list(accounting.caveats),
         meanings=_signed_meanings(inputs),
         industry_names=industry_names,
     )

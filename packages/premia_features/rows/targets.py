@@ -5,28 +5,28 @@ import polars as pl
 from premia_features.rows.horizon import compounded_target, held_returns
 from premia_features.rows.mismatches import no_shared_months
 from premia_features.rows.returns import Returns
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.inputs import Inputs
-from premia_schemas.ledger import Ledger
 
 
 def with_excess_returns(
-    rows: pl.DataFrame, inputs: Inputs, returns: Returns, macro: pl.DataFrame, horizon: int, ledger: Ledger
+    rows: pl.DataFrame, inputs: Inputs, returns: Returns, macro: pl.DataFrame, horizon: int, accounting: RowAccounting
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows with `excess_return`, and the macro state of their months."""
     has_rate = inputs.macro is not None or (inputs.factors is not None and "rf" in inputs.factors)
     if not has_rate and not returns.is_excess:
-        ledger.caveat("No input gives a risk-free rate, so these are raw returns, not excess returns.")
+        accounting.caveat("No input gives a risk-free rate, so these are raw returns, not excess returns.")
     rate = pl.lit(0.0)
     if has_rate and not returns.is_excess:
-        macro = _from_the_first_rate(macro, rows, inputs, ledger)
+        macro = _from_the_first_rate(macro, rows, inputs, accounting)
         rate = pl.col("month").replace_strict(macro["month"], macro["rf"])
     usable = pl.col("month").is_in(macro["month"].implode())
-    rows = ledger.filter(rows, usable, "no macro state or risk-free rate for the month")
+    rows = accounting.filter(rows, usable, "no macro state or risk-free rate for the month")
     rows = rows.with_columns(excess_return=pl.col("ret") - rate, MonthReturn=pl.lit(held_returns(rows, returns)) - rate)
     if horizon > 1:
         rates = rows.drop_nulls("excess_return").select(pl.col("month").unique()).with_columns(rf=rate)
         rows = rows.with_columns(compounded_target(rows, returns, rates, horizon))
-    ledger.count(
+    accounting.count(
         rows,
         pl.when(pl.col("ret").is_null())
         .then(pl.lit("kept, not fitted or scored: no return"))
@@ -39,7 +39,9 @@ def with_excess_returns(
     return rows, macro
 
 
-def _from_the_first_rate(macro: pl.DataFrame, rows: pl.DataFrame, inputs: Inputs, ledger: Ledger) -> pl.DataFrame:
+def _from_the_first_rate(
+    macro: pl.DataFrame, rows: pl.DataFrame, inputs: Inputs, accounting: RowAccounting
+) -> pl.DataFrame:
     """The months that have a risk-free rate, and those after its end, which can still be forecast."""
     rated = macro.drop_nulls("rf")["month"]
     if rated.is_empty():
@@ -48,7 +50,7 @@ def _from_the_first_rate(macro: pl.DataFrame, rows: pl.DataFrame, inputs: Inputs
         raise no_shared_months(rows, source.with_columns(input=pl.lit("the risk-free rate")))
     is_late = pl.col("month") > rated[-1]
     if late := rows.filter(is_late & pl.col("ret").is_not_null())["month"].n_unique():
-        ledger.caveat(
+        accounting.caveat(
             f"The risk-free rate ends {late} month{'s' if late > 1 else ''} before the returns do. Months after "
             f"{rated[-1]:%Y-%m} are forecast, but neither fitted nor scored. A newer file of factors would mend that."
         )

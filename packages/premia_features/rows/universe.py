@@ -5,15 +5,17 @@ import polars as pl
 from premia_features.months import delayed
 from premia_features.rows.lookup import Lookup
 from premia_features.rows.returns import Returns
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import SettingsError
 from premia_schemas.inputs import CharacteristicsTable
-from premia_schemas.ledger import Ledger
 from premia_schemas.panel_settings import UniverseSettings
 
 _FEWEST_NYSE_STOCKS = 10
 
 
-def listed_stocks(rows: pl.DataFrame, table: CharacteristicsTable, returns: Returns, ledger: Ledger) -> pl.DataFrame:
+def listed_stocks(
+    rows: pl.DataFrame, table: CharacteristicsTable, returns: Returns, accounting: RowAccounting
+) -> pl.DataFrame:
     """Takes out stocks that the returns show to have left. Signals made from accounts outlive a stock by a year."""
     if returns.origin not in ("crsp", "prices") or table.layout not in ("long_table", "chen_zimmermann"):
         return rows
@@ -34,10 +36,10 @@ def listed_stocks(rows: pl.DataFrame, table: CharacteristicsTable, returns: Retu
         # A stock that the returns have not yet named may just be missing from them. Past their end, no news comes.
         gone = (gone.forward_fill().fill_null(False) & pl.col("Seen").cum_max()).over("stock")
     flagged = rows.with_columns(Gone=is_gone, Seen=at_start.is_not_null())
-    return ledger.filter(flagged, ~gone, "not listed in the returns when the month began").drop("Gone", "Seen")
+    return accounting.filter(flagged, ~gone, "not listed in the returns when the month began").drop("Gone", "Seen")
 
 
-def apply_universe(rows: pl.DataFrame, settings: UniverseSettings, ledger: Ledger) -> pl.DataFrame:
+def apply_universe(rows: pl.DataFrame, settings: UniverseSettings, accounting: RowAccounting) -> pl.DataFrame:
     cap, countries = pl.col("market_cap"), [name.strip().upper() for name in settings.countries]
     filters = [
         ("countries", "country", pl.col("country").is_in(countries), "in another country"),
@@ -68,12 +70,14 @@ def apply_universe(rows: pl.DataFrame, settings: UniverseSettings, ledger: Ledge
             )
         if column == "country":
             _check_countries(rows, countries)
-        rows = ledger.filter(rows, pl.col(column).is_not_null(), f"{column.replace('_', ' ')} unknown, for a filter")
-        rows = ledger.filter(rows, wanted, reason)
+        rows = accounting.filter(
+            rows, pl.col(column).is_not_null(), f"{column.replace('_', ' ')} unknown, for a filter"
+        )
+        rows = accounting.filter(rows, wanted, reason)
         if rows.is_empty():
             raise SettingsError(f"universe.{setting} leaves no stock in any month. Check it against the inputs.")
     enough = pl.len().over("month") >= settings.min_stocks
-    return ledger.filter(rows, enough, f"month with fewer than {settings.min_stocks} stocks")
+    return accounting.filter(rows, enough, f"month with fewer than {settings.min_stocks} stocks")
 
 
 def _size_breakpoint(rows: pl.DataFrame, percentile: float) -> pl.Expr:

@@ -3,17 +3,17 @@
 import numpy as np
 import polars as pl
 
-from premia_models.classifiers.folds import Fold, Sample, group_codes
+from premia_models.classifiers.folds import Fold, LabelledRows, group_codes
 from premia_models.classifiers.roc import auc
 from premia_models.classifiers.scoring import Scored
 from premia_sources.any_table import AnyTable
-from premia_sources.wording import listing
+from premia_sources.messages import listing
 
 _TOO_GOOD = 0.999
 _MANY_REPEATS = 0.25
 
 
-def split_caveats(table: AnyTable, sample: Sample, scored: Scored, is_grouped: bool) -> list[str]:
+def split_caveats(table: AnyTable, sample: LabelledRows, scored: Scored, is_grouped: bool) -> list[str]:
     notes, unlabelled = [], np.isnan(sample.labels)
     if sample.periods is None:
         repeated = [column.name for column in table.ids if column.n_unique() < 0.9 * table.height]
@@ -36,7 +36,7 @@ def split_caveats(table: AnyTable, sample: Sample, scored: Scored, is_grouped: b
     return notes
 
 
-def repeat_caveats(firm: pl.Series, sample: Sample, folds: list[Fold]) -> list[str]:
+def repeat_caveats(firm: pl.Series, sample: LabelledRows, folds: list[Fold]) -> list[str]:
     """An event that spans years is on both sides of a walk forward, and trees can learn the firm by its figures."""
     firms, repeats = group_codes(firm), []
     for fold in folds:
@@ -50,7 +50,7 @@ def repeat_caveats(firm: pl.Series, sample: Sample, folds: list[Fold]) -> list[s
     ]
 
 
-def leak_caveats(table: AnyTable, sample: Sample, best_auc: float) -> list[str]:
+def leak_caveats(table: AnyTable, sample: LabelledRows, best_auc: float) -> list[str]:
     if best_auc < _TOO_GOOD:
         return []
     rows = sample.labelled

@@ -41,7 +41,7 @@ class Fold(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledRows:
     labels: Doubles
     """1, 0, or NaN for a row without one."""
     groups: Rows

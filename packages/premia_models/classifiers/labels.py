@@ -9,7 +9,7 @@ from premia_schemas.arrays import Doubles
 from premia_schemas.errors import InputError
 from premia_sources.any_table import AnyTable
 from premia_sources.cells.codes import FLAGS, plain_code
-from premia_sources.wording import listing
+from premia_sources.messages import listing
 
 _FLAGS = FLAGS | {"-1": False, "+1": True}
 

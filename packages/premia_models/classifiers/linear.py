@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from premia_models.classifiers.contract import Classifier, log_loss
-from premia_models.classifiers.newton import Loss, coefficient_path, linear_scores
+from premia_models.classifiers.newton import MarginLoss, coefficient_path, linear_scores
 from premia_schemas.arrays import Doubles, Floats
 
 # Of the penalty that leaves only the constant.
@@ -36,8 +36,8 @@ def _hinge_derivatives(labels: Doubles, scores: Doubles) -> tuple[Doubles, Doubl
     return -2 * weights * shortfalls * (2 * labels - 1), 2 * weights * (shortfalls > 0)
 
 
-LOGISTIC = Loss(log_loss, _logistic_derivatives)
-SQUARED_HINGE = Loss(_hinge, _hinge_derivatives)
+LOGISTIC = MarginLoss(log_loss, _logistic_derivatives)
+SQUARED_HINGE = MarginLoss(_hinge, _hinge_derivatives)
 
 
 def _logit(predictors: Floats, labels: Doubles, others: Floats, seed: int) -> Iterator[Doubles]:

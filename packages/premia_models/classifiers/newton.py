@@ -15,14 +15,14 @@ _LEAST_CURVATURE = 1e-10
 
 
 @dataclass(frozen=True)
-class Loss:
+class MarginLoss:
     mean: Callable[[Doubles, Doubles], float]
     derivatives: Callable[[Doubles, Doubles], tuple[Doubles, Doubles]]
     """Each row's slope and curvature, at its label and score."""
 
 
 def coefficient_path(
-    predictors: Floats, labels: Doubles, loss: Loss, penalties: Iterable[tuple[float, float]]
+    predictors: Floats, labels: Doubles, loss: MarginLoss, penalties: Iterable[tuple[float, float]]
 ) -> Iterator[Doubles]:
     """For each (l1, l2), the constant and then β that minimise mean loss + l1 ‖β‖₁ + l2 ‖β‖² / 2."""
     coefficients, scores = np.zeros(1 + predictors.shape[1]), np.zeros(len(labels))

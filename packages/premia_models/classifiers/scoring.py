@@ -12,11 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from premia_models.classifiers.combining import ENSEMBLES, Combined, combined
 from premia_models.classifiers.contract import Rows
-from premia_models.classifiers.folds import Fold, Sample
+from premia_models.classifiers.folds import Fold, LabelledRows
 from premia_models.classifiers.members import CLASSIFIERS, given, tuned
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import InputError
-from premia_sources.any_table import AnyTable, Encoding, fit_encoding
+from premia_sources.any_table import AnyTable, TableEncoding, fit_encoding
 
 MOST_PREDICTORS = 1_000
 # Accounting ratios have tails that would decide a linear fit.
@@ -34,7 +34,7 @@ class Scored:
     weights: pl.DataFrame
 
 
-def encode(table: AnyTable, rows: Rows) -> Encoding:
+def encode(table: AnyTable, rows: Rows) -> TableEncoding:
     encoding = fit_encoding(table, rows, flag_missing=True, trim=_TRIM)
     if len(encoding.names) > MOST_PREDICTORS:
         raise InputError(
@@ -45,7 +45,7 @@ def encode(table: AnyTable, rows: Rows) -> Encoding:
 
 
 def fit_and_score(
-    table: AnyTable, sample: Sample, folds: list[Fold], models: Sequence[str], on_fit: Callable[[int, int], None]
+    table: AnyTable, sample: LabelledRows, folds: list[Fold], models: Sequence[str], on_fit: Callable[[int, int], None]
 ) -> Scored:
     """`on_fit` is told how many fits are done, and of how many.
 
@@ -75,7 +75,7 @@ def fit_and_score(
     return _gathered(table.height, every, len(folds), results)
 
 
-def combine_scores(table: AnyTable, sample: Sample, folds: list[Fold]) -> Scored:
+def combine_scores(table: AnyTable, sample: LabelledRows, folds: list[Fold]) -> Scored:
     """For a table whose numbers are scores already. They stay as they are, beside their ensembles."""
     own, every = _own_scores(table), _with_final_fit(sample, folds)
     results = [combined(given(own, sample.labels, *fold), sample.labels[fold.training]) for fold in every]
@@ -83,7 +83,7 @@ def combine_scores(table: AnyTable, sample: Sample, folds: list[Fold]) -> Scored
     return replace(scored, scores=scored.scores | own)
 
 
-def _with_final_fit(sample: Sample, folds: list[Fold]) -> list[Fold]:
+def _with_final_fit(sample: LabelledRows, folds: list[Fold]) -> list[Fold]:
     """Adds a fit on all labelled rows, if some unlabelled ones are in no fold."""
     left = np.setdiff1d(np.flatnonzero(np.isnan(sample.labels)), np.concatenate([fold.held_out for fold in folds]))
     return [*folds, Fold(sample.labelled, left)] if len(left) else folds

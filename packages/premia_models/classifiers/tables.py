@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from premia_models.classifiers.contract import Rows
-from premia_models.classifiers.folds import Fold, Sample
+from premia_models.classifiers.folds import Fold, LabelledRows
 from premia_models.classifiers.roc import auc, caught, roc_points
 from premia_models.classifiers.scoring import Scored
 from premia_schemas.arrays import Doubles
@@ -34,7 +34,7 @@ def roc_table(labels: Doubles, scored: Scored) -> pl.DataFrame:
     )
 
 
-def fold_table(table: AnyTable, sample: Sample, folds: list[Fold], scored: Scored) -> pl.DataFrame:
+def fold_table(table: AnyTable, sample: LabelledRows, folds: list[Fold], scored: Scored) -> pl.DataFrame:
     """A fold that holds out only one class has no AUC."""
     lines = []
     for number, fold in enumerate(folds, 1):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from premia_features.design import Design, Panel
+from premia_features.design import Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_models.ensembles.contract import Combiner, Rule, Scores
 from premia_models.ensembles.weights import apply_weights
@@ -23,7 +23,7 @@ def blend_weights(scores: Scores, target: Doubles) -> dict[str, float]:
     return dict(zip(scores, _least_on_simplex(errors @ errors.T), strict=True))
 
 
-def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: Section) -> Rule:
+def _learn(members: Sequence[str], forecasts: Scores, rows: PanelArrays, options: Section) -> Rule:
     """A few months' common moves would decide plain least squares, so they are mostly filtered out."""
     noise = FactorNoise.of(Design(rows, MacroScaler.of(rows.macro, "none")))
     errors = np.array([rows.returns - values for values in forecasts.values()])

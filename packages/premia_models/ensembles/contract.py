@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_models.contract import Options
 from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.result_tables import CONSTANT_MODEL
@@ -29,9 +29,9 @@ class Ensemble(Generic[Options]):
 class Combiner(Ensemble[Options]):
     """An ensemble whose forecast is made from its members' forecasts."""
 
-    learn: Callable[[Sequence[str], Scores, Panel, Options], Rule]
+    learn: Callable[[Sequence[str], Scores, PanelArrays, Options], Rule]
     """(members, forecasts for the validation rows, those rows, options). A member may have no such forecasts."""
-    apply: Callable[[Rule, Scores, Panel], Doubles]
+    apply: Callable[[Rule, Scores, PanelArrays], Doubles]
     """(rule, forecasts, their rows). It never reads the rows' returns."""
     is_weighted_sum: bool = True
 

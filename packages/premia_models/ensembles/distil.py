@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from premia_features.design import Design, Panel
+from premia_features.design import Design, PanelArrays
 from premia_models.ensembles.contract import Ensemble
 from premia_models.fitted import Encoding, Fitted
 from premia_models.fitting import Windows
@@ -36,7 +36,7 @@ class DistilOptions(Section):
 
 
 def distil(
-    teacher: Callable[[Panel], Doubles],
+    teacher: Callable[[PanelArrays], Doubles],
     windows: Windows,
     options: DistilOptions,
     settings: FittingSettings,
@@ -62,7 +62,7 @@ def distil(
     return Fitted(Networks([best.state]), encoding), best.settings["epochs"]
 
 
-def _practice_rows(windows: Windows, months: int, random: np.random.Generator) -> Panel:
+def _practice_rows(windows: Windows, months: int, random: np.random.Generator) -> PanelArrays:
     """Validation stocks, in made-up months.
 
     The teacher can forecast any row, and next year's macro state will be none that history has seen. So each state
@@ -74,7 +74,7 @@ def _practice_rows(windows: Windows, months: int, random: np.random.Generator) -
     one, other = macro[random.integers(len(macro), size=(2, months))]
     states = macro[random.integers(earliest, len(macro))] + (one - other) / 2
     sizes, unknown = np.full(months, _STOCKS_A_MONTH), np.full(len(rows), np.nan)
-    return Panel.of(stocks.characteristics[rows], unknown, sizes, states, stocks.industry[rows], stocks.names)
+    return PanelArrays.of(stocks.characteristics[rows], unknown, sizes, states, stocks.industry[rows], stocks.names)
 
 
 DISTIL = Ensemble(

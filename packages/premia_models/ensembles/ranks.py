@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_features.ties import Ties, find_ties
 from premia_models.ensembles.contract import Combiner, Rule, Scores, Starts
 from premia_models.ensembles.weights import AverageOptions, average_weights, combine, learn_nothing
@@ -43,7 +43,7 @@ def _monthly_ties(values: Doubles, starts: Starts | None) -> Iterator[tuple[slic
         yield slice(start, end), find_ties(values[start:end])
 
 
-def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Doubles:
+def _apply(rule: Rule, forecasts: Scores, rows: PanelArrays) -> Doubles:
     weights = rule["weights"]
     return in_order_of(rank_average(forecasts, weights, rows.starts), combine(weights, forecasts), rows.starts)
 

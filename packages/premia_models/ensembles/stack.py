@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_models.ensembles.contract import Combiner, Rule, Scores
 from premia_models.ensembles.weights import combine
 from premia_schemas.arrays import Doubles
@@ -43,7 +43,7 @@ def _cross_validated_ridge(moments: Doubles, members: int, rows: int) -> tuple[D
     return solve(total, penalty), penalty
 
 
-def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: StackOptions) -> Rule:
+def _learn(members: Sequence[str], forecasts: Scores, rows: PanelArrays, options: StackOptions) -> Rule:
     """Forecast = constant + Σ w (member - constant), with each w shrunk towards an equal share."""
     models = [member for member in forecasts if member != CONSTANT_MODEL]
     equal, moments = np.full(len(models), 1 / max(1, len(models))), []
@@ -62,7 +62,7 @@ def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: Stac
     return {"weights": weights, "penalty": penalty, **slopes}
 
 
-def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Doubles:
+def _apply(rule: Rule, forecasts: Scores, rows: PanelArrays) -> Doubles:
     combined = combine(rule["weights"], forecasts)
     return combined + rows.characteristics @ np.array(rule["slopes"]) if "slopes" in rule else combined
 

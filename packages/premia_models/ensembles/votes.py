@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_models.ensembles.contract import Combiner, Rule, Scores, Starts, without_constant
 from premia_models.ensembles.ranks import in_order_of, ranks
 from premia_models.ensembles.weights import average_weights, combine
@@ -41,7 +41,7 @@ def hits(votes: Doubles, outcomes: Doubles) -> Doubles:
     return (1 + votes * outcomes) / 2
 
 
-def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: Section) -> Rule:
+def _learn(members: Sequence[str], forecasts: Scores, rows: PanelArrays, options: Section) -> Rule:
     voters, outcomes = without_constant(members), above_median(rows.returns, rows.starts)
     rates = {
         voter: float(hits(above_median(forecasts[voter], rows.starts), outcomes).mean())
@@ -52,7 +52,7 @@ def _learn(members: Sequence[str], forecasts: Scores, rows: Panel, options: Sect
     return {"weights": average_weights(voters), "best": best, "hit_rates": rates, **options.model_dump()}
 
 
-def _apply(rule: Rule, forecasts: Scores, rows: Panel) -> Doubles:
+def _apply(rule: Rule, forecasts: Scores, rows: PanelArrays) -> Doubles:
     votes = {voter: above_median(forecasts[voter], rows.starts) for voter in rule["weights"]}
     verdict = overrule(votes, rule["best"], rule["share"]) if "share" in rule else majority(votes, rule["best"])
     # One value a month for each side: the column says what the vote says, in the units of a return, and no more.

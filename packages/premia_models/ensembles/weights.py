@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from premia_features.design import Panel
+from premia_features.design import PanelArrays
 from premia_models.ensembles.contract import Combiner, Rule, Scores, without_constant
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import SettingsError
@@ -33,7 +33,7 @@ def average_weights(members: Sequence[str], given: Mapping[str, float] | None = 
     return {member: given[member] / total for member in members if given.get(member)}
 
 
-def learn_nothing(members: Sequence[str], forecasts: Scores, rows: Panel, options: AverageOptions) -> Rule:
+def learn_nothing(members: Sequence[str], forecasts: Scores, rows: PanelArrays, options: AverageOptions) -> Rule:
     if not options.weights:
         return {"weights": average_weights(without_constant(members))}
     # A model of the user's own may be absent for a year. If all the weight is on such, the constant is left.
@@ -41,7 +41,7 @@ def learn_nothing(members: Sequence[str], forecasts: Scores, rows: Panel, option
     return {"weights": average_weights(list(present) or without_constant([]), present)}
 
 
-def apply_weights(rule: Rule, forecasts: Scores, rows: Panel) -> Doubles:
+def apply_weights(rule: Rule, forecasts: Scores, rows: PanelArrays) -> Doubles:
     return combine(rule["weights"], forecasts)
 
 

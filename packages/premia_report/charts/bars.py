@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from premia_report.charts.style import BLUE, GREY, INK, ORANGE, PALE_BLUE
-from premia_report.wording import decimals
+from premia_report.formatting import decimals
 
 ROW_HEIGHT = 26
 # One hopeless model must not flatten all the others, so the axis reaches only this far below zero.

@@ -6,7 +6,7 @@ import polars as pl
 
 from premia_report.charts.rankings import NAMED, name_axis
 from premia_report.charts.style import BLUE, GREY, INK, ORANGE
-from premia_report.wording import decimal
+from premia_report.formatting import decimal
 
 ROW_HEIGHT = 24
 _SWARM_BINS = 40

@@ -7,7 +7,7 @@ import polars as pl
 
 from premia_report.charts.heat_map import heat_map
 from premia_report.charts.style import BLUE, INK, ORANGE, PALE_BLUE
-from premia_report.wording import decimals
+from premia_report.formatting import decimals
 
 ROW_HEIGHT = 18
 NAMED = [alt.Tooltip("name:N", title="Name"), alt.Tooltip("meaning:N", title="Meaning")]

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Figure, Panel, Paragraph, Sentences, Table
+from premia_report.blocks import Block, Column, Figure, Paragraph, Sentences, Subplot, Table
 from premia_report.charts.roc import roc_curves
 from premia_report.columns import names, scores
-from premia_report.wording import decimal, percent, span
+from premia_report.formatting import decimal, percent, span
 
 PLACES = 3
 
@@ -36,7 +36,7 @@ def accuracy(auc: pl.DataFrame, roc: pl.DataFrame, members: list[str]) -> Iterat
         "row's label had a part in its own score. The best of several models looks a little better than it is."
     )
     parts = zip(("Single models", "Ensembles"), _members_then_ensembles(roc, members), strict=False)
-    panels = [Panel(roc_curves(points), title) for title, points in parts]
+    panels = [Subplot(roc_curves(points), title) for title, points in parts]
     votes = " A vote is a yes or a no, so its curve has one corner." * ("vote" in roc["model"])
     yield Figure("ROC curves", panels, f"The dashed line is chance.{votes}")
     yield Table(

@@ -12,7 +12,7 @@ from premia_report.page import render_page
 
 def render_classification(
     name: str,
-    facts: Mapping[str, str],
+    summary: Mapping[str, str],
     auc: pl.DataFrame,
     roc: pl.DataFrame,
     folds: pl.DataFrame,
@@ -25,4 +25,4 @@ def render_classification(
         "Folds": [by_fold(folds)],
         "Ensembles": list(mean_weights(weights)),
     }
-    return render_page(name, facts, sections, subject="classification, on held-out rows")
+    return render_page(name, summary, sections, subject="classification, on held-out rows")

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Figure, Panel, Table
+from premia_report.blocks import Block, Column, Figure, Subplot, Table
 from premia_report.charts.clusters import gap_curve
 from premia_report.charts.heat_map import heat_map
 from premia_report.clusters.view import ClusterView
 from premia_report.columns import names, numbers
-from premia_report.wording import decimals, percent
+from premia_report.formatting import decimals, percent
 
 VARIABLES_CHARTED = 12
 LABELS_TABULATED = 100
@@ -22,7 +22,7 @@ def cluster_blocks(view: ClusterView) -> Iterator[Block]:
         yield _profiles(view.tables["profiles"])
     caption = "The choice is the first k whose gap comes within a whisker, one standard error, of the next k's."
     curve = gap_curve(view.tables["gap"], 300 if view.record.k > 1 else 160)
-    yield Figure("The gap statistic", [Panel(curve)], caption + view.sample_note, half_width=view.record.k > 1)
+    yield Figure("The gap statistic", [Subplot(curve)], caption + view.sample_note, half_width=view.record.k > 1)
     if view.record.adjusted_rand is not None:
         yield _cross_table(view)
 
@@ -69,7 +69,7 @@ def _profiles(profiles: pl.DataFrame) -> Figure:
     caption = "Each cluster's mean less that of all, in standard deviations of a typical variable."
     if len(shown) < len(spread):
         caption += f" These {len(shown)} of the {len(spread)} variables differ most."
-    return Figure("Profiles by cluster", [Panel(chart)], caption, half_width=True)
+    return Figure("Profiles by cluster", [Subplot(chart)], caption, half_width=True)
 
 
 def _cross_table(view: ClusterView) -> Table:

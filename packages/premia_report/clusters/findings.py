@@ -1,7 +1,7 @@
 """How many clusters there are, and whether they follow the labels, in sentences."""
 
 from premia_report.clusters.view import ClusterView
-from premia_report.wording import counted, decimal, percent
+from premia_report.formatting import counted, decimal, percent
 
 CLEARLY = 3
 _DEGREES = ((0.7, "closely follow"), (0.3, "partly follow"), (0.05, "loosely follow"), (-1, "barely follow"))

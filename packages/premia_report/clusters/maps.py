@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Figure, Panel, Paragraph
+from premia_report.blocks import Block, Figure, Paragraph, Subplot
 from premia_report.charts.clusters import GROUP_COLOURS, map_of_groups, map_of_values
 from premia_report.clusters.view import ClusterView
-from premia_report.wording import percent
+from premia_report.formatting import percent
 from premia_schemas.cluster_settings import MAP_TITLES
 
 
@@ -19,13 +19,13 @@ def map_blocks(view: ClusterView) -> Iterator[Block]:
         if view.record.k > 1 or not labels:
             clusters = [str(number) for number in view.tables["summary"]["cluster"]]
             own = points.select("x", "y", "name", value=pl.col("cluster").cast(pl.String))
-            panels.append(Panel(map_of_groups(own, clusters, (noun, "Cluster")), "By cluster"))
+            panels.append(Subplot(map_of_groups(own, clusters, (noun, "Cluster")), "By cluster"))
         if labels:
             own = points.select("x", "y", "name", value=pl.col("label").cast(pl.String))
-            panels.append(Panel(map_of_groups(own, labels, (noun, view.label)), f"By {view.label}"))
+            panels.append(Subplot(map_of_groups(own, labels, (noun, view.label)), f"By {view.label}"))
         if "forecast" in points and points["forecast"].n_unique() > 1:
             own = points.select("x", "y", "name", value=100 * pl.col("forecast"))
-            panels.append(Panel(map_of_values(own, (noun, "Forecast, %")), "By forecast, %"))
+            panels.append(Subplot(map_of_values(own, (noun, "Forecast, %")), "By forecast, %"))
         caption = (
             f"The two axes hold {percent(view.record.pca_share)} of the variance."
             if name == "pca"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from premia_report.wording import counted
+from premia_report.formatting import counted
 from premia_schemas.records import ClusteringRecord
 
 

@@ -5,7 +5,7 @@ import re
 import altair as alt
 import vl_convert
 
-from premia_report.blocks import Figure, Panel
+from premia_report.blocks import Figure, Subplot
 from premia_report.charts.style import INK, MUTED, specification
 
 # vl-convert carries Liberation Sans, which has Arial's measurements.
@@ -40,7 +40,7 @@ def figure_pdf(figure: Figure, simulated: bool) -> bytes:
     return vl_convert.svg_to_pdf(figure_svg(figure, simulated))
 
 
-def _panel_svg(panel: Panel, width: int, prefix: str) -> str:
+def _panel_svg(panel: Subplot, width: int, prefix: str) -> str:
     spec = specification(panel.chart)
     spec |= {"width": width, "padding": 4, "config": spec["config"] | {"font": _FONT}}
     spec["autosize"] = spec["autosize"] | {"resize": True}

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from premia_report.blocks import Column, Table
+from premia_report.formatting import UNDEFINED, decimal
 from premia_report.paper.latex import latex_table, slug
-from premia_report.wording import UNDEFINED, decimal
 from premia_schemas.result_tables import TABLES
 
 _HEADINGS = {"r2": "R²", "p": "p", "t": "t", "p_holm": "Holm p", "validation_mse": "Validation MSE"}

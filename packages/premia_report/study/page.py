@@ -1,9 +1,9 @@
 """The page that `premia run` writes."""
 
+from premia_report.formatting import year_span
 from premia_report.page import render_page
 from premia_report.study.content import ReportContent
 from premia_report.study.sections import SECTIONS
-from premia_report.wording import year_span
 
 
 def render_report(study: ReportContent) -> str:

@@ -10,7 +10,7 @@ from premia_sources.cells.codes import match_stocks
 from premia_sources.containers.frames import as_polars
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Label
-from premia_sources.wording import listing
+from premia_sources.messages import listing
 
 _KEYS = ["stock", "month"]
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from premia_schemas.errors import InputError
 from premia_sources.any_table.table import AnyTable
-from premia_sources.wording import listing
+from premia_sources.messages import listing
 
 Rows = NDArray[np.intp] | None
 """Positions in the table. None is every row."""
@@ -29,7 +29,7 @@ class _Scale:
 
 
 @dataclass(frozen=True)
-class Encoding:
+class TableEncoding:
     scales: dict[str, _Scale]
     flagged: list[str]
     categories: dict[str, list[str]]
@@ -63,7 +63,7 @@ class Encoding:
 
 def fit_encoding(
     table: AnyTable, rows: Rows = None, *, text: bool = True, flag_missing: bool = False, trim: float = 0.0
-) -> Encoding:
+) -> TableEncoding:
     """A missing number becomes its column's median, and with `flag_missing` also sets a flag.
 
     With `trim`, numbers are clipped to that quantile at each end. Constant columns are left out.
@@ -90,7 +90,7 @@ def fit_encoding(
         f"Missing cells ({sum(map(gapped.__getitem__, filled)):,}) take their column's median in": filled,
     }
     notes = tuple(f"{said}: {listing(names)}." for said, names in said_of.items() if names)
-    return Encoding(scales, flagged, categories, notes)
+    return TableEncoding(scales, flagged, categories, notes)
 
 
 def _at(column: pl.Series, rows: Rows) -> pl.Series:

@@ -13,17 +13,17 @@ from typing import Any, TypeAlias
 import polars as pl
 from pydantic import ValidationError
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.input_settings import InputFile
-from premia_schemas.ledger import Ledger
 from premia_sources.cells.codes import StockNames
 from premia_sources.column_names import USUAL_NAMES, bare_name, is_unnamed, plain_name
 from premia_sources.containers.frames import FrameTable
 from premia_sources.containers.opening import open_tables
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, Table, blaming, width_problem, without_blank_rows
 from premia_sources.containers.text import COMMON_ENCODINGS
+from premia_sources.messages import listing
 from premia_sources.source import Source, no_rows_error
-from premia_sources.wording import listing
 
 TableLike: TypeAlias = str | PathLike[str] | pl.DataFrame | Any
 """A path, a polars or pandas frame, or a mapping of columns."""
@@ -76,7 +76,7 @@ def lone_source(
 ) -> Source:
     """For a table of stocks and dates, which is read as a study's inputs are."""
     opened = open_table(table, {*named, *USUAL_NAMES["stock"]}, sheet, encoding)
-    return Source(opened.name, opened, InputFile(path=opened.name), Ledger(), StockNames())
+    return Source(opened.name, opened, InputFile(path=opened.name), RowAccounting(), StockNames())
 
 
 @contextmanager

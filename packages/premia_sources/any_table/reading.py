@@ -12,7 +12,7 @@ from premia_sources.any_table.table import AnyTable, row_address
 from premia_sources.any_table.totals import find_totals
 from premia_sources.cells.bad_cell import BadCellError, Fault, refusal
 from premia_sources.cells.numbers import find_decimal_mark
-from premia_sources.wording import listing
+from premia_sources.messages import listing
 
 
 def read_any_table(

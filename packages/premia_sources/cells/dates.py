@@ -12,7 +12,7 @@ from statistics import median_low
 
 from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.time_zones import trading_days
-from premia_sources.wording import IN_ENTRY
+from premia_sources.messages import IN_ENTRY
 
 _MONTH_NAMES = (
     "january", "february", "march", "april", "may", "june",

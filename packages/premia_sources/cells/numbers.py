@@ -8,7 +8,7 @@ from string import ascii_lowercase
 import polars as pl
 
 from premia_sources.cells.bad_cell import BadCellError
-from premia_sources.wording import IN_ENTRY
+from premia_sources.messages import IN_ENTRY
 
 MISSING_WORDS = (
     "", ".", "..", "...", "-", "--", "---", "–", "—", "−", "?", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "@na",

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from premia_sources.cells.bad_cell import BadCellError
-from premia_sources.wording import IN_ENTRY
+from premia_sources.messages import IN_ENTRY
 
 # Midnight in each zone east of Greenwich that has a stock market, in UTC.
 _ZONE_OF_MIDNIGHT = {

@@ -23,7 +23,7 @@ from premia_sources.containers.header import (
 )
 from premia_sources.containers.line_blocks import block_bytes, map_ahead, separators_by_line, whole_lines
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, numbered
-from premia_sources.wording import IN_ENTRY
+from premia_sources.messages import IN_ENTRY
 
 _HEAD_BYTES = 2**20
 _MOST_NOTE_LINES = 30

@@ -15,7 +15,7 @@ from premia_sources.column_names import bare_name, plain_name
 from premia_sources.containers.frames import FrameTable
 from premia_sources.containers.table import CELLS_A_BLOCK, ColumnTypes, Table, numbered_in_turn
 from premia_sources.containers.text import encoding_error
-from premia_sources.wording import IN_ENTRY, listing
+from premia_sources.messages import IN_ENTRY, listing
 
 # A number in one of these columns is no identifier, but stands for its value label.
 _TEXT_IDENTIFIERS = ("ticker", "tic", "symbol", "isin", "cusip", "sedol", "ric")

@@ -19,7 +19,7 @@ from premia_sources.containers import limits
 from premia_sources.containers.header import LABELS, NOTES, ROWS_SEARCHED, count_note_rows, read_header
 from premia_sources.containers.table import ColumnTypes, Table, numbered
 from premia_sources.containers.typed import readable
-from premia_sources.wording import IN_ENTRY, listing
+from premia_sources.messages import IN_ENTRY, listing
 
 # A cell that closes at once has a format and no value, and takes no room.
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Za-z]+)(\d+)[^>]*(?<!/)>""")

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_tables import LOWEST_EXCESS_RETURN
 from premia_schemas.inputs import DESCRIPTORS, CharacteristicsTable
-from premia_schemas.ledger import Ledger
 from premia_schemas.registry import CHARACTERISTICS
 from premia_sources.cells.codes import parse_exchanges, parse_flags
 from premia_sources.fields import Field, Label
 from premia_sources.layouts.features import FeatureBlocks, by_features, feature_columns, no_features_error
 from premia_sources.layouts.returns import check_losses, check_unit, positive, return_field
 from premia_sources.layouts.vendors import CharacteristicsLayout
+from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.repeats import collapse_repeats, stacked
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY, listing
 
 _KEYS = ("stock", "month")
 _SIZES = ("mvel1", "mve")
@@ -57,7 +57,7 @@ def _read(source: Source, layout: CharacteristicsLayout, wanted: Collection[str]
     }
     from_crsp = layout.name == "datashare"
     if from_crsp and (added := [name for name in offered if name not in features and name not in CHARACTERISTICS]):
-        source.ledger.caveat(
+        source.accounting.caveat(
             f"No model uses {listing(added)} from {source.name}. Name each in features.characteristics, or list it "
             f"under ignore {IN_ENTRY}."
         )
@@ -68,7 +68,7 @@ def _read(source: Source, layout: CharacteristicsLayout, wanted: Collection[str]
     blocks = source.read_some(fields | features)
     for name in layout.screens:
         for place, block in enumerate(blocks):
-            blocks[place] = source.ledger.filter(block, pl.col(name.upper()), f"{name} is not 1").drop(name.upper())
+            blocks[place] = source.accounting.filter(block, pl.col(name.upper()), f"{name} is not 1").drop(name.upper())
 
     tidy = {}
     if "market_cap" in fields:
@@ -110,7 +110,7 @@ def _returns(source: Source, column: str, blocks: Sequence[pl.DataFrame], layout
         return ret
     # GKX's 2021 edition adds a delisting return to the month's, which can pass -100%. CRSP's codes are lower.
     if losses := sum(block["ret"].is_between(-2, -1, closed="left").sum() for block in blocks):
-        source.ledger.note(f"In {source.name}, {losses:,} returns below −100% were read as a total loss.")
+        source.accounting.note(f"In {source.name}, {losses:,} returns below −100% were read as a total loss.")
     return pl.when(ret >= -2).then(ret.clip(-1))
 
 
@@ -121,7 +121,7 @@ def _market_caps(source: Source, column: str, blocks: Sequence[pl.DataFrame], is
         return positive(pl.col("market_cap"))
     problem = f"{source.table.name}, column {column}, looks like a log, rank or score of size, not market caps"
     if is_also_feature and "market_cap" not in source.entry.columns:
-        source.ledger.caveat(f"{problem}, so it is a feature but weights nothing.")
+        source.accounting.caveat(f"{problem}, so it is a feature but weights nothing.")
         return pl.lit(None, pl.Float64)
     raise EntryError(
         f"{problem}: it runs from {caps.min():.3g} to {caps.max():.3g}. Map market_cap to a column in money "  # type: ignore[str-bytes-safe]
@@ -146,7 +146,7 @@ def _are_transformed(caps: pl.Series) -> bool:
     return bool(found["smallest"] < 0 or (found["is_even"] and is_narrow))
 
 
-def merge_characteristics(files: Sequence[CharacteristicsFile], ledger: Ledger) -> CharacteristicsTable:
+def merge_characteristics(files: Sequence[CharacteristicsFile], accounting: RowAccounting) -> CharacteristicsTable:
     """Files with the same features add rows to each other, and files with none in common add columns."""
     groups: dict[tuple[str, ...], list[CharacteristicsFile]] = {}
     for file in files:
@@ -155,29 +155,29 @@ def merge_characteristics(files: Sequence[CharacteristicsFile], ledger: Ledger) 
         groups.setdefault(file.features, []).append(file)
     # The table with the returns leads, so that its timing and its rows' accounting stand.
     ordered = sorted(groups.values(), key=lambda group: (not group[0].layout.columns.get("ret"), not group[0].features))
-    rows, *others = (_stacked(group, ledger) for group in ordered)
+    rows, *others = (_stacked(group, accounting) for group in ordered)
     features = tuple(sorted(name for names in groups for name in names))
     for table in others:
-        rows = _joined(rows, table, ledger)
+        rows = _joined(rows, table, accounting)
     layout = ordered[0][0].layout
     return CharacteristicsTable(rows, features, layout.name, *layout.timing)
 
 
-def _stacked(files: Sequence[CharacteristicsFile], ledger: Ledger) -> pl.DataFrame:
+def _stacked(files: Sequence[CharacteristicsFile], accounting: RowAccounting) -> pl.DataFrame:
     blocks: list[pl.DataFrame] = []
     for file in files:
         # Moved, not copied: a block that loses a repeated row must be free to go.
         blocks += file.blocks
         file.blocks.clear()
-    collapse_repeats(blocks, _KEYS, ledger)
+    collapse_repeats(blocks, _KEYS, accounting)
     return stacked(blocks, (*_KEYS, "input", *files[0].features))
 
 
-def _joined(rows: pl.DataFrame, other: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def _joined(rows: pl.DataFrame, other: pl.DataFrame, accounting: RowAccounting) -> pl.DataFrame:
     """Every stock-month of either. A row that both have goes on under the first's name."""
     shared = [name for name in ("input", *DESCRIPTORS) if name in rows and name in other]
     joined = rows.join(other, _KEYS, "full", coalesce=True, suffix="OTHER", maintain_order="left_right")
-    ledger.count(joined.drop_nulls(["input", "inputOTHER"]).select(input="inputOTHER"), pl.lit("kept"))
+    accounting.count(joined.drop_nulls(["input", "inputOTHER"]).select(input="inputOTHER"), pl.lit("kept"))
     filled = joined.with_columns(pl.coalesce(name, f"{name}OTHER") for name in shared)
     return filled.drop(f"{name}OTHER" for name in shared)
 

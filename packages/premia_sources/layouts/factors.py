@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_tables import FACTOR_COLUMNS
-from premia_schemas.ledger import Ledger
 from premia_sources.column_names import IDENTIFIERS, bare_name, plain_name
 from premia_sources.fields import Field, Number
 from premia_sources.layouts.features import numeric_columns
+from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.repeats import collapse_repeats
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY, listing
 
 _EXCESS_MARKET = ("mktrf", "mktexcess", "marketexcess", "rmrf", "rmkt")
 _USUAL_NAMES = {name: (name,) for name in FACTOR_COLUMNS} | {
@@ -74,7 +74,7 @@ def read_factors(source: Source) -> FactorFile:
     others = [name for name in source.columns if name not in (date, *columns.values(), *columns, "month", "input")]
     others = numeric_columns(source, others)
     if others and source.entry.role is None and source.find("mktrf"):
-        source.ledger.note(
+        source.accounting.note(
             f'{listing(others)} in {source.name} went unread. To use as factors, set role = "factors" {IN_ENTRY}.'
         )
     else:
@@ -82,7 +82,7 @@ def read_factors(source: Source) -> FactorFile:
     if not columns:
         raise source.lacks("factor", "Add a column of monthly returns.")
     blocks = [_as_fractions(source, date, columns)]
-    collapse_repeats(blocks, ("month",), source.ledger)
+    collapse_repeats(blocks, ("month",), source.accounting)
     rows = blocks[0].select("month", "input", *columns)
     return FactorFile(_with_monthly_rate(source, rows) if "rf" in columns else rows, source.entry.role is not None)
 
@@ -175,7 +175,9 @@ def _with_monthly_rate(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
             f"return_unit {IN_ENTRY}."
         )
     if rows.columns == ["month", "input", "rf"] or entry.role:
-        source.ledger.note(f"As read from {source.name}, the risk-free rate is typically {12 * typical:.1%} a year.")
+        source.accounting.note(
+            f"As read from {source.name}, the risk-free rate is typically {12 * typical:.1%} a year."
+        )
     return rows
 
 
@@ -183,7 +185,7 @@ def _median(values: pl.Series) -> float:
     return float(values.to_frame().median().item())
 
 
-def merge_factors(files: Sequence[FactorFile], ledger: Ledger) -> pl.DataFrame:
+def merge_factors(files: Sequence[FactorFile], accounting: RowAccounting) -> pl.DataFrame:
     """Each value comes from the first file that has it: one with the role, the one with most factors, the oldest.
 
     Files are not expected to agree. French revises history, and builds SMB differently for five factors.
@@ -197,10 +199,10 @@ def merge_factors(files: Sequence[FactorFile], ledger: Ledger) -> pl.DataFrame:
     overruled = cells.join(used, on=["month", "factor", "value"], how="anti")
     for file in ranked:
         kept = used.filter(input=file.name)["month"].n_unique()
-        ledger.keep(file.name, kept)
-        ledger.drop(file.name, "adds no factor value", file.rows.height - kept)
+        accounting.keep(file.name, kept)
+        accounting.drop(file.name, "adds no factor value", file.rows.height - kept)
         if factors := sorted(overruled.filter(input=file.name)["factor"].unique()):
-            ledger.note(
+            accounting.note(
                 f"{file.name} differs from another factor file on {listing(factors)}. Of the two, one with a role "
                 "was used, or else the one with more factors, or the one that ends first."
             )

@@ -11,8 +11,8 @@ from premia_schemas.errors import EntryError
 from premia_schemas.inputs import DESCRIPTORS
 from premia_sources.cells.kinds import kind_of
 from premia_sources.column_names import IDENTIFIERS, bare_name
+from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY, listing
 
 INDUSTRY_NAMES = (
     "sich", "hsiccd", "sic3", "sic4", "industrycode", "industryname", "gics", "gind", "gicsindustry", "gsubind",
@@ -66,7 +66,9 @@ def numeric_columns(source: Source, columns: Iterable[str]) -> list[str]:
     labels = {column for column in candidates if bare_name(column) in _CODES or _CODE_ENDING.search(column)}
     labels |= _without_numbers(source, [column for column in candidates if column not in labels])
     if labels:
-        source.ledger.note(f"In {source.name}, codes, dates and text are not features: {listing(sorted(labels), 20)}.")
+        source.accounting.note(
+            f"In {source.name}, codes, dates and text are not features: {listing(sorted(labels), 20)}."
+        )
     return [column for column in candidates if column not in labels]
 
 

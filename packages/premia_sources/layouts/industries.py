@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from premia_schemas.ledger import Ledger
+from premia_schemas.accounting import RowAccounting
 from premia_sources.column_names import plain_name
 from premia_sources.layouts.features import INDUSTRY_NAMES
 from premia_sources.repeats import collapse_repeats
@@ -22,17 +22,19 @@ def read_industries(source: Source) -> pl.DataFrame:
     }
     rows = pl.concat(source.read_some(fields))
     coded = rows.drop_nulls("industry")
-    source.ledger.drop(source.name, "no industry code", rows.height - coded.height)
+    source.accounting.drop(source.name, "no industry code", rows.height - coded.height)
     # Tickers are reused, and an undated table cannot say which company held one when.
     settled = coded.filter(pl.col("industry").n_unique().over("stock") == 1)
-    source.ledger.drop(source.name, "stock has several industries", coded.height - settled.height)
-    source.ledger.caveat(f"{source.name} has no dates, so a firm that changed industry has its later one throughout.")
+    source.accounting.drop(source.name, "stock has several industries", coded.height - settled.height)
+    source.accounting.caveat(
+        f"{source.name} has no dates, so a firm that changed industry has its later one throughout."
+    )
     return settled
 
 
-def merge_industries(tables: list[pl.DataFrame], ledger: Ledger) -> pl.DataFrame:
-    collapse_repeats(tables, ("stock",), ledger)
+def merge_industries(tables: list[pl.DataFrame], accounting: RowAccounting) -> pl.DataFrame:
+    collapse_repeats(tables, ("stock",), accounting)
     rows = pl.concat(tables)
     for name, count in rows["input"].value_counts().rows():
-        ledger.keep(name, count)
+        accounting.keep(name, count)
     return rows.select("stock", "industry").sort("stock")

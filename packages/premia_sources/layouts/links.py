@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError
-from premia_schemas.ledger import Ledger
 from premia_sources.cells.codes import parse_membership
 from premia_sources.column_names import bare_name
 from premia_sources.fields import Field, Label
+from premia_sources.messages import IN_ENTRY
 from premia_sources.repeats import collapse_repeats
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY
 
 _SYSTEM_OF_COLUMN = {
     "permno": "permno", "lpermno": "permno", "permco": "permco", "lpermco": "permco", "gvkey": "gvkey", "cik": "cik",
@@ -83,7 +83,7 @@ def _spellings(column: str) -> list[str]:
     return [bare_name(column), *(name for name, system in _SYSTEM_OF_COLUMN.items() if system == _system(column))]
 
 
-def read_links(tables: Sequence[Source], used: Iterable[Link], ledger: Ledger) -> dict[str, pl.DataFrame]:
+def read_links(tables: Sequence[Source], used: Iterable[Link], accounting: RowAccounting) -> dict[str, pl.DataFrame]:
     """stock, firm, start and end, for each kind of firm that some signal names."""
     kinds = sorted({link.firms for link in used})
     blocks: dict[str, list[pl.DataFrame]] = {firms: [] for firms in kinds}
@@ -100,9 +100,9 @@ def read_links(tables: Sequence[Source], used: Iterable[Link], ledger: Ledger) -
             blocks[firms].append(_sound_links(table, firms, name))
     links = {}
     for firms, parts in blocks.items():
-        collapse_repeats(parts, ("stock", "firm", "start", "end"), ledger, compared=())
+        collapse_repeats(parts, ("stock", "firm", "start", "end"), accounting, compared=())
         rows = pl.concat(parts, how="diagonal")
-        ledger.count(rows, pl.lit("kept"))
+        accounting.count(rows, pl.lit("kept"))
         links[firms] = rows.select("stock", "firm", "start", "end").sort(pl.all())
     return links
 
@@ -121,9 +121,9 @@ def _sound_links(source: Source, firms: str, name: str) -> pl.DataFrame:
             source.place(column), pl.Boolean, partial(parse_membership, members=_SOUND_LINKS[column])
         )
     rows = pl.concat(source.read_some(fields)).with_columns(input=pl.lit(name))
-    rows = source.ledger.filter(rows, pl.col("firm").is_not_null(), "no firm")
+    rows = source.accounting.filter(rows, pl.col("firm").is_not_null(), "no firm")
     for column in tests:
-        rows = source.ledger.filter(
+        rows = source.accounting.filter(
             rows, pl.col(column), f"{column} is not {' or '.join(map(str.upper, _SOUND_LINKS[column]))}"
         )
     return rows.drop(tests).with_columns(pl.col("start").fill_null(date(1800, 1, 1)))

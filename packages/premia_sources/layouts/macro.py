@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_tables import MACRO_COLUMNS
 from premia_schemas.inputs import MacroTable
-from premia_schemas.ledger import Ledger
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Field
 from premia_sources.layouts.features import numeric_columns
+from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.repeats import collapse_repeats, stacked
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY, listing
 
 _ONLY_IN_GOYAL = ("d12", "e12", "bm", "ntis", "svar", "lty", "rfree")
 _USUAL_NAMES = {name: (name,) for name in MACRO_COLUMNS} | {
@@ -51,7 +51,7 @@ def read_goyal(source: Source) -> pl.DataFrame:
     fields: dict[str, Field] = {"month": source.month(source.required("date"))}
     fields |= {name: source.number(column) for name, column in columns.items()}
     blocks = source.read_some(fields)
-    collapse_repeats(blocks, ("month",), source.ledger)
+    collapse_repeats(blocks, ("month",), source.accounting)
     rows = pl.concat(blocks)
     for name in _RATES:
         for line, rate in rows.filter(pl.col(name) > _HIGHEST_RATE).select(LINE, name).iter_rows():
@@ -60,16 +60,16 @@ def read_goyal(source: Source) -> pl.DataFrame:
     return rows.select("month", "input", *MACRO_COLUMNS)
 
 
-def merge_goyal(vintages: Sequence[pl.DataFrame], ledger: Ledger) -> pl.DataFrame:
+def merge_goyal(vintages: Sequence[pl.DataFrame], accounting: RowAccounting) -> pl.DataFrame:
     """The vintage that ends first stands, so a new download revises no month that a model has seen."""
     oldest_first = sorted(vintages, key=lambda rows: (rows["month"].max(), rows["input"][0]))
     merged = oldest_first[0].clear()
     for rows in oldest_first:
         name, added = rows["input"][0], rows.join(merged, on="month", how="anti")
-        ledger.keep(name, added.height)
-        ledger.drop(name, "month is in an earlier vintage", rows.height - added.height)
+        accounting.keep(name, added.height)
+        accounting.drop(name, "month is in an earlier vintage", rows.height - added.height)
         if added.height < rows.height:
-            ledger.note(
+            accounting.note(
                 f"{name} adds {added.height:,} months to an earlier Goyal file, whose values stand. "
                 "To take its revisions too, remove the earlier file."
             )
@@ -90,20 +90,20 @@ def read_user_macro(source: Source) -> MacroTable:
             f'ignore {IN_ENTRY}. A risk-free rate is an input with role = "factors".'
         )
     fields: dict[str, Field] = {"date": source.date(date), **{name: source.number(name) for name in variables}}
-    source.ledger.note(
+    source.accounting.note(
         f"{source.name} was read as macro variables: {listing(variables)}. A value is first used to forecast the "
         f"month that is {lag + 1} after its own."
     )
     return MacroTable(pl.concat(source.read_some(fields)), variables, lag)
 
 
-def merge_user_macro(files: Sequence[MacroTable], ledger: Ledger) -> tuple[MacroTable, ...]:
+def merge_user_macro(files: Sequence[MacroTable], accounting: RowAccounting) -> tuple[MacroTable, ...]:
     """Files with the same variables and lag extend each other."""
     tables = []
     for series in sorted({(file.variables, file.lag_months) for file in files}):
         blocks = [file.rows for file in files if (file.variables, file.lag_months) == series]
-        collapse_repeats(blocks, ("date",), ledger)
+        collapse_repeats(blocks, ("date",), accounting)
         rows = stacked(blocks, ("date", "input")).sort("date")
-        ledger.count(rows, pl.lit("kept"))
+        accounting.count(rows, pl.lit("kept"))
         tables.append(MacroTable(rows, *series))
     return tuple(tables)

@@ -11,10 +11,10 @@ from premia_sources.layouts.factors import holds_factors
 from premia_sources.layouts.industries import industry_column
 from premia_sources.layouts.links import holds_links
 from premia_sources.layouts.macro import holds_goyal
+from premia_sources.messages import IN_ENTRY
 from premia_sources.prices.recognition import has_close, price_layout
 from premia_sources.returns.recognition import crsp_columns, returns_layout
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY
 
 
 class Layout(StrEnum):

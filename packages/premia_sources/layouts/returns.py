@@ -7,8 +7,8 @@ import polars as pl
 from premia_schemas.errors import EntryError
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Number
+from premia_sources.messages import IN_ENTRY
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY
 
 _CRSP_MISSING_CODES = (-44.0, -55.0, -66.0, -77.0, -88.0, -99.0)
 # Stocks move by over 1% in most months, and by over 100% in fewer than one in a hundred.

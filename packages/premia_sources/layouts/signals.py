@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import SignalsTable
-from premia_schemas.ledger import Ledger
 from premia_sources.fields import Field
 from premia_sources.layouts.features import FeatureBlocks, by_features, feature_columns, no_features_error
 from premia_sources.layouts.links import Link
+from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.repeats import collapse_repeats, stacked
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY, listing
 
 _MONTHS_TO_PUBLISH_ACCOUNTS = 3
 _RELEASE = "release_date"
@@ -59,7 +59,7 @@ def _read(source: Source, link: Link | None) -> FeatureBlocks:
     blocks = source.read_some(fields)
     if release and not source.entry.lag_months:
         is_dated = pl.col(_RELEASE).is_not_null()
-        blocks = [source.ledger.filter(block, is_dated, "no release date, and no lag_months") for block in blocks]
+        blocks = [source.accounting.filter(block, is_dated, "no release date, and no lag_months") for block in blocks]
         if not any(block.height for block in blocks):
             raise InputError(f"{source.table.name} has no date in the column {release}. Set lag_months {IN_ENTRY}.")
     _describe(source, features, stock, date, release)
@@ -71,26 +71,26 @@ def _describe(source: Source, features: Collection[str], stock: str, date: str, 
     first_use = f"the month that is {lag + 1} after its own"
     if release:
         first_use = f"the month after its {release}" + (f", or without one {first_use}" if lag else "")
-    source.ledger.note(
+    source.accounting.note(
         f"{source.name} was read as signals, by {stock} and {date or 'its first column'}: {listing(features)}. "
         f"A value is first used to forecast {first_use}."
     )
     if date == "datadate" and lag < _MONTHS_TO_PUBLISH_ACCOUNTS and (lag or not release):
-        source.ledger.caveat(
+        source.accounting.caveat(
             f"{source.name} is dated by datadate, the end of a fiscal period, with lag_months = {lag}. Accounts "
             "come out months later, so its signals may be used before they were known."
         )
 
 
 def merge_signals(
-    files: Sequence[SignalFile], links: Mapping[str, pl.DataFrame], ledger: Ledger
+    files: Sequence[SignalFile], links: Mapping[str, pl.DataFrame], accounting: RowAccounting
 ) -> tuple[SignalsTable, ...]:
     tables = []
     for series in sorted({file.series for file in files}):
         blocks = [block for file in files if file.series == series for block in file.blocks]
         # A restatement has the date of the row that it replaces, and a later release date.
         keys = ("stock", "date", _RELEASE) if series.has_release_dates else ("stock", "date")
-        collapse_repeats(blocks, keys, ledger)
+        collapse_repeats(blocks, keys, accounting)
         rows = stacked(blocks, ("stock", "date", "input")).sort(keys)
         dating = (series.lag_months, series.max_age_months)
         tables.append(SignalsTable(rows, series.features, *dating, links.get(series.linked_by)))

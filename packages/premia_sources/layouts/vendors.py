@@ -7,9 +7,9 @@ from premia_schemas.errors import EntryError
 from premia_schemas.inputs import DESCRIPTORS
 from premia_sources.column_names import bare_name, is_unnamed, plain_name
 from premia_sources.layouts.industries import industry_column
+from premia_sources.messages import IN_ENTRY
 from premia_sources.returns.recognition import DELISTING_DATES, DELISTING_RETURNS, crsp_columns, holds_crsp
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY
 
 _JKP_SCREENS = ("obs_main", "exch_main", "primary_sec", "common")
 # Identifiers, flags, raw market data and returns: in JKP's files, but not among its predictors.
@@ -65,7 +65,7 @@ def _as_mapped(source: Source, usual: dict[str, str | None]) -> dict[str, str | 
 
 
 def datashare(source: Source) -> CharacteristicsLayout:
-    source.ledger.note(f"{source.name} was read as GKX's datashare: each row was known when its month began.")
+    source.accounting.note(f"{source.name} was read as GKX's datashare: each row was known when its month began.")
     columns = {
         "stock": "permno",
         "date": source.required("date"),
@@ -96,7 +96,7 @@ def jkp(source: Source) -> CharacteristicsLayout:
     not_features = _JKP_NOT_FEATURES | {column for column in source.columns if "_lead" in column}
     screens = tuple(name for name in _JKP_SCREENS if name in source.columns)
     if screens:
-        source.ledger.note(
+        source.accounting.note(
             f"As JKP do, only rows of {source.name} with 1 in {', '.join(screens)} are kept. To lift a screen, list "
             f"its column under ignore {IN_ENTRY}."
         )
@@ -105,7 +105,7 @@ def jkp(source: Source) -> CharacteristicsLayout:
 
 
 def chen_zimmermann(source: Source) -> CharacteristicsLayout:
-    source.ledger.note(
+    source.accounting.note(
         f"{source.name} was read as Chen and Zimmermann's signals: each row was known when its month ended."
     )
     # Their Price is a signal, minus the log of the price, and its name is one that a feature cannot have.
@@ -172,7 +172,9 @@ def _with_returns_apart(source: Source, layout: CharacteristicsLayout, crsp: set
     mapped = {key: name for key, name in source.entry.columns.items() if plain_name(name) in map(plain_name, written)}
     unread = tuple(name for name in source.table.header if name not in written and not is_unnamed(name))
     entry = source.entry.model_copy(update={"role": "returns", "columns": mapped, "ignore": unread})
-    returns = Source(f"returns in {source.name}", source.table, entry, source.ledger, source.stocks, source.industries)
+    returns = Source(
+        f"returns in {source.name}", source.table, entry, source.accounting, source.stocks, source.industries
+    )
     columns = {role: None if column in moved else column for role, column in layout.columns.items()}
     return replace(
         layout, columns=columns, not_features=layout.not_features | set(filter(None, moved)), returns=returns
@@ -195,5 +197,5 @@ def _other_returns(source: Source, chosen: str | None) -> frozenset[str]:
         )
     others = [column for column in source.columns if column != chosen and bare_name(column) in names]
     if others:
-        source.ledger.note(f"In {source.name}, {chosen} is the return, and {', '.join(others)} went unread.")
+        source.accounting.note(f"In {source.name}, {chosen} is the return, and {', '.join(others)} went unread.")
     return frozenset(others)

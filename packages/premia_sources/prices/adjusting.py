@@ -9,13 +9,13 @@ from math import log
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError
-from premia_schemas.ledger import Ledger
 from premia_schemas.reading_settings import ReadingSettings
+from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.prices.levels import split_like
 from premia_sources.prices.price_file import FOLLOWS, IN_ONE_FILE, IS_LONE, PriceFile, log_move
 from premia_sources.prices.recognition import columns_for
-from premia_sources.wording import IN_ENTRY, listing
 
 _PLAIN_SPLIT = log(1.2)
 _ROUNDING = 0.002
@@ -27,17 +27,19 @@ _MOVE = log_move("adjusted_close")
 
 
 def adjust_lone_closes(
-    rows: pl.DataFrame, files: Sequence[PriceFile], daily: bool, settings: ReadingSettings, ledger: Ledger
+    rows: pl.DataFrame, files: Sequence[PriceFile], daily: bool, settings: ReadingSettings, accounting: RowAccounting
 ) -> pl.DataFrame:
     """Leaves a lone close under `close` only if it is not the adjusted close over again."""
     factors = [name for name in rows.columns if name.startswith("factor_")]
     given = [name for name in ("ret", "split", "dividend", *factors) if name in rows.columns]
-    lacking = _from_returns(rows, daily, ledger) if "ret" in given else None
+    lacking = _from_returns(rows, daily, accounting) if "ret" in given else None
     if lacking is None and rows[IS_LONE].any():
         lacking = _from_events(rows, factors, files, settings)
     rows = rows.drop(given)
     if lacking is not None and (lacking != 0).any():
-        ledger.note("The close lacks splits or dividends that the columns beside it give. The returns include them.")
+        accounting.note(
+            "The close lacks splits or dividends that the columns beside it give. The returns include them."
+        )
         factor = rows.select("stock", lacking=lacking).select(pl.col("lacking").cum_sum().over("stock").exp())
         return rows.with_columns(pl.col("adjusted_close") * factor.to_series())
     if not rows[IS_LONE].any():
@@ -51,12 +53,12 @@ def adjust_lone_closes(
             "close_is_adjusted = false under [reading]."
         )
     if not settings.close_is_adjusted:
-        ledger.caveat(
+        accounting.caveat(
             "The only price given is a close, taken both for returns and as the traded price. If it is adjusted, "
             "its level carries later splits and dividends into the features. If it is not, returns miss them."
         )
         return rows
-    ledger.note(
+    accounting.note(
         "A lone close is taken as adjusted for splits and dividends, and serves for returns only. "
         "If it is as traded, add an adjusted close, or the splits and dividends."
     )
@@ -65,7 +67,7 @@ def adjust_lone_closes(
     )
 
 
-def _from_returns(rows: pl.DataFrame, daily: bool, ledger: Ledger) -> pl.Series | None:
+def _from_returns(rows: pl.DataFrame, daily: bool, accounting: RowAccounting) -> pl.Series | None:
     """What each log move of the close lacks of the return beside it. None if the return is not of that move."""
     ret = pl.col("ret")
     is_next = pl.col("date").diff().dt.total_days() <= (_LONGEST_DAILY_STEP if daily else _LONGEST_MONTHLY_STEP)
@@ -74,7 +76,7 @@ def _from_returns(rows: pl.DataFrame, daily: bool, ledger: Ledger) -> pl.Series 
     sizes = gaps.filter(rows.select(_MOVE != 0).to_series()).select(pl.all().abs().quantile(0.75)).row(0, named=True)
     best = min(sizes, key=lambda name: float("inf") if sizes[name] is None else sizes[name])
     if sizes[best] is None or sizes[best] > rows.select(_MOVE.abs().quantile(0.75)).item() / 2:
-        ledger.note("The returns beside the close are not those of the same dates, and were not read.")
+        accounting.note("The returns beside the close are not those of the same dates, and were not read.")
         return None
     return gaps[best].fill_null(0) if (gaps[best].abs() > _ROUNDING).any() else None
 
@@ -150,7 +152,7 @@ def _lacks_dividends(rows: pl.DataFrame, yields: pl.Series, files: Sequence[Pric
     )
 
 
-def note_likely_splits(prices: pl.DataFrame, ledger: Ledger) -> None:
+def note_likely_splits(prices: pl.DataFrame, accounting: RowAccounting) -> None:
     """The prices must be sorted by stock and date."""
     change = pl.col("adjusted_close") / pl.col("adjusted_close").shift()
     fold = pl.max_horizontal("change", 1 / pl.col("change"))
@@ -164,7 +166,7 @@ def note_likely_splits(prices: pl.DataFrame, ledger: Ledger) -> None:
         examples = listing((f"{stock} on {day} (×{change:.2f})" for stock, day, change in jumps.iter_rows()), 5)
         # A jump in the last year is in the newest forecast's momentum.
         is_recent = prices.select(pl.col("date").max().dt.offset_by("-1y") < jumps["date"][0]).item()
-        (ledger.caveat if is_recent else ledger.note)(
+        (accounting.caveat if is_recent else accounting.note)(
             f"Price jumps that look like splits, and are taken as returns: {examples}. "
             "If they are splits, give adjusted prices, in downloads that overlap."
         )

@@ -6,11 +6,11 @@ from math import log, sqrt
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError
-from premia_schemas.ledger import Ledger
+from premia_sources.messages import listing
 from premia_sources.prices.price_file import FOLLOWS, IN_ONE_FILE, IS_REBASED, PriceFile, log_move
 from premia_sources.repeats import REPEATED
-from premia_sources.wording import listing
 
 # Covers prices cut to five significant digits; rounding to fixed decimals is allowed for separately.
 _RETURN_TOLERANCE = 5e-4
@@ -49,7 +49,7 @@ def separate_downloads(tables: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
     return [pl.concat(download, how="diagonal") for download in downloads.values()]
 
 
-def chain(files: Sequence[PriceFile], period: str, ledger: Ledger) -> None:
+def chain(files: Sequence[PriceFile], period: str, accounting: RowAccounting) -> None:
     """Leaves each stock and period in one file, on one base: that of the file that ends first."""
     oldest_first = sorted(
         (file for file in files if file.rows.height),
@@ -59,7 +59,7 @@ def chain(files: Sequence[PriceFile], period: str, ledger: Ledger) -> None:
     for file in oldest_first:
         stocks = set(file.rows["stock"].unique())
         if sharing := [other for other, its_stocks in earlier if not stocks.isdisjoint(its_stocks)]:
-            _attach(file, sharing, period, ledger)
+            _attach(file, sharing, period, accounting)
         earlier.append((file, stocks))
 
 
@@ -70,13 +70,13 @@ def _prices(file: PriceFile, period: str) -> pl.DataFrame:
     return file.rows.select("stock", period, "input", price=price, rounding=rounding)
 
 
-def _attach(file: PriceFile, earlier: Sequence[PriceFile], period: str, ledger: Ledger) -> None:
+def _attach(file: PriceFile, earlier: Sequence[PriceFile], period: str, accounting: RowAccounting) -> None:
     keys = ["stock", period]
     known, new = pl.concat(_prices(other, period) for other in earlier), _prices(file, period)
     shared = _compared(known.join(new, on=keys, suffix="_new").sort(keys))
     factors = shared.select(*keys, factor=pl.col("price") / pl.col("price_new"))
     if shared["differs"].any():
-        mends = _mends(shared, known, new, period, ledger)
+        mends = _mends(shared, known, new, period, accounting)
 
         def unmended(rows: pl.DataFrame) -> pl.DataFrame:
             starts = rows.select("stock").join(mends, on="stock", how="left", maintain_order="left")["start"]
@@ -103,7 +103,9 @@ def _compared(shared: pl.DataFrame) -> pl.DataFrame:
     return shared.with_columns(old=old - 1, new=new - 1, differs=pl.when(FOLLOWS).then(differs))
 
 
-def _mends(shared: pl.DataFrame, known: pl.DataFrame, new: pl.DataFrame, period: str, ledger: Ledger) -> pl.DataFrame:
+def _mends(
+    shared: pl.DataFrame, known: pl.DataFrame, new: pl.DataFrame, period: str, accounting: RowAccounting
+) -> pl.DataFrame:
     """For each stock whose later download stands: the `start` of its prices, and the `factor` that rebases them."""
     ends = [
         rows.group_by("stock").agg(pl.col(period).max().alias(name))
@@ -112,7 +114,7 @@ def _mends(shared: pl.DataFrame, known: pl.DataFrame, new: pl.DataFrame, period:
     shared = shared.join(ends[0], on="stock", maintain_order="left").join(ends[1], on="stock", maintain_order="left")
     is_later = pl.col("end_new") > pl.col("end")
     # A download made while the market was open ends with prices that were not yet closes.
-    _check_returns(shared.remove(is_later & (pl.col(period) == pl.col("end"))), period, ledger)
+    _check_returns(shared.remove(is_later & (pl.col(period) == pl.col("end"))), period, accounting)
 
     before = known.sort("stock", period).select("stock", period, before=pl.when(FOLLOWS).then(pl.col("price").shift()))
     shared = shared.join(before, on=["stock", period], maintain_order="left").with_columns(
@@ -137,7 +139,7 @@ def _mends(shared: pl.DataFrame, known: pl.DataFrame, new: pl.DataFrame, period:
     return clashes.group_by("stock").agg(pl.first("start", "factor"), stands=stands).filter("stands").drop("stands")
 
 
-def _check_returns(shared: pl.DataFrame, period: str, ledger: Ledger) -> None:
+def _check_returns(shared: pl.DataFrame, period: str, accounting: RowAccounting) -> None:
     clashes = shared.with_columns(share=pl.col("differs").mean().over("stock")).filter("differs")
     for row in clashes.sort("share", descending=True, maintain_order=True).head(1).iter_rows(named=True):
         old, new = row["input"], row["input_new"]
@@ -148,7 +150,7 @@ def _check_returns(shared: pl.DataFrame, period: str, ledger: Ledger) -> None:
         )
         if row["share"] > _MOST_RESTATED_SHARE:
             raise InputError(f"{clash} Remove the overlapping rows from one of the files.")
-        ledger.note(
+        accounting.note(
             f"{clash} Where they differ ({clashes.height:,} in all) the later download stands, unless it brings a "
             "bad tick. Of two that end together, the one with the smaller moves does."
         )

@@ -10,8 +10,8 @@ from math import log
 import numpy as np
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.arrays import Doubles
-from premia_schemas.ledger import Ledger
 from premia_sources.prices.price_file import IN_ONE_FILE, log_move
 
 _SMALLEST_SPLIT = log(1.4)
@@ -25,50 +25,50 @@ _VOLUME_DAYS, _REPORTING_DAYS = 95, 460
 _VOUCH = "If they are as traded, set close_is_traded = true under [reading]."
 
 
-def settle_levels(rows: pl.DataFrame, is_vouched_for: bool, ledger: Ledger) -> pl.DataFrame:
+def settle_levels(rows: pl.DataFrame, is_vouched_for: bool, accounting: RowAccounting) -> pl.DataFrame:
     """Leaves `close` and `shares` only if they are as traded, and `restated_close` only to price a restated volume.
 
     The rows are sorted by stock and date, and may have a `traded_close` beside the `close`.
     """
-    rows = _without_fixed_caps(rows, ledger)
+    rows = _without_fixed_caps(rows, accounting)
     if "traded_close" in rows.columns:
         # Sharadar's close is restated for splits alone, so its ratio to the traded one undoes the restatement.
         if "close" in rows.columns and not _shows_splits(rows, "close"):
             rows = rows.rename({"close": "restated_close"})
         rows = rows.drop("close", strict=False).rename({"traded_close": "close"})
     elif not is_vouched_for and not ("close" in rows.columns and _shows_splits(rows, "close")):
-        return _without_levels(rows, ledger)
+        return _without_levels(rows, accounting)
     if "close" in rows.columns:
         splits = _splits(rows, "close")
         for name in ("volume", "shares"):
             if name in rows.columns and _is_restated(rows, name, splits):
-                rows = _as_traded(rows, name, ledger)
+                rows = _as_traded(rows, name, accounting)
     return rows.drop("restated_close", strict=False)
 
 
-def _without_fixed_caps(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def _without_fixed_caps(rows: pl.DataFrame, accounting: RowAccounting) -> pl.DataFrame:
     if "market_cap" not in rows.columns:
         return rows
     cap = pl.col("market_cap")
     stocks = rows.drop_nulls("market_cap").group_by("stock").agg(days=_days(), is_fixed=cap.min() == cap.max())
     if not stocks.filter(pl.col("days") > 366).select(pl.col("is_fixed").mean() > 0.5).item():
         return rows
-    ledger.caveat(
+    accounting.caveat(
         "The market caps never change, so they are one day's and know the returns before it. They are not used."
     )
     return rows.drop("market_cap")
 
 
-def _without_levels(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def _without_levels(rows: pl.DataFrame, accounting: RowAccounting) -> pl.DataFrame:
     has_close, has_shares = "close" in rows.columns, "shares" in rows.columns
     if has_shares and "volume" in rows.columns:
         splits = split_like(rows, log_move("shares"))
         if splits.height >= _FEWEST_SPLITS and _share_following(rows, "volume", splits) > 0.5:
             # Volume and shares are both as reported, so turnover is right, though nothing prices them.
-            ledger.note(f"The closes are restated for later splits, so they give no market cap. {_VOUCH}")
+            accounting.note(f"The closes are restated for later splits, so they give no market cap. {_VOUCH}")
             return rows.drop("close", strict=False)
     if has_close or has_shares:
-        (ledger.caveat if has_shares else ledger.note)(
+        (accounting.caveat if has_shares else accounting.note)(
             "Nothing shows that the closes and volumes are as traded: Yahoo's, among others, are restated for later "
             f"splits. So they give no market cap, turnover or price for a filter. {_VOUCH}"
         )
@@ -82,10 +82,12 @@ def _is_restated(rows: pl.DataFrame, name: str, splits: pl.DataFrame) -> bool:
     return _share_following(rows, name, splits) < 0.5
 
 
-def _as_traded(rows: pl.DataFrame, name: str, ledger: Ledger) -> pl.DataFrame:
+def _as_traded(rows: pl.DataFrame, name: str, accounting: RowAccounting) -> pl.DataFrame:
     if "restated_close" in rows.columns:
         return rows.with_columns(pl.col(name) * (pl.col("restated_close") / pl.col("close")))
-    ledger.caveat(f"The column of {name} does not jump at splits, so it is restated for later ones, and is not used.")
+    accounting.caveat(
+        f"The column of {name} does not jump at splits, so it is restated for later ones, and is not used."
+    )
     return rows.drop(name)
 
 

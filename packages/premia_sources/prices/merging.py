@@ -4,30 +4,30 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import PricesTable
-from premia_schemas.ledger import Ledger
 from premia_schemas.reading_settings import ReadingSettings
+from premia_sources.messages import listing
 from premia_sources.prices.adjusting import adjust_lone_closes, note_likely_splits
 from premia_sources.prices.downloads import chain, check_joins
 from premia_sources.prices.levels import settle_levels
 from premia_sources.prices.periods import drop_part_months, is_daily, note_stragglers
 from premia_sources.prices.price_file import FILE, IS_LONE, IS_REBASED, LAST_TRADE, PriceFile
 from premia_sources.repeats import REPEATED, drop_repeats, stacked
-from premia_sources.wording import listing
 
 
-def merge_prices(files: Sequence[PriceFile], ledger: Ledger, settings: ReadingSettings) -> PricesTable:
+def merge_prices(files: Sequence[PriceFile], accounting: RowAccounting, settings: ReadingSettings) -> PricesTable:
     daily = is_daily(files)
     period = "date" if daily else "month"
-    drop_part_months(files, daily, settings, ledger)
+    drop_part_months(files, daily, settings, accounting)
     for file in files:
         if not daily:
             file.rows = file.rows.with_columns(month=pl.col("date").dt.month_end())
         blocks = [file.rows.drop(LAST_TRADE, strict=False)]
         drop_repeats(blocks, ("stock", period), blocks[0].select(pl.selectors.float()).columns)
         file.narrow(blocks[0], REPEATED)
-    chain(files, period, ledger)
+    chain(files, period, accounting)
     for file in files:
         file.keep_the_rest()
     first = ("stock", "date", "input", "adjusted_close")
@@ -38,10 +38,10 @@ def merge_prices(files: Sequence[PriceFile], ledger: Ledger, settings: ReadingSe
     if len(files) > 1:
         rows = rows.sort("stock", "date")
     is_vouched_for = settings.close_is_traded or (not settings.close_is_adjusted and bool(rows[IS_LONE].all()))
-    rows = adjust_lone_closes(rows, files, daily, settings, ledger)
+    rows = adjust_lone_closes(rows, files, daily, settings, accounting)
     if not settings.one_download:
         check_joins(rows, daily)
-    note_stragglers(PricesTable(rows, daily), ledger)
-    note_likely_splits(rows, ledger)
-    rows = settle_levels(rows, is_vouched_for, ledger)
+    note_stragglers(PricesTable(rows, daily), accounting)
+    note_likely_splits(rows, accounting)
+    rows = settle_levels(rows, is_vouched_for, accounting)
     return PricesTable(stacked([rows.drop(FILE, IS_LONE, IS_REBASED, strict=False)], first), daily)

@@ -8,13 +8,13 @@ from itertools import pairwise
 import polars as pl
 from dateutil.easter import easter
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError
 from premia_schemas.inputs import PricesTable
-from premia_schemas.ledger import Ledger
 from premia_schemas.reading_settings import ReadingSettings
 from premia_sources.cells.dates import month_end
+from premia_sources.messages import listing
 from premia_sources.prices.price_file import FOLLOWS, LAST_TRADE, PriceFile
-from premia_sources.wording import listing
 
 PART_MONTH = "final part month"
 _LONGEST_WEEKEND = 4
@@ -103,7 +103,9 @@ def spans(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return parts.group_by("stock").agg(pl.min("first"), pl.max("last"))
 
 
-def part_months(stocks: pl.DataFrame, market: TradingDays, settings: ReadingSettings, ledger: Ledger) -> pl.Expr:
+def part_months(
+    stocks: pl.DataFrame, market: TradingDays, settings: ReadingSettings, accounting: RowAccounting
+) -> pl.Expr:
     """Marks the rows of the months that the downloads stop short of. `stocks` is what `spans` gives.
 
     The last month is whole once half of its stocks reach its end. If it is not, the one before is tested in turn.
@@ -118,7 +120,7 @@ def part_months(stocks: pl.DataFrame, market: TradingDays, settings: ReadingSett
             break
         start = month.replace(day=1)
         # A download in mid-month is routine. One that nearly made it was meant to give the next month's forecast.
-        tell = ledger.caveat if (due - last).days <= _LONGEST_WEEKEND else ledger.note
+        tell = accounting.caveat if (due - last).days <= _LONGEST_WEEKEND else accounting.note
         holiday = (
             " If a holiday ended it early, set last_month_is_whole = true under [reading]." if usual == last else ""
         )
@@ -137,14 +139,16 @@ def part_months(stocks: pl.DataFrame, market: TradingDays, settings: ReadingSett
         if is_early and together.height >= _SHARE_TOGETHER * listed:
             names = together["stock"].cast(pl.String).to_list()
             unwanted |= pl.col("stock").is_in(names) & (pl.col("date") >= day.replace(day=1))
-            ledger.caveat(
+            accounting.caveat(
                 f"{day:%Y-%m} is left out for {listing(names, 5)}, whose prices all stop on {day}, as an older "
                 "download's would. Update their prices."
             )
     return unwanted
 
 
-def drop_part_months(files: Sequence[PriceFile], daily: bool, settings: ReadingSettings, ledger: Ledger) -> None:
+def drop_part_months(
+    files: Sequence[PriceFile], daily: bool, settings: ReadingSettings, accounting: RowAccounting
+) -> None:
     def dates() -> pl.Series:
         return pl.concat(file.rows["date"].unique() for file in files).unique()
 
@@ -159,7 +163,7 @@ def drop_part_months(files: Sequence[PriceFile], daily: bool, settings: ReadingS
         ):
             return
         market = TradingDays(dates(), daily)
-    unwanted = part_months(spans(file.rows for file in files), market, settings, ledger)
+    unwanted = part_months(spans(file.rows for file in files), market, settings, accounting)
     for file in files:
         file.drop(unwanted, PART_MONTH)
 
@@ -168,7 +172,7 @@ def _drop_monthly_part_month(
     file: PriceFile, files: Sequence[PriceFile], market: TradingDays, settings: ReadingSettings
 ) -> None:
     """Dates show a part month only if they are trading days, rather than labels for the whole month."""
-    last, ledger = _latest(file, "date"), file.source.ledger
+    last, accounting = _latest(file, "date"), file.source.accounting
     if settings.last_month_is_whole and last == market.dates[-1]:
         return
     in_last_month = pl.col("date") >= last.replace(day=1)
@@ -181,14 +185,14 @@ def _drop_monthly_part_month(
         )
     elif previous.day < _EARLIEST_MONTH_END and last.day <= previous.day + _LONGEST_WEEKEND:
         is_part = False
-        ledger.caveat(
+        accounting.caveat(
             f"{file.name} is dated early in each month. Each price is taken as that month's last, "
             f"and {last:%Y-%m} as a whole month: remove it if it was not over."
         )
     else:
         is_part = last < market.last_of(last)
         if last == month_end(last) and previous == month_end(previous):
-            ledger.caveat(
+            accounting.caveat(
                 f"{file.name} is monthly, and {last:%Y-%m} is taken as a whole month: remove it if it was not over."
             )
     if is_part:
@@ -200,26 +204,26 @@ def _latest(file: PriceFile, column: str) -> date:
     return latest
 
 
-def note_stragglers(prices: PricesTable, ledger: Ledger) -> None:
+def note_stragglers(prices: PricesTable, accounting: RowAccounting) -> None:
     """Names the stocks and columns that stop just before the rest, since the newest ranking turns on them."""
     end = prices.rows.select(pl.col("date").max()).item()
     start = end.replace(day=1)
     recent = prices.rows.filter(pl.col("date") >= pl.lit(start).dt.offset_by("-1mo"))
     lasts = recent.group_by("stock").agg(pl.col("date").max()).sort("date", "stock")
     if absent := lasts.filter(pl.col("date") < start)["stock"].sort().to_list():
-        ledger.caveat(
+        accounting.caveat(
             f"No price in {end:%Y-%m}, and so no later forecast, for {listing(absent, 5)}. "
             "If they still trade, update their prices."
         )
     stale = lasts.filter(pl.col("date") >= start, (end - pl.col("date")).dt.total_days() > _LONGEST_WEEKEND)
     if prices.daily and stale.height:
         examples = listing((f"{stock} on {day}" for stock, day in stale.iter_rows()), 5)
-        ledger.caveat(
+        accounting.caveat(
             f"Prices stop early in {end:%Y-%m} for {examples}. The next month's forecasts use those last prices."
         )
     earlier, newest = recent.filter(pl.col("date") < start), recent.filter(pl.col("date") >= start)
     if lost := [column.name for column in earlier if column.count() and not newest[column.name].count()]:
-        ledger.caveat(
+        accounting.caveat(
             f"The prices for {end:%Y-%m} lack columns that the month before has: {listing(lost)}. The characteristics "
             "that need them are missing from the newest forecasts. Download the same columns each time."
         )

@@ -25,14 +25,14 @@ class PriceFile:
     def narrow(self, rows: pl.DataFrame, reason: str) -> None:
         before = self._rows_of_file()
         self.rows = rows
-        self.source.ledger.drop(self.name, reason, before - self._rows_of_file())
+        self.source.accounting.drop(self.name, reason, before - self._rows_of_file())
 
     def drop(self, unwanted: pl.Expr, reason: str) -> None:
         if self.rows.select(unwanted.any()).item():
             self.narrow(self.rows.remove(unwanted), reason)
 
     def keep_the_rest(self) -> None:
-        self.source.ledger.keep(self.name, self._rows_of_file())
+        self.source.accounting.keep(self.name, self._rows_of_file())
 
     def _rows_of_file(self) -> int:
         """A wide file's row holds many prices, and is dropped only with the last of them."""

@@ -13,11 +13,11 @@ from premia_sources.column_names import USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Field, Label, Number
 from premia_sources.layouts.returns import positive
+from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.prices.downloads import separate_downloads
 from premia_sources.prices.price_file import FILE, IS_LONE, LAST_TRADE, PriceFile
 from premia_sources.prices.recognition import columns_for, has_close, has_failed
 from premia_sources.source import Source, no_rows_error
-from premia_sources.wording import IN_ENTRY, listing
 
 _LEVELS = ("close", "traded_close", "high", "low", "shares", "market_cap")
 # Bad ticks are rare, but nearly half of all returns are negative.
@@ -49,15 +49,15 @@ def read_files(
     sources: Sequence[Source], reader: Callable[[Source], list[pl.DataFrame]], is_no_table: Callable[[Source], bool]
 ) -> dict[Source, list[pl.DataFrame]]:
     """The blocks of each of an input's files that has rows. A file without a stock column is named after its stock."""
-    name, ledger = sources[0].name, sources[0].ledger
+    name, accounting = sources[0].name, sources[0].accounting
     read = {source: reader(source) for source in sources if len(sources) == 1 or not is_no_table(source)}
     read = {source: blocks for source, blocks in read.items() if any(block.height for block in blocks)}
     if not read:
         raise no_rows_error(name)
     if failed := sorted(source.table.name for source in sources if source not in read):
-        ledger.keep(f"files in {name}", len(read))
-        ledger.drop(f"files in {name}", "empty, or a failed download", len(failed))
-        ledger.caveat(f"There are no prices in {listing(failed, 20)}. A download may have failed.")
+        accounting.keep(f"files in {name}", len(read))
+        accounting.drop(f"files in {name}", "empty, or a failed download", len(failed))
+        accounting.caveat(f"There are no prices in {listing(failed, 20)}. A download may have failed.")
     nameless = [source for source, blocks in read.items() if "stock" not in blocks[0].columns]
     for source, ticker in zip(nameless, tickers_of_files([source.table.name for source in nameless]), strict=True):
         if any(block.height > 2 * block["date"].n_unique() for block in read[source]):
@@ -145,7 +145,7 @@ def wide_cells(source: Source, name: str, field: Callable[[str], Number] | None 
         if column != date and (bare_name(column) not in USUAL_NAMES["date"] or _has_fractions(source, column))
     ]
     if remarks := [column for column in columns if _has_only_words(source, column)]:
-        source.ledger.note(f"In {source.name}, columns of text were passed over: {listing(remarks)}.")
+        source.accounting.note(f"In {source.name}, columns of text were passed over: {listing(remarks)}.")
         columns = [column for column in columns if column not in remarks]
     if not columns:
         raise source.lacks("stock's", "Add one column for each stock.")

@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from premia_schemas.ledger import Ledger
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.reading_settings import ReadingSettings
 from premia_sources.cells.codes import parse_membership, parse_words
 from premia_sources.column_names import bare_name
@@ -62,7 +62,7 @@ def _is_part_month(source: Source, fields: dict[str, Field]) -> pl.Expr:
     """Where CRSP found no later price or payment, DLRET runs only to the last trade, and DLPDT is no later."""
     if not (paid := source.find("dlpdt")):
         if RETURN in fields and source.find("dlstcd") and not source.is_simulated:
-            source.ledger.note(
+            source.accounting.note(
                 f"{source.name} has no DLPDT, so a DLRET that covers only a part month passes for the whole delisting "
                 "return, and gets no stand-in. Export DLPDT and DLSTDT too."
             )
@@ -88,7 +88,7 @@ def with_delistings(
     inline: Sequence[pl.DataFrame],
     apart: Sequence[pl.DataFrame],
     settings: ReadingSettings,
-    ledger: Ledger,
+    accounting: RowAccounting,
 ) -> pl.DataFrame:
     """Compounds each delisting into its month's return once, and marks the month as `delisted`."""
     keys = ["stock", "month"]
@@ -96,8 +96,8 @@ def with_delistings(
     if apart:
         listed, copies = _one_each(apart)
         for name, count in copies.items():
-            ledger.drop(name, REPEATED, count)
-        months, events = _with_file_apart(months, events, listed, ledger)
+            accounting.drop(name, REPEATED, count)
+        months, events = _with_file_apart(months, events, listed, accounting)
     is_unknown = pl.col(UNKNOWN) & pl.col(POOR).fill_null(True)
     unknown = events.filter(is_unknown)
     stand_in = (
@@ -106,7 +106,7 @@ def with_delistings(
         .otherwise(settings.delisting_return_nyse_amex)
     )
     for name, count in unknown["input"].value_counts().rows():
-        ledger.note(
+        accounting.note(
             f"{name}: {count:,} delistings for poor performance have no known delisting return. They were given "
             f"{settings.delisting_return_nasdaq:.0%} on Nasdaq and {settings.delisting_return_nyse_amex:.0%} elsewhere."
         )
@@ -128,7 +128,7 @@ def _one_each(events: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, dict[str, i
 
 
 def _with_file_apart(
-    months: pl.DataFrame, inline: pl.DataFrame, listed: pl.DataFrame, ledger: Ledger
+    months: pl.DataFrame, inline: pl.DataFrame, listed: pl.DataFrame, accounting: RowAccounting
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Adds a file's delistings to those in the returns' rows, and a row for each whose month has none."""
     keys = ["stock", "month"]
@@ -141,16 +141,18 @@ def _with_file_apart(
     reaches = (pl.col("month") >= pl.col("first")) & (
         pl.col("month").dt.month_start().dt.offset_by("-1mo") <= pl.col("last")
     )
-    listed = ledger.filter(listed, reaches & (pl.col("month") <= months["month"].max()), "no returns of its stock then")
+    listed = accounting.filter(
+        listed, reaches & (pl.col("month") <= months["month"].max()), "no returns of its stock then"
+    )
     told = inline.join(stocks.filter(pl.col("includes").is_not_null()), on="stock", how="semi")
-    listed = ledger.filter(listed, ~pl.col("stock").is_in(told["stock"].implode()), "already in the returns")
+    listed = accounting.filter(listed, ~pl.col("stock").is_in(told["stock"].implode()), "already in the returns")
     in_returns = pl.col("includes").fill_null(False)
     listed = listed.with_columns(
         pl.when(~in_returns).then(RETURN), pl.col(UNKNOWN) & (~in_returns | pl.col(RETURN).is_null())
     ).select(inline.columns)
     added = listed.join(months, on=keys, how="anti").select(*keys, "input")
     # The added rows are counted with the returns, once the study has its rows.
-    ledger.count(listed.join(added, on=keys, how="anti"), pl.lit("kept"))
+    accounting.count(listed.join(added, on=keys, how="anti"), pl.lit("kept"))
     events = pl.concat([inline.join(listed, on="stock", how="anti"), listed])
     return pl.concat([months, added], how="diagonal"), events
 

@@ -7,17 +7,17 @@ from datetime import date
 
 import polars as pl
 
+from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError
-from premia_schemas.ledger import Ledger
 from premia_schemas.reading_settings import ReadingSettings
 from premia_sources.containers.table import LINE
+from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.prices.levels import settle_levels
 from premia_sources.prices.periods import PART_MONTH, TradingDays, part_months, spans
 from premia_sources.prices.price_file import FILE
 from premia_sources.repeats import collapse_repeats, stacked
 from premia_sources.returns.delistings import DETAILS, INCLUDED, events_in, with_delistings
 from premia_sources.returns.reading import ReturnFile
-from premia_sources.wording import IN_ENTRY, listing
 
 _BATCH_ROWS = 1_000_000
 _DAILY = ("price", "high", "low", "volume", "shares")
@@ -32,21 +32,21 @@ class ReturnTables:
     are_excess: bool
 
 
-def merge_returns(files: Sequence[ReturnFile], settings: ReadingSettings, ledger: Ledger) -> ReturnTables:
+def merge_returns(files: Sequence[ReturnFile], settings: ReadingSettings, accounting: RowAccounting) -> ReturnTables:
     """Empties the files as it goes, so that a large one is never held twice."""
     apart = [file for file in files if "ret" not in file.blocks[0].columns]
     given = [file for file in files if "ret" in file.blocks[0].columns]
-    _check_kinds(given, apart, ledger)
+    _check_kinds(given, apart, accounting)
     inline = [events for file in given for events in _taken_events(file)]
     listed = [events for file in apart for events in _taken_events(file)]
     for file in apart:
-        ledger.drop(file.name, "still listed", sum(block.remove("delisted").height for block in file.blocks))
+        accounting.drop(file.name, "still listed", sum(block.remove("delisted").height for block in file.blocks))
 
     blocks = [block for file in given if not file.daily for block in _monthly_blocks(file)]
-    collapse_repeats(blocks, ("stock", "month"), ledger, compared=("ret",))
+    collapse_repeats(blocks, ("stock", "month"), accounting, compared=("ret",))
     days = None
     if daily := [file for file in given if file.daily]:
-        days, compounded = _days_and_months(daily, settings, ledger)
+        days, compounded = _days_and_months(daily, settings, accounting)
         # A monthly file's own returns stand, in the months that it has.
         known = {month for block in blocks for month in block["month"].unique()}
         blocks.append(compounded.filter(~pl.col("month").is_in(list(known))))
@@ -56,11 +56,11 @@ def merge_returns(files: Sequence[ReturnFile], settings: ReadingSettings, ledger
             f"No whole month of returns is in {listing(file.name for file in given)}. Give a longer history."
         )
     if inline or listed:
-        months = with_delistings(months, inline, listed, settings, ledger)
+        months = with_delistings(months, inline, listed, settings, accounting)
     months = months.drop(INCLUDED, "high", "low", strict=False)
     if not all(file.is_crsp for file in given):
         is_traded = settings.close_is_traded or all(file.price_is_traded for file in given)
-        months = _with_traded_levels(months, is_traded, ledger)
+        months = _with_traded_levels(months, is_traded, accounting)
         if days is not None:
             days = days.drop(
                 [name for name in ("price", "volume", "shares") if name not in months.columns], strict=False
@@ -69,7 +69,7 @@ def merge_returns(files: Sequence[ReturnFile], settings: ReadingSettings, ledger
     return ReturnTables(stacked([months], _KEYS), days, given[0].is_excess)
 
 
-def _check_kinds(given: Sequence[ReturnFile], apart: Sequence[ReturnFile], ledger: Ledger) -> None:
+def _check_kinds(given: Sequence[ReturnFile], apart: Sequence[ReturnFile], accounting: RowAccounting) -> None:
     if not given:
         raise InputError(f"{apart[0].name} holds only delistings. Add the CRSP file of returns that they belong to.")
     kinds = {file.is_excess: file.name for file in given}
@@ -80,7 +80,7 @@ def _check_kinds(given: Sequence[ReturnFile], apart: Sequence[ReturnFile], ledge
         )
     for file in given:
         if file.is_crsp and not apart and INCLUDED not in file.blocks[0].columns:
-            ledger.caveat(
+            accounting.caveat(
                 f"{file.name} has no DLRET column, so its returns lack CRSP's delisting returns, which flatters "
                 "the results. Export it with DLRET, DLSTCD and DLPDT, or add CRSP's file of delistings."
             )
@@ -112,12 +112,12 @@ def _monthly_blocks(file: ReturnFile) -> Iterator[pl.DataFrame]:
 
 
 def _days_and_months(
-    files: Sequence[ReturnFile], settings: ReadingSettings, ledger: Ledger
+    files: Sequence[ReturnFile], settings: ReadingSettings, accounting: RowAccounting
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     blocks = [block for file in files for block in file.blocks]
     market = TradingDays(pl.concat(block["date"].unique() for block in blocks).unique(), daily=True)
     stocks = _as_text(spans(blocks))
-    unwanted = part_months(stocks, market, settings, ledger)
+    unwanted = part_months(stocks, market, settings, accounting)
     batch_count = sum(block.height for block in blocks) // _BATCH_ROWS + 1
     del blocks
     names = pl.Enum(stocks["stock"].sort())
@@ -127,10 +127,10 @@ def _days_and_months(
     origin = f"stock-months from {listing(file.name for file in files)}"
     days, months = [], []
     for batch in _batches(files, names, batch_count):
-        batch = [ledger.filter(rows, ~unwanted, PART_MONTH) for rows in batch]
-        collapse_repeats(batch, ("stock", "date"), ledger, compared=("ret",))
+        batch = [accounting.filter(rows, ~unwanted, PART_MONTH) for rows in batch]
+        collapse_repeats(batch, ("stock", "date"), accounting, compared=("ret",))
         rows = pl.concat(batch, how="diagonal")
-        ledger.count(rows.select("input"), pl.lit("kept"))
+        accounting.count(rows.select("input"), pl.lit("kept"))
         rows = rows.drop("input", LINE).sort("stock", "date")
         months.append(_compounded(rows, first_days).with_columns(input=pl.lit(origin)))
         days.append(rows.select("stock", "date", "ret", *(name for name in _DAILY if name in rows.columns)))
@@ -176,13 +176,13 @@ def _compounded(days: pl.DataFrame, first_days: Sequence[date]) -> pl.DataFrame:
     return _as_text(months.with_columns(ret=pl.when(is_whole).then(ret)).drop("start"))
 
 
-def _with_traded_levels(months: pl.DataFrame, is_traded: bool, ledger: Ledger) -> pl.DataFrame:
+def _with_traded_levels(months: pl.DataFrame, is_traded: bool, accounting: RowAccounting) -> pl.DataFrame:
     """Holds a table's prices, volumes and shares to the same test as a price file's."""
     if {"price", "shares", "market_cap"}.isdisjoint(months.columns):
         return months
     level = (1 + pl.col("ret").fill_null(0)).cum_prod().over("stock")
     rows = months.sort("stock", "month").rename({"month": "date", "price": "close"}, strict=False)
-    rows = settle_levels(rows.with_columns(pl.lit(0).alias(FILE), adjusted_close=level), is_traded, ledger)
+    rows = settle_levels(rows.with_columns(pl.lit(0).alias(FILE), adjusted_close=level), is_traded, accounting)
     if {"close", "shares"} <= set(rows.columns) and "market_cap" not in rows.columns:
         rows = rows.with_columns(market_cap=pl.col("close") * pl.col("shares"))
     rows = rows.drop(FILE, "adjusted_close", "restated_close", strict=False)

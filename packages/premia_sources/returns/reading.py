@@ -13,6 +13,7 @@ from premia_sources.column_names import IDENTIFIERS, bare_name
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Field, Label
 from premia_sources.layouts.returns import check_losses, check_unit, positive, return_field, without_crsp_codes
+from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.prices.periods import has_days
 from premia_sources.prices.recognition import columns_for
 from premia_sources.prices.shapes import read_files, wide_cells
@@ -30,7 +31,6 @@ from premia_sources.returns.recognition import (
     returns_layout,
 )
 from premia_sources.source import Source
-from premia_sources.wording import IN_ENTRY, listing
 
 # A stock is US common stock when each of these columns that the file has holds one of the values.
 _COMMON_STOCK = {
@@ -118,7 +118,7 @@ def _some_stocks(blocks: Sequence[pl.DataFrame]) -> pl.DataFrame:
 def _note_added_columns(source: Source) -> None:
     read = crsp_columns(source) | set(map(str.lower, source.entry.columns.values()))
     if added := [name for name in source.columns if name not in read and bare_name(name) not in IDENTIFIERS]:
-        source.ledger.note(
+        source.accounting.note(
             f"{source.name} is read as CRSP's returns. Its other columns are not read: {listing(added)}."
         )
 
@@ -128,8 +128,8 @@ def _wide(source: Source) -> list[pl.DataFrame]:
     for place, block in enumerate(blocks):
         blocks[place] = block.drop_nulls("ret")
         used = blocks[place][LINE].n_unique()
-        source.ledger.keep(source.name, used)
-        source.ledger.drop(source.name, "no return", block[LINE].n_unique() - used)
+        source.accounting.keep(source.name, used)
+        source.accounting.drop(source.name, "no return", block[LINE].n_unique() - used)
     if blocks:
         check_unit(source, None, blocks)
     for block in blocks:
@@ -257,6 +257,6 @@ def _with_delistings(source: Source, others: dict[str, str], blocks: Sequence[pl
         is_last = pl.col("date") == pl.col("date").max().over("stock")
         at_exits, elsewhere = rows.select(at=(differs & is_last).sum(), before=(differs & ~is_last).mean()).row(0)
         if elsewhere < 0.01 and (at_exits or name == "ADJUSTED"):
-            source.ledger.note(f"{source.name}: delisting returns are taken from {column}, which includes them.")
+            source.accounting.note(f"{source.name}: delisting returns are taken from {column}, which includes them.")
             return {"ret": pl.when(differs).then(other.clip(-1)).otherwise(ret), INCLUDED: pl.lit(True)}
     return {}

@@ -8,8 +8,8 @@ import polars as pl
 from premia_report.blocks import Block, Column, Heading, Paragraph, Sentences, Table
 from premia_report.clusters import ClusterView, agreement, cluster_blocks, map_blocks, verdict
 from premia_report.columns import names, numbers
+from premia_report.formatting import counted, percent
 from premia_report.study.content import ReportContent
-from premia_report.wording import counted, percent
 from premia_schemas.records import StockClusterRecord
 from premia_schemas.result_tables import CLUSTER_COLUMNS, CLUSTER_TABLES
 

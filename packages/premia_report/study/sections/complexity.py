@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Figure, Panel, Paragraph, Table
+from premia_report.blocks import Block, Column, Figure, Paragraph, Subplot, Table
 from premia_report.charts.years import counts_by_year
 from premia_report.columns import names, numbers
 from premia_report.study.content import ReportContent
@@ -45,14 +45,14 @@ def complexity(study: ReportContent) -> Iterator[Block]:
     )
 
 
-def _panels(fits: pl.DataFrame) -> Iterator[Panel]:
+def _panels(fits: pl.DataFrame) -> Iterator[Subplot]:
     for (model,), own in fits.group_by("model", maintain_order=True):
         chosen = {year: json.loads(text) for year, text in own.select("test_year", "settings").rows()}
         for key, measure in MEASURES.items():
             sizes = [(year, _total(settings[key])) for year, settings in chosen.items() if key in settings]
             if sizes:
                 rows = pl.DataFrame(sizes, schema=["test_year", "value"], orient="row")
-                yield Panel(counts_by_year(rows, measure), f"{model}: {measure}")
+                yield Subplot(counts_by_year(rows, measure), f"{model}: {measure}")
 
 
 def _total(size: int | list[int]) -> int:

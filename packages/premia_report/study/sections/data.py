@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Figure, Heading, Panel, Paragraph, Sentences, Table
+from premia_report.blocks import Block, Column, Figure, Heading, Paragraph, Sentences, Subplot, Table
 from premia_report.charts.bars import bars
 from premia_report.charts.years import windows_by_year
 from premia_report.columns import names, numbers
+from premia_report.formatting import counted, decimal, percent, year_span
 from premia_report.study.content import ReportContent
-from premia_report.wording import counted, decimal, percent, year_span
 
 FEATURES_CHARTED = 12
 # Each window's first year, and the first year after it.
@@ -41,7 +41,7 @@ def _split(split: pl.DataFrame) -> Iterator[Block]:
     yield Heading("Split")
     yield Paragraph("One fit a test year. Nothing dated in or after that year is used to make it.")
     title = "Training, validation and test years"
-    yield Figure(title, [Panel(windows_by_year(pl.concat(windows, how="vertical_relaxed")))])
+    yield Figure(title, [Subplot(windows_by_year(pl.concat(windows, how="vertical_relaxed")))])
     yield Table(title, columns, for_reference=True)
 
 
@@ -86,7 +86,7 @@ def _leak_check(check: pl.DataFrame, threshold: float) -> Iterator[Block]:
     chart = bars(shown, "Rank correlation", (-reach, reach), places=3, marks=[-threshold, threshold])
     title = "Features against their own month's return"
     caption = f"The strongest {shown.height} of {counted(measured.height, 'feature')}. Dashes mark the limit."
-    yield Figure(title, [Panel(chart)], caption)
+    yield Figure(title, [Subplot(chart)], caption)
     columns = [
         numbers("Months", check["months"], 0),
         numbers("Rank correlation", check["rank_correlation"], 3),

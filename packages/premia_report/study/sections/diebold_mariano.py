@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Figure, Panel, Paragraph, Table
+from premia_report.blocks import Block, Column, Figure, Paragraph, Subplot, Table
 from premia_report.charts.heat_map import heat_map
 from premia_report.columns import names, numbers
+from premia_report.formatting import counted, decimal, p_value
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.pairs import SIGNIFICANCE, both_ways
-from premia_report.wording import counted, decimal, p_value
 
 STRONGEST_COLOUR = 4
 TITLE = "Diebold-Mariano statistics"
@@ -39,7 +39,7 @@ def diebold_mariano(study: ReportContent) -> Iterator[Block]:
         limit=STRONGEST_COLOUR,
         every_column_named=True,
     )
-    yield Figure(TITLE, [Panel(chart)], f"Blue favours the column, and orange the row. {star}")
+    yield Figure(TITLE, [Subplot(chart)], f"Blue favours the column, and orange the row. {star}")
     yield Table(TITLE, _upper_triangle(pairs, study.models), f"Bold means significant before any adjustment. {star}")
     p_columns = [
         Column(title, list(map(p_value, dm[name])), "number") for title, name in (("p", "p"), ("Holm", "p_holm"))

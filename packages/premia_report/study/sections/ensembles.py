@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Figure, Panel, Paragraph, Sentences, Table
+from premia_report.blocks import Block, Figure, Paragraph, Sentences, Subplot, Table
 from premia_report.charts.heat_map import heat_map
 from premia_report.columns import names, numbers, scores
+from premia_report.formatting import counted, decimal, decimals, listed
 from premia_report.study.content import ReportContent
-from premia_report.wording import counted, decimal, decimals, listed
 from premia_schemas.records import EnsembleRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
 
@@ -55,7 +55,7 @@ def _correlations(pairs: pl.DataFrame) -> Iterator[Block]:
             row="model_a", column="model_b", value=kind, label=pl.Series(decimals(both_ways[kind]))
         )
         titles = ("Model", "Model", "Correlation")
-        panels.append(Panel(heat_map(cells, models, models, titles=titles, limit=1, every_column_named=True), title))
+        panels.append(Subplot(heat_map(cells, models, models, titles=titles, limit=1, every_column_named=True), title))
     low, high = pairs.select(low=pl.col("errors").min(), high=pl.col("errors").max()).row(0)
     yield Figure(
         "How alike the models are",
@@ -87,7 +87,7 @@ def _weights(weights: pl.DataFrame) -> Iterator[Block]:
         members, titles = own["member"].unique(maintain_order=True).to_list(), ("Member", "Test year", "Weight")
         yield Figure(
             f"Weights of {model} by test year",
-            [Panel(heat_map(cells, members, years, titles=titles, limit=1, every_column_named=False))],
+            [Subplot(heat_map(cells, members, years, titles=titles, limit=1, every_column_named=False))],
             "Each year's weights are set before it begins. Weight on mean shrinks the forecast towards the constant.",
         )
     sentences = [f"In {listed(models)} the weights are always {shares}." for shares, models in unchanging.items()]

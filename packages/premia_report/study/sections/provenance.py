@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from premia_report.blocks import Block, Column, Listing, Paragraph, Table
 from premia_report.columns import names, numbers
+from premia_report.formatting import UNDEFINED
 from premia_report.study.content import ReportContent
-from premia_report.wording import UNDEFINED
 
 TO_THE_SECOND = len("2000-01-01 00:00:00")
 

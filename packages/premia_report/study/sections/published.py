@@ -6,8 +6,8 @@ import polars as pl
 
 from premia_report.blocks import Block, Column, Paragraph, Sentences, Table
 from premia_report.columns import names, numbers
+from premia_report.formatting import year_span
 from premia_report.study.content import ReportContent
-from premia_report.wording import year_span
 
 TEST_YEARS = range(1987, 2017)
 FEWEST_ROWS_A_YEAR = 36_000

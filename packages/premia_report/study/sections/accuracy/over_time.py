@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Figure, Heading, Panel, Paragraph, Table
+from premia_report.blocks import Block, Figure, Heading, Paragraph, Subplot, Table
 from premia_report.charts.heat_map import heat_map
 from premia_report.columns import names, numbers, scores
+from premia_report.formatting import decimal, decimals
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.accuracy.pooled import R2_TITLE
-from premia_report.wording import decimal, decimals
 from premia_schemas.result_tables import CONSTANT_MODEL
 
 
@@ -32,7 +32,7 @@ def over_time(study: ReportContent) -> Iterator[Block]:
         f"model with {CONSTANT_MODEL} in the same year."
     )
     title = "R² by test year (%)"
-    yield Figure(title, [Panel(chart)], f"Colours are strongest at ±{decimal(limit)} and beyond.")
+    yield Figure(title, [Subplot(chart)], f"Colours are strongest at ±{decimal(limit)} and beyond.")
     columns = [numbers(model, by_year.filter(model=model).sort("test_year")["r2"]) for model in study.models]
     yield Table(title, [names("Year", years), *columns], for_reference=True)
     decades = by_decade["decade"].unique().sort()

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Figure, Heading, Panel, Paragraph, Sentences, Table
+from premia_report.blocks import Block, Column, Figure, Heading, Paragraph, Sentences, Subplot, Table
 from premia_report.charts.bars import axis_limits, bars, cut_note
 from premia_report.columns import names, numbers, scores
+from premia_report.formatting import listed, percent, span
 from premia_report.study.content import ReportContent
-from premia_report.wording import listed, percent, span
 from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS, TABLES
 
 GROUP_TITLES = {"all": "All stocks", "top": "Largest", "bottom": "Smallest"}
@@ -29,7 +29,7 @@ def _r2_table(title: str, r2: pl.DataFrame, unit: str) -> Table:
 def by_group(r2: pl.DataFrame) -> Iterator[Block]:
     groups, limits = _groups(r2), axis_limits(r2["r2"])
     panels = [
-        Panel(bars(part.select(name="model", value="r2"), R2_TITLE, limits, muted=CONSTANT_MODEL), group)
+        Subplot(bars(part.select(name="model", value="r2"), R2_TITLE, limits, muted=CONSTANT_MODEL), group)
         for group, part in groups.items()
     ]
     if len(groups) > 1:
@@ -58,7 +58,7 @@ def over_the_constant(table: pl.DataFrame) -> Iterator[Block]:
     caption = "Lines are 95% intervals." if table["low"].count() else "Too few test months for an interval."
     chart = bars(table.select("low", "high", name="model", value="r2"), R2_TITLE, axis_limits(extent))
     title = "R² over the constant (%)"
-    yield Figure(title, [Panel(chart)], caption + cut_note(extent), half_width=True)
+    yield Figure(title, [Subplot(chart)], caption + cut_note(extent), half_width=True)
     intervals = Column("95% interval", list(map(span, table["low"], table["high"])), "number")
     yield Table(title, [names("Model", table["model"]), scores("R²", table["r2"]), intervals], half_width=True)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from premia_report.blocks import Block, Paragraph, Sentences
+from premia_report.formatting import counted, listed, percent
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.explanations.effects import effects
 from premia_report.study.sections.explanations.explained import Explained
@@ -12,7 +13,6 @@ from premia_report.study.sections.explanations.extremes import extremes
 from premia_report.study.sections.explanations.importance import importance
 from premia_report.study.sections.explanations.shap import shap
 from premia_report.study.sections.explanations.size import large_against_small, size_answer
-from premia_report.wording import counted, listed, percent
 from premia_schemas.explain_settings import WHY_UNEXPLAINED
 from premia_schemas.records import ExplanationRecord
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Figure, Heading, Panel, Paragraph
+from premia_report.blocks import Block, Figure, Heading, Paragraph, Subplot
 from premia_report.charts.effects import effect_curves
+from premia_report.formatting import listed
 from premia_report.study.sections.explanations.explained import Explained
 from premia_report.study.sections.explanations.meanings import MACRO_MEANINGS
-from premia_report.wording import listed
 
 _CURVES, _INTERACTIONS = 6, 3
 # A return. Smaller differences between two curves are rounding.
@@ -29,7 +29,7 @@ def effects(explained: Explained) -> Iterator[Block]:
     yield Figure(
         "The forecast along the leading characteristics",
         [
-            Panel(effect_curves(plain.filter(characteristic=name), models, explained.meanings[name], limits), name)
+            Subplot(effect_curves(plain.filter(characteristic=name), models, explained.meanings[name], limits), name)
             for name in leading
         ],
     )
@@ -59,7 +59,7 @@ def _interactions(curves: pl.DataFrame, subject: str, needed: str, explained: Ex
         rows = drawn.filter(characteristic=name, given=given).with_columns(line=pl.col("level").replace(lines))
         meaning = f"{explained.meanings[name]}, by {MACRO_MEANINGS.get(given, given)}"
         chart = effect_curves(rows, list(lines.values()), meaning, _limits(drawn))
-        panels.append(Panel(chart, f"{name}, by {given if given == 'size' else f'macro {given}'}"))
+        panels.append(Subplot(chart, f"{name}, by {given if given == 'size' else f'macro {given}'}"))
     caption = f"The effects that change most between the 10th and 90th percentiles of {subject}."
     yield Figure(f"{model}: interactions with {subject}", panels, caption)
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Figure, Heading, Panel, Paragraph
+from premia_report.blocks import Block, Figure, Heading, Paragraph, Subplot
 from premia_report.charts.contributions import decision_plot, waterfall
+from premia_report.formatting import percent
 from premia_report.study.sections.explanations.explained import Explained
-from premia_report.wording import percent
 
 
 def extremes(explained: Explained) -> Iterator[Block]:
@@ -23,9 +23,9 @@ def extremes(explained: Explained) -> Iterator[Block]:
         decisions, waterfalls = [], []
         for (model,), own in rows.group_by("model", maintain_order=True):
             paths = {_label(one): one for one in own.filter(picture="decision").partition_by("stock", "month")}
-            decisions.append(Panel(decision_plot(paths), f"{model}, {own['month'][0].year}"))
+            decisions.append(Subplot(decision_plot(paths), f"{model}, {own['month'][0].year}"))
             steps = own.filter(picture="waterfall")
-            waterfalls.append(Panel(waterfall(steps), f"{model}: {_label(steps)}"))
+            waterfalls.append(Subplot(waterfall(steps), f"{model}: {_label(steps)}"))
         caption = "Each line is one stock-month, from its base value to its forecast; blue if it ends higher."
         yield Figure(f"Decision plots of the {end} forecasts", decisions, caption)
         yield Figure(f"Waterfall of the {end} forecast", waterfalls)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import altair as alt
 import polars as pl
 
-from premia_report.blocks import Block, Figure, Heading, Panel, Paragraph, Table
+from premia_report.blocks import Block, Figure, Heading, Paragraph, Subplot, Table
 from premia_report.charts.rankings import ranking, share_map
 from premia_report.columns import names, numbers
 from premia_report.study.sections.explanations.explained import Explained
@@ -31,7 +31,7 @@ def importance(explained: Explained) -> Iterator[Block]:
     yield Figure(
         "The most important characteristics of each model",
         [
-            Panel(_bars(own, explained), str(model))
+            Subplot(_bars(own, explained), str(model))
             for (model,), own in characteristics.group_by("model", maintain_order=True)
         ],
     )
@@ -39,13 +39,13 @@ def importance(explained: Explained) -> Iterator[Block]:
     by_model = cells.filter(kind="characteristic")
     yield Figure(
         "Characteristics across models",
-        [Panel(share_map(by_model, ranked[:_MAPPED], ("Characteristic", "Model"), explained.meanings))],
+        [Subplot(share_map(by_model, ranked[:_MAPPED], ("Characteristic", "Model"), explained.meanings))],
         "Zero-out share, in percent." + f" The {_MAPPED} that have most on average." * (len(ranked) > _MAPPED),
     )
     if macro := explained.mean_shares("macro")["variable"].to_list():
         yield Figure(
             "Macro variables across models",
-            [Panel(share_map(cells.filter(kind="macro"), macro, ("Variable", "Model"), MACRO_MEANINGS))],
+            [Subplot(share_map(cells.filter(kind="macro"), macro, ("Variable", "Model"), MACRO_MEANINGS))],
             "Zero-out share, in percent. They act only through their products with the characteristics.",
         )
     yield from _by_theme(by_model, explained)
@@ -77,7 +77,7 @@ def _by_theme(cells: pl.DataFrame, explained: Explained) -> Iterator[Block]:
         order = totals.sort("share", descending=True, maintain_order=True)["row"].to_list()
         yield Figure(
             "Importance by theme",
-            [Panel(share_map(sums, order, ("Theme", "Model"), explained.themes))],
+            [Subplot(share_map(sums, order, ("Theme", "Model"), explained.themes))],
             "The sum of its characteristics' zero-out shares, in percent. The themes are model-labelled: a language "
             "model grouped the characteristics.",
         )
@@ -90,6 +90,6 @@ def _through_time(followed: list[str], explained: Explained) -> Iterator[Block]:
         cells = cells.sort("column", maintain_order=True)
         yield Figure(
             "Importance through time",
-            [Panel(share_map(cells, followed, ("Characteristic", "Test year"), explained.meanings))],
+            [Subplot(share_map(cells, followed, ("Characteristic", "Test year"), explained.meanings))],
             f"Zero-out share within each test year, in percent. {explained.averaged_over}. One year is noisy.",
         )

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Figure, Heading, Panel, Paragraph
+from premia_report.blocks import Block, Figure, Heading, Paragraph, Subplot
 from premia_report.charts.contributions import beeswarm
 from premia_report.charts.rankings import ranking
+from premia_report.formatting import counted, listed
 from premia_report.study.sections.explanations.explained import GROUP_NAMES, Explained
 from premia_report.study.sections.explanations.meanings import with_meanings
-from premia_report.wording import counted, listed
 
 _BARS, _SWARMS = 20, 10
 _MEASURE = "Mean |SHAP|, %"
@@ -34,7 +34,7 @@ def shap(explained: Explained) -> Iterator[Block]:
     for model in models:
         own = sizes.filter(model=model, level="predictor")
         panels = [
-            Panel(ranking(_top(rows, "size", explained), _MEASURE, "size", reach=max(own["size"])), f"{group} stocks")
+            Subplot(ranking(_top(rows, "size", explained), _MEASURE, "size", reach=max(own["size"])), f"{group} stocks")
             for (group,), rows in own.group_by("group", maintain_order=True)
         ]
         yield Figure(f"{model}: the leading predictors", panels)
@@ -44,16 +44,16 @@ def shap(explained: Explained) -> Iterator[Block]:
     yield Figure(
         "SHAP values row by row",
         [
-            Panel(beeswarm(sample.filter(model=model), with_meanings(names, explained.meanings)), model)
+            Subplot(beeswarm(sample.filter(model=model), with_meanings(names, explained.meanings)), model)
             for model, names in swarms.items()
         ],
         f"A dot for each of {counted(dots, 'stock-month')} of the sample, coloured by the characteristic's value.",
     )
 
 
-def _by_characteristic(sizes: pl.DataFrame, model: str, explained: Explained) -> Panel:
+def _by_characteristic(sizes: pl.DataFrame, model: str, explained: Explained) -> Subplot:
     wide = sizes.pivot("group", index="name", values="size")
-    return Panel(ranking(_top(wide, "all", explained), _MEASURE, "all", wide.columns[2:]), model)
+    return Subplot(ranking(_top(wide, "all", explained), _MEASURE, "all", wide.columns[2:]), model)
 
 
 def _top(rows: pl.DataFrame, column: str, explained: Explained) -> pl.DataFrame:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Figure, Heading, Panel, Paragraph, Table
+from premia_report.blocks import Block, Column, Figure, Heading, Paragraph, Subplot, Table
 from premia_report.charts.rankings import ranking
 from premia_report.columns import names, numbers
+from premia_report.formatting import decimal, listed
 from premia_report.study.sections.explanations.explained import GROUP_NAMES, Explained
-from premia_report.wording import decimal, listed
 
 # A theme leans one way if its share differs by this many points, and on that side in this part of the years.
 _LEAST_GAP, _LEAST_YEARS = 3, 0.75
@@ -92,7 +92,7 @@ def large_against_small(explained: Explained) -> Iterator[Block]:
     panels = []
     for measure, shares in comparisons.items():
         rows = shares.with_columns(meaning=pl.col("name").replace_strict(explained.themes))
-        panels.append(Panel(ranking(rows, "Share, %", "all", ["large", "small"]), measure))
+        panels.append(Subplot(ranking(rows, "Share, %", "all", ["large", "small"]), measure))
     yield Figure("Each theme's share in large and small stocks", panels, f"{explained.averaged_over}.")
     for measure, shares in comparisons.items():
         agreeing = [f"{some} of {years}" for some, years in shares.select("agreeing", "years").rows()]

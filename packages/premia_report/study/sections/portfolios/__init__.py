@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import polars as pl
 
 from premia_report.blocks import Block, Paragraph, Sentences
+from premia_report.formatting import counted, listed
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.portfolios.checks import alphas, costs, robustness
 from premia_report.study.sections.portfolios.deciles import deciles
 from premia_report.study.sections.portfolios.long_short import growth, long_short
 from premia_report.study.sections.portfolios.tables import by_weighting
-from premia_report.wording import counted, listed
 from premia_schemas.records import PortfolioRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
 

@@ -6,9 +6,9 @@ import polars as pl
 
 from premia_report.blocks import Block, Column, Heading, Paragraph, Sentences, Table
 from premia_report.columns import names, numbers, scores
+from premia_report.formatting import UNDEFINED, counted, decimal, listed
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.portfolios.tables import by_weighting, cost_text, microcaps_text
-from premia_report.wording import UNDEFINED, counted, decimal, listed
 from premia_schemas.records import PortfolioCounts, PortfolioRecord
 from premia_schemas.result_tables import TABLES
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Figure, Heading, Panel, Table
+from premia_report.blocks import Block, Figure, Heading, Subplot, Table
 from premia_report.charts.heat_map import heat_map
 from premia_report.columns import names, numbers
+from premia_report.formatting import decimals
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.portfolios.tables import by_weighting
-from premia_report.wording import decimals
 
 
 def deciles(study: ReportContent) -> Iterator[Block]:
@@ -27,7 +27,7 @@ def deciles(study: ReportContent) -> Iterator[Block]:
         models, deciles = own["row"].unique(maintain_order=True).to_list(), [str(d) for d in range(1, 11)]
         titles = ("Model", "Decile", "Over the deciles' average (%)")
         chart = heat_map(labelled, models, deciles, titles=titles, limit=limit, every_column_named=True)
-        panels.append(Panel(chart, weighting))
+        panels.append(Subplot(chart, weighting))
     yield Heading("Decile by decile")
     yield Figure(
         "Mean return of each decile, less the average of the ten (%)",

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from premia_report.formatting import counted, decimal
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.portfolios.tables import SIGNIFICANT_T, by_weighting, cost_text, microcaps_text
-from premia_report.wording import counted, decimal
 
 
 def portfolio_findings(study: ReportContent, best: str) -> Iterator[str]:

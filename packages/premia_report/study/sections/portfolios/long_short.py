@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Figure, Panel, Table
+from premia_report.blocks import Block, Figure, Subplot, Table
 from premia_report.charts.bars import axis_limits, bars, cut_note
 from premia_report.charts.growth import running_totals
 from premia_report.columns import names, numbers, scores
+from premia_report.formatting import counted
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.portfolios.tables import by_weighting, cost_text
-from premia_report.wording import counted
 
 
 def long_short(summaries: dict[str, pl.DataFrame]) -> Iterator[Block]:
     every = pl.concat(summaries.values())["sharpe"]
     panels = [
-        Panel(bars(part.select(name="model", value="sharpe"), "Sharpe ratio", axis_limits(every)), weighting)
+        Subplot(bars(part.select(name="model", value="sharpe"), "Sharpe ratio", axis_limits(every)), weighting)
         for weighting, part in summaries.items()
     ]
     caption = "Value weights are market caps at the end of the month before." if len(panels) > 1 else ""
@@ -48,7 +48,7 @@ def growth(study: ReportContent) -> Figure:
             own.select("month", name=pl.lit(picked[0]), value=100 * pl.col("spread")),
             own.select("month", name=pl.lit(picked[1]), value=100 * pl.col("net_spread")),
         ]
-        panels.append(Panel(running_totals(pl.concat(lines), picked if best else [], "Sum (%)"), weighting))
+        panels.append(Subplot(running_totals(pl.concat(lines), picked if best else [], "Sum (%)"), weighting))
     caption = f"Monthly returns added up, not compounded. Costs are {cost_text(study)} of every amount traded."
     if best and len(study.models) > 2:
         caption += f" {best} has the highest R²; the other models are grey, before costs."

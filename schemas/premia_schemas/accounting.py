@@ -8,7 +8,7 @@ import polars as pl
 from premia_schemas.inputs import Count
 
 
-class Ledger:
+class RowAccounting:
     def __init__(self, accounting: Iterable[Count] = (), caveats: Iterable[str] = ()) -> None:
         self._rows = Counter({(name, outcome): rows for name, outcome, rows in accounting})
         self._notes: set[str] = set()
@@ -42,7 +42,7 @@ class Ledger:
         self._caveats[text] = None
 
     @property
-    def accounting(self) -> tuple[Count, ...]:
+    def counts(self) -> tuple[Count, ...]:
         return tuple(Count(*key, rows) for key, rows in sorted(self._rows.items()) if rows)
 
     @property
@@ -56,5 +56,5 @@ class Ledger:
     def table(self) -> pl.DataFrame:
         """The accounting, with each input's kept rows first."""
         schema = {"input": pl.String, "outcome": pl.String, "rows": pl.Int64}
-        counts = pl.DataFrame(self.accounting, schema, orient="row")
+        counts = pl.DataFrame(self.counts, schema, orient="row")
         return counts.sort("input", pl.col("outcome").str.starts_with("dropped"), "outcome")
