@@ -65,7 +65,10 @@ def compare(model, preset, tune, seeds, **settings):
     with full_study(preset=preset, models=[model], **settings) as study:
         options = MODELS[model].options(**Workspace(study.folder).settings.model[model])
         training, validation = first_designs(study)
-    dense = [Rows(own.dense(np.arange(len(own))), own.target.astype(np.float32)) for own in (training, validation)]
+    dense = [
+        Rows(design.dense(np.arange(len(design))), design.target.astype(np.float32))
+        for design in (training, validation)
+    ]
     layout, zero = faster_layout(dense, sum(options.depth) // 2), validation.mean_squared_error(0.0)
 
     def ours(seed):
@@ -79,14 +82,14 @@ def compare(model, preset, tune, seeds, **settings):
         boosting = LightBoosting(*dense, seed, layout)
         return min(checkpoint.error for trees in trials for checkpoint in boosting.rounds(trees[0], len(trees)))
 
-    own, peers = [], {"its own search": [], "premia's trials and trees": []}
+    timings, peers = [], {"its own search": [], "premia's trials and trees": []}
     for seed in range(seeds):
         with recorded_trials() as trials:
-            own.append(seconds_and_result(partial(ours, seed)))
+            timings.append(seconds_and_result(partial(ours, seed)))
         for runs, peer in zip(peers.values(), (searching, partial(repeating, trials=trials)), strict=True):
             runs.append(seconds_and_result(partial(peer, seed)))
     for name, runs in peers.items():
-        seconds, errors = np.transpose([runs, own], (2, 0, 1))
+        seconds, errors = np.transpose([runs, timings], (2, 0, 1))
         r2 = (", ".join(f"{100 * (1 - error / zero):.2f}" for error in side) for side in errors)
         yield [*ratio_row(f"`{model}`, {training.predictors} predictors, {name}", *seconds.mean(axis=1), "s"), *r2]
 

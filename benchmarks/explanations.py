@@ -81,7 +81,7 @@ def sampling_errors(workspace, year, fits):
             shap_values(fit.forecaster, fit.design(rows), some, orderings, seed)
             for seed, orderings in enumerate((workspace.settings.explain.orderings, MANY_ORDERINGS))
         )
-        summed = [np.array(list(own.by_characteristic().values())) for own in (default, many)]
+        summed = [np.array(list(found.by_characteristic().values())) for found in (default, many)]
         pairs = ((default.values, many.values), summed)
         yield [name, *(f"{np.linalg.norm(ours - exact) / np.linalg.norm(exact):.1%}" for ours, exact in pairs)]
 
@@ -100,9 +100,9 @@ def measure(workspace):
     year, steps = min(FEATURES.splits(workspace)), forecast_steps(workspace.lineup)
     work = {"fitting every model": [step.fit for step in steps.values()], "forecasting": steps.values()}
     rows = []
-    for name, own in (work | {step.asset: [step] for step in YEARLY_ANALYSES.values()}).items():
+    for name, steps in (work | {step.asset: [step] for step in YEARLY_ANALYSES.values()}).items():
         peak_gigabytes()
-        seconds = sum(seconds_and_result(partial(step.ensure, workspace, year))[0] for step in own)
+        seconds = sum(seconds_and_result(partial(step.ensure, workspace, year))[0] for step in steps)
         rows.append([name, f"{seconds:.1f} s, {peak_gigabytes():.1f} GB"])
     workspace.digests.save()
     markdown([f"{year}", "time, and peak memory"], [*rows, *command_times(workspace, year)])

@@ -57,7 +57,7 @@ def some_years(study, years, one_seed):
         seconds.append(run[0])
         yield row(f"test year {year}, to the report", run)
         slowest = sorted(fit_seconds(study, year).items(), key=lambda fit: -fit[1])
-        yield ["of which", ", ".join(f"{model} {own:.0f} s" for model, own in slowest if own > 1), ""]
+        yield ["of which", ", ".join(f"{model} {seconds:.0f} s" for model, seconds in slowest if seconds > 1), ""]
     if one_seed:
         single = np.array([networks_seconds(study, year) for year in years])
         set_seeds(study, 1, 10)

@@ -14,7 +14,7 @@ def premia_side(folder: Path) -> dict:
     """As a user runs it: through Dagster, with validation, the leak check, the store and the report."""
     seconds = {}
     with timed(seconds, "whole year"):
-        import premia.assets.launch  # Start-up counts towards the whole, as importing pandas does.
+        import premia.assets.graph  # Start-up counts towards the whole, as importing pandas does.
 
         study = premia.Study(folder)
         with timed(seconds, READING):

@@ -30,8 +30,8 @@ def sizes(workspace, year, models):
     rows = np.random.default_rng([settings.seed, year]).permutation(len(groups))[: settings.explain.shap_rows]
     without = replace(panel, characteristics=panel.characteristics * (np.array(panel.names) != "agr"))
     before, after = term_forecasts(models.values(), panel), term_forecasts(models.values(), without)
-    for model, own in combined_shap(models, panel, rows, settings.explain.orderings, settings.seed):
-        shap, move = own.by_characteristic()["agr"], (before[model] - after[model])[rows]
+    for model, found in combined_shap(models, panel, rows, settings.explain.orderings, settings.seed):
+        shap, move = found.by_characteristic()["agr"], (before[model] - after[model])[rows]
         yield groups[rows].with_columns(model=pl.lit(model), shap=shap, move=move)
 
 

@@ -32,7 +32,10 @@ def without_moments(design):
 
 
 def compare(training, validation):
-    dense = [Rows(own.dense(np.arange(len(own))), own.target.astype(np.float32)) for own in (training, validation)]
+    dense = [
+        Rows(design.dense(np.arange(len(design))), design.target.astype(np.float32))
+        for design in (training, validation)
+    ]
     zero = validation.mean_squared_error(0.0)
 
     def row(name, usual, ours):
@@ -55,7 +58,7 @@ def compare(training, validation):
     options |= {name: MODELS[name].options(max_components=COMPONENTS) for name in ("pcr", "pls")}
     peers = {"ols": wide.ols, "ridge": wide.ridge, "enet": wide.enet, "pcr": models.pcr, "pls": models.pls}
     tuned("enet", (training, validation))  # Loads the compiled code.
-    windows, linear = [without_moments(own) for own in (training, validation)], []
+    windows, linear = [without_moments(design) for design in (training, validation)], []
     for name, peer in peers.items():
         linear.append((theirs(partial(peer, *dense, options[name])), ours(partial(tuned, name, windows))))
         yield row(name, *linear[-1])

@@ -15,7 +15,7 @@ from premia.steps.forecasts import estimator_key, forecast_steps
 from premia.steps.results import EVALUATION, POOLED, REPORT, YEARLY_ANALYSES, analysed_results, fresh_results
 from premia.steps.step import Step
 from premia_schemas.errors import PremiaError
-from premia_schemas.own_settings import OwnOptions
+from premia_schemas.settings import OwnOptions
 from premia_study.display import notebook_view
 from premia_study.given import check_forecast_file
 from premia_study.periods import choose_years, consecutive_runs
@@ -118,8 +118,8 @@ def add_estimator(
             parts.append(forecasts)
             digest = kept.keep_answers(recorded) if recorded else ""
             years[year.year] = EstimatorYear(key=estimator_key(year), fit=record, answers=digest)
-        own = OwnRecord(given_as="estimator", horizon=test_years[0].panel.horizon, years=years)
-        keep_model(workspace, name, pl.concat(parts), own, text)
+        summary = OwnRecord(given_as="estimator", horizon=test_years[0].panel.horizon, years=years)
+        keep_model(workspace, name, pl.concat(parts), summary, text)
     finally:
         kept.drop_unnamed_answers()
 
@@ -152,6 +152,6 @@ def _stale_forecasts(
 
 def _materialize(workspace: Workspace, steps: Sequence[Step], years: Sequence[int]) -> None:
     # Imported here: with nothing stale, Dagster is never started.
-    from premia.assets.launch import materialize
+    from premia.assets.graph import materialize
 
     materialize(workspace, steps, years)

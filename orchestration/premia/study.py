@@ -10,19 +10,17 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import polars as pl
 
-from premia import running
+from premia import exporting, running
 from premia.folder import own_models
 from premia.folder.workspace import Workspace, read_settings_text, writing
 from premia.reading import read_table, readable_panel, readable_results, results_with
 from premia.steps.features import FEATURES
 from premia.steps.plan import clean, plan
-from premia.steps.results import ANALYSES, REPORT
-from premia_report.export import TABLE_EXTENSIONS, check_target, write_study_table
-from premia_schemas.errors import InputError, OutOfDateWarning, SettingsError
+from premia.steps.results import REPORT
+from premia_schemas.errors import InputError, OutOfDateWarning
 from premia_schemas.result_tables import table_schema
-from premia_store.atomic import write_atomically
+from premia_study.building import Check, check_inputs
 from premia_study.display import notebook_view
-from premia_study.panel import Check, check_inputs
 from premia_study.periods import as_month, describe_years
 from premia_study.progress import watch
 from premia_study.scoring import compare_studies
@@ -158,6 +156,7 @@ class Study:
         Example:
             >>> study.table("r2").filter(group="all")
         """
+        self._build_for(name)
         with self._reading() as workspace:
             return read_table(workspace, name)
 
@@ -268,7 +267,7 @@ class Study:
             running.build_features(workspace)
 
     def status(self) -> pl.DataFrame:
-        """asset, test_year, state (fresh, stale, missing or waiting) and reason."""
+        """What a run would do: each asset and test year, its state (fresh, stale, missing or waiting) and why."""
         with self._reading() as workspace:
             lines = [(task.step.asset, task.year, task.state, task.reason) for task in plan(workspace)]
         schema = {"asset": pl.String, "test_year": pl.Int64, "state": pl.String, "reason": pl.String}
@@ -288,8 +287,13 @@ class Study:
             return readable_panel(workspace).features_as_of(rows, scaled)
 
     def compare(self, other: "Study | str | PathLike[str]") -> pl.DataFrame:
-        """Each shared model's R² here (a) and in `other` (b), on their common rows, with Diebold-Mariano,
-        and its long-short Sharpe ratio in each."""
+        """Each shared model's R² and long-short Sharpe ratio here (a) and in `other` (b), on their common rows.
+
+        A positive Diebold-Mariano statistic means that b is more accurate.
+
+        Example:
+            >>> study.compare("study-with-my-signal")
+        """
         other = other if isinstance(other, Study) else Study(other)
         with self._reading() as here, other._reading() as there:
             return compare_studies(readable_results(here), readable_results(there))
@@ -312,20 +316,15 @@ class Study:
             return audit(workspace.read_inputs, workspace.settings, workspace.specs, months, models, workspace.observer)
 
     def export(self, name: str, path: str | PathLike[str]) -> None:
-        """Writes a table as .csv, .tsv, .parquet, .xlsx or .tex."""
-        check_target(target := self._output(path))
+        """Writes a table as .csv, .tsv, .parquet, .xlsx or .tex, by the path's extension.
+
+        Example:
+            >>> study.export("r2", "r2.tex")
+        """
+        target = exporting.table_path(self.folder, path)
         self._build_for(name)
         with self._reading() as workspace:
-            # The two tables that take long to read are sized first. Reading them gives the same warnings.
-            with warnings.catch_warnings(action="ignore"):
-                panel = readable_panel(workspace)
-                if name == "panel":
-                    check_target(target, len(panel), len(panel.features))
-                if name == "forecasts":
-                    check_target(
-                        target, sum(panel.years[year].rows for year in read_table(workspace, "fits")["test_year"]), 1
-                    )
-            write_study_table(read_table(workspace, name), name, target, panel.record.simulated)
+            exporting.export_table(workspace, name, target)
 
     def export_report(
         self, folder: str | PathLike[str], figures: Literal["pdf", "svg"] = "pdf", *, progress: bool = True
@@ -334,21 +333,8 @@ class Study:
 
         Returns the paths written, the document last. Other files in the folder are left alone.
         """
-        from premia_report.paper import paper_files
-
-        if figures not in ("pdf", "svg"):
-            raise SettingsError(f"Figures are written as pdf or svg, not {figures}.")
-        target = self._output(folder)
-        if target.suffix.lower() in (*TABLE_EXTENSIONS, ".pdf", ".svg", ".html") or target.is_file():
-            raise SettingsError(f"The report's tables and figures are many files. Name a folder, not {target.name}.")
         with self._reading(progress) as workspace:
-            content = readable_results(workspace, *ANALYSES).report_content()
-            with workspace.observer.task("Drawing the figures"):
-                files = {target / name: data for name, data in paper_files(content, figures).items()}
-            for path, data in files.items():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(path, data)
-        return list(files)
+            return exporting.export_paper(workspace, folder, figures)
 
     def clean(self) -> tuple[int, int]:
         """Removes superseded artefacts. Returns how many, and their bytes."""
@@ -357,17 +343,10 @@ class Study:
 
     def _build_for(self, table: str) -> None:
         """The panel's tables need no run, so they are built on request in a study that has no results yet."""
-        if table_schema(table).source == "features" and REPORT.last_good(Workspace(self.folder)) is None:
+        with self._reading() as workspace:
+            is_wanted = table_schema(table).source == "features" and REPORT.last_good(workspace) is None
+        if is_wanted:
             self.build_features()
-
-    def _output(self, path: str | PathLike[str]) -> Path:
-        """Refuses a place where a file would become an input, or lie among the study's own."""
-        if Workspace(self.folder).is_input(target := absolute(path)):
-            raise SettingsError(f"{target} is, or would become, one of the study's inputs. Choose another place.")
-        for folder in (own_models.OWN_FOLDER, "store"):
-            if target.is_relative_to(absolute(folder, self.folder)):
-                raise SettingsError(f"The study keeps its own files in {folder}/. Choose another place.")
-        return target
 
     @contextmanager
     def _reading(self, progress: bool = False) -> Iterator[Workspace]:

@@ -16,7 +16,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from premia.assets.instance import dagster_home, dagster_instance
-from premia.assets.shape import GraphShape
+from premia.assets.resources import GraphShape
 from premia.folder.workspace import Workspace
 from premia_schemas.errors import PremiaError, SettingsError
 

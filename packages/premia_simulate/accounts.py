@@ -61,8 +61,8 @@ class Accounts:
 
     def _shocks(self, stocks: int, rng: np.random.Generator) -> Doubles:
         shared = rng.standard_normal((stocks, self._themes.max() + 1))[:, self._themes]
-        own = rng.standard_normal(shared.shape)
-        shocks: Doubles = np.sqrt(_THEME_CORRELATION) * shared + np.sqrt(1 - _THEME_CORRELATION) * own
+        specific = rng.standard_normal(shared.shape)
+        shocks: Doubles = np.sqrt(_THEME_CORRELATION) * shared + np.sqrt(1 - _THEME_CORRELATION) * specific
         return shocks
 
 

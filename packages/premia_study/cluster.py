@@ -136,7 +136,7 @@ def _fill_finding(filled: FilledLabels, owner: str | None) -> str:
 
 
 def _output_rows(read: AnyTable, tables: dict[str, pl.DataFrame], filled: FilledLabels | None) -> pl.DataFrame:
-    own = [*read.ids, *([filled.labels] if filled else [])]
+    given = [*read.ids, *([filled.labels] if filled else [])]
     made = [tables["members"]["cluster"], tables["members"]["distance"]]
     if filled:
         made += [filled.filled.alias(f"{filled.labels.name}_filled"), filled.vote_share.alias("vote_share")]
@@ -144,9 +144,10 @@ def _output_rows(read: AnyTable, tables: dict[str, pl.DataFrame], filled: Filled
         for axis in "xy":
             empty = pl.repeat(None, read.height, dtype=pl.Float64, eager=True)
             made.append(empty.scatter(places["row"], places[axis]).alias(f"{name}_{axis}"))
-    taken = {column.name.lower() for column in own}
+    taken = {column.name.lower() for column in given}
     # The user's columns keep their names, even one called cluster.
     lines, *made = (
-        column.alias("premia_" * (column.name.lower() in taken) + column.name) for column in (read.lines, *made)
+        column.alias(f"premia_{column.name}" if column.name.lower() in taken else column.name)
+        for column in (read.lines, *made)
     )
-    return pl.DataFrame([lines, *own, *made])
+    return pl.DataFrame([lines, *given, *made])

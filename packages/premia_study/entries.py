@@ -38,8 +38,9 @@ def is_recognised(entry: Entry) -> bool:
     """Whether its columns say what it holds, as a vendor's do."""
     from premia_sources.drafting import draft_entry
 
+    settings = {key: value for key, value in entry.items() if key not in ("name", "frame")}
     try:
-        return draft_entry({"path": entry.get("name"), **entry}, entry.get("frame")).is_known
+        return draft_entry({"path": entry.get("name"), **settings}, entry.get("frame")).is_known
     except InputError:
         return False
 

@@ -19,10 +19,10 @@ from premia_features.macro_scaling import MacroScaler
 from premia_models.fitted import Fitted
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import SettingsError
-from premia_schemas.explain_settings import WHY_UNEXPLAINED
 from premia_schemas.records import ExplanationRecord
+from premia_schemas.settings import WHY_UNEXPLAINED
 from premia_study.fits import TestYear, YearFit
-from premia_study.panel import Tables
+from premia_study.panel import Panel, Tables
 from premia_study.scoring import EVALUATION, Analysis, Fits, Outcome, YearlyExplanation
 
 if TYPE_CHECKING:
@@ -106,6 +106,10 @@ def _pool(study: Fits) -> Outcome[ExplanationRecord]:
     altered, sampled = (_by_model(study, explanation) for explanation in (IMPORTANCE, SHAP))
     by_model = [_pooled(model, altered[model], sampled[model]) for model in sampled]
     tables = {name: pl.concat(part[name] for part in by_model if name in part) for name in by_model[0]}
+    dummies = {
+        f"{INDUSTRY} {code:02}": f"{INDUSTRY} {name}" for code, name in study.panel.record.industry_names.items()
+    }
+    tables["shap"] = tables["shap"].with_columns(pl.col("name").replace(dummies))
     varying = set(tables["shap"].filter(pl.col("mean_abs") > 0)["model"])
     # The best ensembles would repeat the best model's pictures.
     best = [model for model in study.ranking if model in varying and model not in study.ensembles][:_MODELS_DRAWN]
@@ -185,9 +189,19 @@ def _extreme_forecasts(study: Fits, model: str, years: Collection[int]) -> Itera
         for picture, drawn in (("decision", chosen), ("waterfall", chosen.head(1))):
             shown = largest(pl.concat(drivers[row] for row in drawn["row"]), _STEPS)
             for row in drawn.iter_slices(1):
-                steps = steps_to_forecast(drivers[row["row"].item()], shown, study.panel.meanings)
+                steps = waterfall_steps(drivers[row["row"].item()], shown, study.panel)
                 keys = row.with_columns(model=pl.lit(model), extreme=pl.lit(end), picture=pl.lit(picture))
                 yield keys.join(steps, how="cross", maintain_order="right")
+
+
+def waterfall_steps(drivers: pl.DataFrame, shown: list[str], panel: Panel) -> pl.DataFrame:
+    """From one row's base to its forecast, with what each step means and the name of the stock's industry."""
+    steps = steps_to_forecast(drivers, shown, panel.meanings)
+    code = next(iter(drivers.filter(name=INDUSTRY)["value"].drop_nulls()), NO_INDUSTRY)
+    if (industry := panel.record.industry_names.get(int(code))) is None:
+        return steps
+    meaning = pl.when(name=INDUSTRY).then(pl.lit(f"the industry, {industry}")).otherwise("meaning")
+    return steps.with_columns(meaning=meaning)
 
 
 @dataclass(frozen=True)

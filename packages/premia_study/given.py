@@ -11,9 +11,9 @@ import polars as pl
 from premia_explain.parts import Combination, Recorded, Term
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import InputError, LeakError
-from premia_schemas.own_settings import OwnOptions
 from premia_schemas.records import FitRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
+from premia_schemas.settings import OwnOptions
 from premia_study.fits import YearFit, mean_squared_error
 from premia_study.panel import Panel
 from premia_study.periods import describe_years

@@ -3,34 +3,29 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from premia_features.design import NO_INDUSTRY, PanelArrays
-from premia_models.splits import split_table, yearly_splits
 from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.input_settings import COLUMNS_BY_ROLE, InputFile
 from premia_schemas.inputs import Inputs, YearRows
 from premia_schemas.panel_settings import PanelSettings
-from premia_schemas.records import Fingerprints, InputSpan, PanelRecord, YearRecord
-from premia_schemas.result_tables import checked_tables, table_schema
+from premia_schemas.records import Fingerprints, PanelRecord
+from premia_schemas.result_tables import table_schema
 from premia_schemas.settings import Settings
-from premia_store.fingerprints import column_fingerprints, fingerprint
+from premia_study.building import Tables, build_years, feature_versions, survey
 from premia_study.display import notebook_view
 from premia_study.entries import Entries, Entry, as_entry, is_recognised, read_files
-from premia_study.settings import changed, new_settings
+from premia_study.settings import new_settings
 from premia_study.system import explaining_os_errors
 
-if TYPE_CHECKING:
-    from premia_features.panel import PanelYear
-    from premia_features.rows.stock_months import StockMonths
+__all__ = ["Origin", "Panel", "Tables", "as_arrays", "feature_versions"]
 
-Tables = Mapping[str, pl.DataFrame]
 YearReader = Callable[[int, str, list[str] | None], pl.DataFrame]
 """(year, table, columns). The tables are panel, raw, descriptors and macro, as `PanelYear` describes them."""
-PANEL_YEARS = "panel"
 
 
 @dataclass(frozen=True)
@@ -112,7 +107,7 @@ class Panel:
         if features is not None:
             options["features"] = features if isinstance(features, Mapping) else {"characteristics": features}
         others = {"macro": macro, "factors": factors, "industries": industry}
-        given = [as_entry(frame) | {key: value for key, value in entry.items() if value}]
+        given = [as_entry(frame) | {key: value for key, value in entry.items() if value not in (None, {})}]
         given += [_companion(table, role) for role, table in others.items() if table is not None]
         try:
             with explaining_os_errors():
@@ -145,14 +140,38 @@ class Panel:
         return cls(record, tables, lambda year, name, columns: years[year][name].select(columns or pl.all()), origin)
 
     def table(self, name: str) -> pl.DataFrame:
-        """One of the tables that need no model: panel, macro, accounting, features, leak_check and so on."""
+        """One of the tables that need no model, as a polars frame.
+
+        Args:
+            name: "panel", "macro", "accounting", "features", "leak_check", "inputs" or "industry_fill".
+
+        Example:
+            >>> panel.table("accounting")
+        """
         if table_schema(name).source != "features":
             raise SettingsError(f"A panel has no table {name!r}. The result of walk_forward has it.")
-        return self.rows(name) if name in ("panel", "macro") else self.tables[name]
+        if name == "panel":
+            return self.with_industry_names(self.rows(name)).with_columns(self.countries())
+        return self.rows(name) if name == "macro" else self.tables[name]
+
+    def with_industry_names(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Where the inputs name their industries, a table with industry codes gets `industry_name` as well."""
+        names = self.record.industry_names
+        if not names or "industry" not in table or "industry_name" in table:
+            return table
+        code = pl.col("industry")
+        return table.with_columns(industry_name=code.replace_strict(names, default=code.cast(pl.String)))
+
+    def countries(self, years: Sequence[int] | None = None) -> pl.DataFrame:
+        """The column `country` for these years' rows, or no column if the inputs give none."""
+        return self.rows("descriptors", years).select(pl.selectors.by_name("country", require_all=False))
 
     def features_as_of(self, rows: Any, scaled: bool) -> pl.DataFrame:
         """Adds each feature to rows of stock and date, as it was known when the date's month began."""
         from premia_sources.any_table.as_of import as_of, years_asked
+
+        if not scaled and self.origin and self.record.ranked:
+            raise SettingsError("A panel in memory keeps only the ranks. A stored study keeps the raw values too.")
 
         def values(year: int) -> pl.DataFrame:
             features = self.rows("panel" if scaled else "raw", [year], self.features)
@@ -247,144 +266,3 @@ def _companion(table: Any, role: str) -> Entry:
     if "role" in entry or is_recognised(entry):
         return entry
     return {"role": role} | ({"lag_months": 0} if role == "macro" else {}) | entry
-
-
-def survey(inputs: Inputs, settings: Settings) -> tuple["StockMonths", Settings, list[str]]:
-    """Builds the rows, and narrows a preset's characteristics to those that the inputs have, with a note."""
-    from premia_features.rows.stock_months import stock_months
-
-    wanted = settings.features.characteristics
-    source = stock_months(inputs, changed(settings, "features", characteristics="all"))
-    absent = [] if wanted == "all" else [name for name in wanted if name not in source.sources]
-    if not absent:
-        return source, settings, []
-    present = tuple(name for name in wanted if name in source.sources)
-    if not present and not inputs.signals:
-        raise SettingsError(
-            f"The inputs have none of these characteristics: {', '.join(wanted)}. Choose another preset."
-        )
-    note = f"Left out, since the inputs do not have them: {', '.join(absent)}."
-    return source, changed(settings, "features", characteristics=present), [note]
-
-
-def build_years(
-    read: Callable[[], Inputs], settings: PanelSettings, keep: Callable[[int, Tables, Mapping[str, str]], None]
-) -> tuple[PanelRecord, dict[str, pl.DataFrame]]:
-    """Hands `keep` each year's tables and their fingerprints. A leak raises at the end, so use none until then."""
-    from premia_features.panel import build_panel
-    from premia_features.rows.stock_months import stock_months
-    from premia_features.threads import one_behind
-
-    inputs = read()
-    source, spans, simulated = stock_months(inputs, settings), _spans(inputs), inputs.simulated
-    described = pl.DataFrame({"input": list(inputs.layouts), "layout": list(inputs.layouts.values())})
-    factors = {} if inputs.factors is None else {"factors": inputs.factors}
-    factor_models = inputs.factor_models
-    del inputs
-    years: dict[int, YearRecord] = {}
-
-    def take(built: "PanelYear") -> None:
-        tables = {"panel": built.panel, "raw": built.raw, "descriptors": built.descriptors, "macro": built.macro}
-        hashes = {name: column_fingerprints(table) for name, table in tables.items()}
-        key = {name: fingerprint(columns) for name, columns in hashes.items()}
-        keep(built.year, tables, key)
-        years[built.year] = _year_record(built, hashes, key, source.macro_variables, settings.features.horizon)
-
-    with one_behind(take) as take_meanwhile:
-        summary = build_panel(source, settings.features, take_meanwhile)
-    versions = feature_versions([year.whole for year in years.values()])
-    tables = {
-        "accounting": source.accounting,
-        "features": summary.features.with_columns(version=pl.col("feature").replace_strict(versions)),
-        "leak_check": summary.leak_check,
-        "industry_fill": summary.industry_fill,
-        "inputs": described.with_columns(hash=pl.lit(None, pl.String)),
-    }
-    unchecked = ["The leak check is switched off."] if settings.features.leak_threshold == 1 else []
-    record = PanelRecord(
-        features=list(source.sources),
-        macro_variables=list(source.macro_variables),
-        horizon=settings.features.horizon,
-        years=years,
-        spans=spans,
-        ranked=settings.features.scaling == "rank",
-        factor_models=factor_models,
-        industry_names=source.industry_names,
-        simulated=simulated,
-        notes=source.notes,
-        caveats=[*summary.caveats, *source.caveats, *unchecked],
-    )
-    return record, checked_tables(tables) | factors
-
-
-def feature_versions(years: Sequence[Fingerprints]) -> dict[str, str]:
-    """A feature's version is a fingerprint of its scaled values, over the years given."""
-    return {name: fingerprint([year.features[name] for year in years])[:12] for name in years[0].features}
-
-
-def _year_record(
-    built: "PanelYear",
-    hashes: Mapping[str, dict[str, str]],
-    key: Mapping[str, str],
-    macro_variables: Sequence[str],
-    horizon: int,
-) -> YearRecord:
-    def seen(rows: pl.DataFrame, panel: dict[str, str], macro: dict[str, str]) -> Fingerprints:
-        features = {name: panel[name] for name in built.raw.columns}
-        keys = [panel[name] for name in ("stock", "month", "excess_return")]
-        # As lists, because a fitted model knows its predictors only by their order.
-        values = fingerprint([list(features.items()), keys, [(name, macro[name]) for name in macro_variables]])
-        return Fingerprints(
-            values=values,
-            industries=panel["industry"],
-            market_caps=panel["market_cap"],
-            features=features,
-            scored_months=rows["month"].filter(rows["excess_return"].is_not_null()).n_unique(),
-        )
-
-    whole = settled = seen(built.panel, hashes["panel"], hashes["macro"])
-    if horizon > 1:
-        panel, macro = (part.filter(pl.col("month").dt.month() + horizon <= 13) for part in (built.panel, built.macro))
-        settled = seen(panel, column_fingerprints(panel), column_fingerprints(macro))
-    return YearRecord(
-        address=(PANEL_YEARS, str(built.year), fingerprint(key)),
-        rows=len(built.panel),
-        scored_rows=built.panel["excess_return"].count(),
-        whole=whole,
-        settled=settled,
-    )
-
-
-def _spans(inputs: Inputs) -> dict[str, InputSpan]:
-    tables = {
-        "raw_characteristics": inputs.characteristics.rows if inputs.characteristics else None,
-        "raw_returns": inputs.returns,
-        "raw_prices": inputs.prices.rows if inputs.prices else None,
-        "raw_macro": inputs.macro,
-        "raw_factors": inputs.factors,
-    }
-    dates = {kind: rows["month" if "month" in rows else "date"] for kind, rows in tables.items() if rows is not None}
-    return {
-        kind: InputSpan(rows=len(days), first=str(days.min()), last=str(days.max())) for kind, days in dates.items()
-    }
-
-
-@dataclass(frozen=True)
-class Check:
-    accounting: pl.DataFrame
-    split: pl.DataFrame
-    features: pl.DataFrame
-    leak_check: pl.DataFrame
-    notes: list[str]
-    simulated: bool
-
-    def _repr_html_(self) -> str:
-        return notebook_view("The inputs are valid", {"Rows": self.accounting, "Split": self.split}, self.notes)
-
-
-def check_inputs(read: Callable[[], Inputs], settings: Settings) -> Check:
-    """Builds the panel, and keeps none of it."""
-    record, tables = build_years(read, settings, keep=lambda *_: None)
-    split = split_table(record.rows_by_year, yearly_splits(record.rows_by_year, settings.split).values())
-    notes = [*record.notes, *record.caveats]
-    return Check(tables["accounting"], split, tables["features"], tables["leak_check"], notes, record.simulated)

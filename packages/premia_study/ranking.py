@@ -12,8 +12,8 @@ from premia_evaluation.within_month import is_flat
 from premia_explain.parts import BASE
 from premia_models.contract import Model
 from premia_schemas.errors import SettingsError
-from premia_schemas.explain_settings import WHY_UNEXPLAINED
 from premia_schemas.result_tables import CONSTANT_MODEL
+from premia_schemas.settings import WHY_UNEXPLAINED
 from premia_study.display import notebook_view
 from premia_study.explanations import explain_month
 from premia_study.fits import CombinedFit, TestYear, YearFit
@@ -28,7 +28,7 @@ _PREFERRED = "blend"
 @dataclass(frozen=True)
 class MonthForecast:
     table: pl.DataFrame
-    """rank, model, stock, month, forecast, decile, market_cap, and driver_1, contribution_1 and so on."""
+    """rank, model, stock, month, forecast, decile, market_cap, any country, and driver_1, contribution_1 and so on."""
     model: str
     month: date
     horizon: int
@@ -69,7 +69,8 @@ def rank_month(fits: Mapping[str, YearFit], is_asked_for: bool, month: date, dri
     model, year = fit.spec.name, fit.year
     notes += _file_gaps(fit, month)
     rows = year.rows("stock", "month", "market_cap", "excess_return").with_columns(forecast=fit.forecasts)
-    table = _ranked(rows := rows.filter(month=month), model)
+    rows = rows.with_columns(year.panel.countries([year.year])).filter(month=month)
+    table = _ranked(rows, model)
     if (table["rank"] == 1).all():
         notes.append(f"{model} gives every stock the same forecast for {month:%Y-%m}, so there is no ranking.")
     elif shared := table["decile"].null_count():
@@ -144,6 +145,7 @@ def _ranked(rows: pl.DataFrame, model: str) -> pl.DataFrame:
         "forecast",
         deciles(rows["forecast"])["decile"],
         "market_cap",
+        pl.selectors.by_name("country", require_all=False),
     ).sort("rank", "stock")
 
 

@@ -72,7 +72,7 @@ class Results(Fits):
         outcome = self.outcome(ANALYSES[schema.source])
         if name not in outcome.tables:
             raise missing_table(schema, outcome.record)
-        return outcome.tables[name]
+        return self.panel.with_industry_names(outcome.tables[name])
 
     def model(self, name: str, year: int) -> Any:
         """The model that forecast a test year, fitted on the years before it.
@@ -108,9 +108,15 @@ class Results(Fits):
     def forecast(
         self, model: str | None = None, month: str | date | None = None, *, drivers: int = 3
     ) -> "MonthForecast":
-        """Ranks the stocks for the newest month, or for `month`, with each one's main `drivers`.
+        """Ranks the stocks for one month.
 
-        Unless named, the model is chosen on the validation years.
+        Args:
+            model: By default, one chosen on the validation years.
+            month: A test month, as "2015-06". By default, the newest.
+            drivers: How many of each stock's largest SHAP values to name.
+
+        Example:
+            >>> result.forecast().table.head(10)
         """
         from premia_study.ranking import candidates, choose_month, rank_month
 
@@ -120,7 +126,15 @@ class Results(Fits):
         return rank_month(fits, model is not None, day, drivers)
 
     def audit(self, months: Sequence[str] | None = None, models: Sequence[str] | None = None) -> "Audit":
-        """Scrambles all that was unknown when each month began, fits again, and looks for any change."""
+        """Scrambles all that was unknown when a month began, builds and fits again, and looks for any change.
+
+        Args:
+            months: As "2015-06". By default, the first test month and a late one.
+            models: Only these, with the constant.
+
+        Example:
+            >>> result.audit(models=["pls"]).passed
+        """
         from premia_study.audit import audit
 
         assert self.panel.origin, "a stored study is audited through Study"
@@ -128,7 +142,11 @@ class Results(Fits):
         return audit(self.panel.origin.read, self.settings, specs, months, models, self.observer)
 
     def report(self, path: str | PathLike[str]) -> Path:
-        """Writes the findings, tables and charts as one HTML page that opens offline. Returns its path."""
+        """Writes the findings, tables and charts as one HTML page that opens offline, and returns its path.
+
+        Example:
+            >>> result.report("report.html")
+        """
         from premia_report.export import check_file
         from premia_report.study.page import render_report
 
@@ -138,7 +156,11 @@ class Results(Fits):
         return target
 
     def export(self, name: str, path: str | PathLike[str]) -> None:
-        """Writes a table as .csv, .tsv, .parquet, .xlsx or .tex."""
+        """Writes a table as .csv, .tsv, .parquet, .xlsx or .tex, by the path's extension.
+
+        Example:
+            >>> result.export("r2", "r2.tex")
+        """
         from premia_report.export import check_target, write_study_table
 
         check_target(target := absolute(path))

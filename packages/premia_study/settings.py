@@ -18,11 +18,10 @@ from premia_models.registry import ENSEMBLES, MODELS, lacking_characteristics
 from premia_models.splits import default_split, yearly_splits
 from premia_schemas.errors import SettingsError
 from premia_schemas.inputs import YearRows
-from premia_schemas.own_settings import OwnOptions
 from premia_schemas.presets import PRESETS, overlay
 from premia_schemas.result_tables import CONSTANT_MODEL, TABLES
 from premia_schemas.section import Section
-from premia_schemas.settings import Settings
+from premia_schemas.settings import OwnOptions, Settings
 
 # A real split needs the data. This one lets every other setting be checked without it.
 STAND_IN_SPLIT = {"first_test_year": 2200, "validation_years": 1}

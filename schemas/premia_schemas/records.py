@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from premia_schemas.explain_settings import ExplainSettings
 from premia_schemas.inputs import YearRows
+from premia_schemas.settings import ExplainSettings
 
 
 class Record(BaseModel):

@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 import psutil
 
-from premia.assets.shape import range_tags
+from premia.assets.resources import range_tags
 from tests.operation.processes import PATIENCE, eventually
 
 HOST = "127.0.0.1"

@@ -7,7 +7,7 @@ import pytest
 from premia.assets.features import feature_assets, has_failed_check
 from premia.assets.graph import study_assets, study_definitions
 from premia.assets.instance import dagster_instance
-from premia.assets.shape import GraphShape, range_tags
+from premia.assets.resources import GraphShape, range_tags
 from premia.demo import demo_study
 from premia.folder.workspace import Workspace
 from premia_schemas.errors import LeakError

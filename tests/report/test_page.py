@@ -8,8 +8,7 @@ import pytest
 from premia_report.blocks import Figure, Table
 from premia_report.charts.bars import axis_limits, cut_note
 from premia_report.formatting import decimal, p_value
-from premia_report.study.page import render_report
-from premia_report.study.sections import SECTIONS
+from premia_report.study.page import SECTIONS, render_report
 from tests.evaluation.frames import cell
 from tests.report.studies import scored_market, study_of, with_panel
 

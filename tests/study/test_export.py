@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 from premia import OutOfDateWarning, PremiaError
 from premia_report.export import write_delimited, write_table
-from premia_report.paper.escaping import escape
+from premia_report.paper.latex import escape
 from tests.markets import set_setting
 
 HOSTILE = ["<script>", "=1+1", "a_b%", "{=1+1}", "<r>&</r>", "http://a.b", r"\input{x}", "[1]", "*", "#$&~^", "--"]

@@ -11,7 +11,7 @@ import dagster as dg
 
 from premia.assets.features import has_failed_check
 from premia.assets.instance import close_dead_runs
-from premia.assets.shape import GraphShape, range_tags
+from premia.assets.resources import GraphShape, range_tags
 from premia.folder.arrivals import QUIET_SECONDS, arriving_file, study_files
 from premia.folder.workspace import Workspace
 from premia.steps.plan import has_stale_forecasts, plan

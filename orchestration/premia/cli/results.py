@@ -11,6 +11,8 @@ from premia.cli.terminal import Folder, print_lines, print_notes, print_table
 if TYPE_CHECKING:
     import polars as pl
 
+_BAR_WIDTH = 14
+
 
 def forecast(
     folder: Folder,
@@ -21,13 +23,14 @@ def forecast(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Every stock, as .csv, .xlsx and so on.")] = None,
 ) -> None:
     """Rank the stocks for the newest month, fitting only what that needs."""
+    from premia.exporting import table_path
     from premia.study import Study
-    from premia_report.export import check_target, write_table
+    from premia_report.export import write_table
     from premia_study.system import absolute
 
     study = Study(folder)
     if out:
-        check_target(study._output(out))
+        table_path(study.folder, out)
     made = study.forecast(model and model.strip().lower(), month, drivers=drivers)
     span = f"{made.month:%B %Y}" if made.horizon == 1 else f"the {made.horizon} months from {made.month:%B %Y}"
     title, stocks = f"Forecast returns for {span}", len(made.table)
@@ -57,13 +60,6 @@ def _readable(rows: "pl.DataFrame") -> "pl.DataFrame":
     return shown
 
 
-if TYPE_CHECKING:
-    import polars as pl
-
-
-_BAR_WIDTH = 14
-
-
 def explain(
     folder: Folder,
     model: Annotated[str, typer.Option(metavar="M", help="One of the study's models.")],
@@ -75,8 +71,9 @@ def explain(
     """Show what drove one stock's forecast in one month."""
     from premia.folder.workspace import Workspace
     from premia.reading import results_with
-    from premia_explain.summaries import largest, steps_to_forecast
+    from premia_explain.summaries import largest
     from premia_report.export import PICTURE_EXTENSIONS, check_file, write_waterfall
+    from premia_study.explanations import waterfall_steps
     from premia_study.periods import as_month
     from premia_study.system import absolute
 
@@ -85,7 +82,7 @@ def explain(
     results = results_with(Workspace(absolute(folder)), model, as_month(month).year)
     explained, simulated = results.explain_month(model, stock, month), results.panel.record.simulated
     (drivers,), (stock, day, earned, forecast) = explained.drivers(), explained.rows.row(0)
-    steps = steps_to_forecast(drivers, largest(drivers, top), results.panel.meanings)
+    steps = waterfall_steps(drivers, largest(drivers, top), results.panel)
     title = f"{model.strip().lower()}'s forecast for {stock} in {day:%B %Y}"
     print_table(f"{title}, in percent", _waterfall_rows(steps, forecast), simulated)
     print_lines({"Excess return earned": "not known" if earned is None else f"{100 * earned:.3f}%"})
@@ -137,7 +134,6 @@ def export(
     elif out:
         study.export(table, out)
     else:
-        study._build_for(table)
         write_delimited(study.table(table), sys.stdout.buffer)
         sys.stdout.flush()
     if study.simulated:

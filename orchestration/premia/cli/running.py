@@ -9,6 +9,9 @@ import typer
 from premia.cli.terminal import Folder, Models, comma_list, print_notes, print_table, shown
 from premia_schemas.errors import LeakError, PartialResultsWarning
 
+if TYPE_CHECKING:
+    from premia.study import Study
+
 
 def check(folder: Folder) -> None:
     """Validate the inputs; print the row accounting and the planned split."""
@@ -41,10 +44,6 @@ def audit(
     if not result.passed:
         raise LeakError("The audit failed: values made for a month depend on what came after it began.")
     typer.echo("The audit passed.")
-
-
-if TYPE_CHECKING:
-    from premia.study import Study
 
 
 def run(

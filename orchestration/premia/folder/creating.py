@@ -15,8 +15,8 @@ from premia.folder.workspace import SETTINGS_FILE, Workspace, parse_toml, read_s
 from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.presets import overlay
 from premia_store.atomic import write_atomically
+from premia_study.building import survey
 from premia_study.entries import Entries, Entry, as_entry
-from premia_study.panel import survey
 from premia_study.progress import Observer
 from premia_study.settings import new_settings, suited_to_data
 from premia_study.settings_text import inputs_text, settings_text

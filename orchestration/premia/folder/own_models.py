@@ -17,8 +17,8 @@ from premia.folder.workspace import SETTINGS_FILE, Workspace, parse_toml, read_s
 from premia_explain.parts import Recorded
 from premia_models.array_file import load_arrays, save_arrays
 from premia_schemas.errors import SettingsError
-from premia_schemas.own_settings import OwnOptions
 from premia_schemas.records import FitRecord, Record
+from premia_schemas.settings import OwnOptions
 from premia_store.atomic import write_atomically
 from premia_study.given import recorded_arrays, recorded_from
 from premia_study.settings import check_model_name

@@ -16,8 +16,9 @@ from premia_schemas.inputs import Inputs, YearRows
 from premia_store.artefact import Address, Key
 from premia_store.digests import stamps
 from premia_store.fingerprints import fingerprint
+from premia_study.building import PANEL_YEARS, Tables, build_years
 from premia_study.fits import TestYear
-from premia_study.panel import PANEL_YEARS, Panel, Tables, build_years
+from premia_study.panel import Panel
 
 # Raise it when the same files and settings would give another panel, or another verdict on it.
 _VERSION = "5"

@@ -17,9 +17,9 @@ from premia_models.ensembles.distil import DISTIL, DistilOptions
 from premia_models.fitting import fit_version
 from premia_models.registry import COMBINERS, ENSEMBLES, MODELS
 from premia_models.targets import reads_market_caps
-from premia_schemas.own_settings import OwnOptions
 from premia_schemas.records import FitRecord, ForecastRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
+from premia_schemas.settings import OwnOptions
 from premia_store.artefact import Artefact, Key
 from premia_study.fits import Members, SavedFit, TestYear, YearFit, fit, fit_label, relative_effort, restored
 from premia_study.given import EstimatorFit, FileFit

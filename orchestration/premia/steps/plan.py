@@ -11,7 +11,7 @@ from premia.steps.results import POOLED, REPORT, YEARLY_ANALYSES
 from premia.steps.step import Step, Year
 from premia_schemas.records import FitRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
-from premia_study.panel import PANEL_YEARS
+from premia_study.building import PANEL_YEARS
 
 _CHANGES_NAMED = 3
 

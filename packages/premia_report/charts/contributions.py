@@ -72,7 +72,8 @@ def waterfall(steps: pl.DataFrame) -> alt.LayerChart:
     def total(name: str, meaning: str, at: float) -> pl.DataFrame:
         return pl.DataFrame({"name": name, "meaning": meaning, "start": at, "end": at, "label": decimal(at)})
 
-    moves = steps.with_columns(label=pl.Series(["+" * (size > 0) + decimal(size) for size in steps["contribution"]]))
+    signed = [f"+{decimal(size)}" if size > 0 else decimal(size) for size in steps["contribution"]]
+    moves = steps.with_columns(label=pl.Series(signed))
     first, last = total("Base", "before any contribution", base), total("Forecast", "base plus contributions", forecast)
     rows = pl.concat([first, moves, last], how="diagonal").with_columns(
         pl.col("start", "end").round(4),

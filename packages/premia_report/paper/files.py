@@ -6,11 +6,10 @@ from dataclasses import replace
 from typing import Literal
 
 from premia_report.blocks import Block, Figure, Sentences, Table
-from premia_report.paper.escaping import escape
 from premia_report.paper.figures import figure_pdf, figure_svg
-from premia_report.paper.latex import latex_document, latex_figure, latex_table, slug
+from premia_report.paper.latex import escape, latex_document, latex_figure, latex_table, slug
 from premia_report.study.content import ReportContent
-from premia_report.study.sections import SECTIONS
+from premia_report.study.page import SECTIONS
 
 DOCUMENT = "tables-and-figures.tex"
 # LaTeX holds back only so many floats.
@@ -31,7 +30,8 @@ def paper_files(study: ReportContent, figures: Literal["pdf", "svg"]) -> dict[st
                 continue
             name = f"{'tables' if isinstance(block, Table) else 'figures'}/{slug(block.title)}"
             taken[name] += 1
-            name += f"--{taken[name]}" * (taken[name] > 1)
+            if taken[name] > 1:
+                name += f"--{taken[name]}"
             label = name.partition("/")[2]
             if isinstance(block, Table):
                 files[f"{name}.tex"] = latex_table(block, label, study.simulated).encode()
@@ -41,10 +41,11 @@ def paper_files(study: ReportContent, figures: Literal["pdf", "svg"]) -> dict[st
                 parts.append(latex_figure(block, f"{name}.pdf", label, study.simulated))
             else:
                 files[f"{name}.svg"] = figure_svg(block, study.simulated).encode()
-            parts += [r"\clearpage"] * (taken.total() % _FLOATS_A_BATCH == 0)
+            if taken.total() % _FLOATS_A_BATCH == 0:
+                parts.append(r"\clearpage")
         if parts:
             sections[section] = parts
-    title = study.name + " (simulated data)" * study.simulated
+    title = f"{study.name} (simulated data)" if study.simulated else study.name
     return files | {DOCUMENT: latex_document(title, sections).encode()}
 
 

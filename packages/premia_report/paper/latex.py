@@ -1,10 +1,10 @@
-"""Floats for a paper. They need the packages booktabs and graphicx, and no others."""
+"""Tables and figures as LaTeX floats. They need the packages booktabs and graphicx, and no others."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
 from premia_report.blocks import Column, Figure, Table
-from premia_report.paper.escaping import escape
 from premia_schemas.errors import SettingsError
 
 _LINES_A_PAGE = 38
@@ -12,6 +12,43 @@ _CHARACTERS_A_LINE = 48
 _WRAPPED = "p{20em}"
 # Shrinks what is wider than the text, and leaves the rest as it is.
 _FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+_COMMANDS = {
+    **{sign: rf"\{sign}" for sign in "&%#_{}"},
+    # Bare, these three would be read as options of the line break before them.
+    **{sign: f"{{{sign}}}" for sign in "[]*"},
+    "$": r"$\mathdollar$",
+    "\\": r"$\backslash$",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\`{}",
+    "–": "--",
+    "—": "---",
+    "‘": "`",
+    "’": "'",
+    "“": "``",
+    "”": "''",
+    "…": r"\dots{}",
+    "²": "$^2$",
+    "−": "$-$",
+    "×": r"$\times$",
+    "±": r"$\pm$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "≈": r"$\approx$",
+    "·": r"$\cdot$",
+    "→": r"$\rightarrow$",
+    "√": r"$\surd$",
+    **{
+        unicodedata.lookup(f"greek {'capital' if name.istitle() else 'small'} letter {name}"): rf"$\{name}$"
+        for name in ("alpha", "beta", "gamma", "delta", "mu", "rho", "sigma", "Delta", "Sigma")
+    },
+}
+_ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|[ßæÆøØłŁœŒ]")
+_LAST_LATIN_LETTER = "ž"
 
 
 def slug(title: str) -> str:
@@ -35,7 +72,7 @@ def latex_table(table: Table, label: str, simulated: bool) -> str:
         ]
         if page:
             floats.append("\\clearpage\n\\addtocounter{table}{-1}\n")
-        title = table.title + ", continued" * bool(page)
+        title = f"{table.title}, continued" if page else table.title
         floats.append(_float("table", title, "" if page else f"tab:{label}", lines, table.caption, simulated))
     return "% Needs \\usepackage{booktabs,graphicx}\n" + "".join(floats)
 
@@ -64,11 +101,11 @@ def _float(kind: str, title: str, label: str, body: list[str], note: str, simula
     lines = [
         rf"\begin{{{kind}}}[!htbp]",
         r"\centering",
-        rf"\caption{{{escape(title)}{' (simulated data)' * simulated}}}",
-        *[rf"\label{{{label}}}"] * bool(label),
+        rf"\caption{{{escape(title)}{' (simulated data)' if simulated else ''}}}",
+        *([rf"\label{{{label}}}"] if label else []),
         r"\smallskip",
         *body,
-        *[rf"\par\smallskip\parbox{{0.9\linewidth}}{{\footnotesize {escape(note)}}}"] * bool(note),
+        *([rf"\par\smallskip\parbox{{0.9\linewidth}}{{\footnotesize {escape(note)}}}"] if note else []),
         rf"\end{{{kind}}}",
     ]
     return "\n".join(lines) + "\n"
@@ -100,3 +137,17 @@ def _cell(column: Column, row: int) -> str:
 
 def _row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
+
+
+def escape(text: str) -> str:
+    """A character that those fonts lack is shown by its code, as [U+4E2D]."""
+    plain = unicodedata.normalize("NFC", " ".join(text.split()))
+    # Two hyphens would join into a dash.
+    return "{}".join("".join(map(_character, part)) for part in re.split("(?<=-)(?=-)", plain))
+
+
+def _character(character: str) -> str:
+    if character in _COMMANDS:
+        return _COMMANDS[character]
+    is_latin = character <= _LAST_LATIN_LETTER and _ACCENTED.fullmatch(unicodedata.normalize("NFD", character))
+    return character if " " <= character <= "~" or is_latin else f"{{[}}U+{ord(character):04X}{{]}}"

@@ -1,9 +1,24 @@
-"""The page that `premia run` writes."""
+"""The page that `premia run` writes: its sections in order, and the short ones themselves."""
 
-from premia_report.formatting import year_span
+from collections.abc import Callable, Iterator
+
+from premia_report.blocks import Block, Column, Listing, Paragraph, Table
+from premia_report.columns import names, numbers
+from premia_report.formatting import UNDEFINED, year_span
 from premia_report.page import render_page
 from premia_report.study.content import ReportContent
-from premia_report.study.sections import SECTIONS
+from premia_report.study.sections.accuracy import accuracy
+from premia_report.study.sections.clusters import clusters
+from premia_report.study.sections.complexity import complexity
+from premia_report.study.sections.data import data
+from premia_report.study.sections.diebold_mariano import diebold_mariano
+from premia_report.study.sections.ensembles import ensembles
+from premia_report.study.sections.explanations import explanations
+from premia_report.study.sections.findings import findings
+from premia_report.study.sections.portfolios import portfolios
+from premia_report.study.sections.published import published
+
+TO_THE_SECOND = len("2000-01-01 00:00:00")
 
 
 def render_report(study: ReportContent) -> str:
@@ -21,3 +36,54 @@ def _summary(study: ReportContent) -> dict[str, str]:
         summary["Models"] = f"{len(study.models) - 1} and the constant" if study.models[1:] else "the constant"
         summary["Stock-months scored"] = f"{study.r2.filter(group='all')['rows'][0]:,}"
     return summary
+
+
+def models(study: ReportContent) -> Iterator[Block]:
+    if described := [model for model in study.models if model in study.descriptions]:
+        descriptions = Column("What it is", [study.descriptions[model] for model in described], "text")
+        yield Table("The models", [names("Model", described), descriptions])
+
+
+def provenance(study: ReportContent) -> Iterator[Block]:
+    inputs, fits = study.tables["inputs"], study.tables["fits"]
+    yield Paragraph("The files, settings and software that these results came from.")
+    yield Table(
+        "Input files",
+        [
+            Column("Input (layout)", [f"{row['input']} ({row['layout']})" for row in inputs.to_dicts()], "text"),
+            Column("XXH3-128 hash", inputs["hash"].fill_null(UNDEFINED).to_list(), "code"),
+        ],
+    )
+    yield Table(
+        "Software",
+        [names("Package", study.versions), names("Version", study.versions.values())],
+        for_reference=True,
+    )
+    yield Table(
+        "Fits",
+        [
+            names("Model", fits["model"]),
+            names("Year", fits["test_year"]),
+            names("Fitted at", (str(moment)[:TO_THE_SECOND].replace("T", " ") for moment in fits["fitted_at"])),
+            numbers("Seconds", fits["seconds"], 1),
+            Column("Fingerprint", fits["fingerprint"].fill_null(UNDEFINED).to_list(), "code"),
+        ],
+        for_reference=True,
+    )
+    yield Listing("Settings", study.settings_text)
+
+
+SECTIONS: dict[str, Callable[[ReportContent], Iterator[Block]]] = {
+    "Findings": findings,
+    "Models": models,
+    "Data": data,
+    "Accuracy": accuracy,
+    "Diebold-Mariano": diebold_mariano,
+    "Complexity": complexity,
+    "Ensembles": ensembles,
+    "Portfolios": portfolios,
+    "Published": published,
+    "Explanations": explanations,
+    "Clusters": clusters,
+    "Provenance": provenance,
+}

@@ -46,8 +46,8 @@ def complexity(study: ReportContent) -> Iterator[Block]:
 
 
 def _panels(fits: pl.DataFrame) -> Iterator[Subplot]:
-    for (model,), own in fits.group_by("model", maintain_order=True):
-        chosen = {year: json.loads(text) for year, text in own.select("test_year", "settings").rows()}
+    for (model,), years in fits.group_by("model", maintain_order=True):
+        chosen = {year: json.loads(text) for year, text in years.select("test_year", "settings").rows()}
         for key, measure in MEASURES.items():
             sizes = [(year, _total(settings[key])) for year, settings in chosen.items() if key in settings]
             if sizes:

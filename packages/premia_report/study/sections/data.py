@@ -47,9 +47,9 @@ def _split(split: pl.DataFrame) -> Iterator[Block]:
 
 def _accounting(accounting: pl.DataFrame) -> Iterator[Block]:
     labels, counts, shares, is_total = [], [], [], []
-    for (name,), own in accounting.group_by("input", maintain_order=True):
-        total = sum(own["rows"])
-        for place, (label, rows) in enumerate([(name, total), *own.select("outcome", "rows").rows()]):
+    for (name,), outcomes in accounting.group_by("input", maintain_order=True):
+        total = sum(outcomes["rows"])
+        for place, (label, rows) in enumerate([(name, total), *outcomes.select("outcome", "rows").rows()]):
             labels.append(label)
             counts.append(decimal(rows, 0))
             shares.append(percent(rows / total) if place and total else "")

@@ -9,10 +9,10 @@ from premia_report.charts.heat_map import heat_map
 from premia_report.columns import names, numbers
 from premia_report.formatting import counted, decimal, p_value
 from premia_report.study.content import ReportContent
-from premia_report.study.sections.pairs import SIGNIFICANCE, both_ways
 
 STRONGEST_COLOUR = 4
 TITLE = "Diebold-Mariano statistics"
+SIGNIFICANCE = 0.05
 
 
 def diebold_mariano(study: ReportContent) -> Iterator[Block]:
@@ -25,7 +25,7 @@ def diebold_mariano(study: ReportContent) -> Iterator[Block]:
         "A positive value means that the model of the column is more accurate than the model of the row."
     )
     pairs = both_ways(dm)
-    labels = [decimal(value) + "*" * star for value, star in pairs.select("statistic", "significant").rows()]
+    labels = [decimal(value) + ("*" if star else "") for value, star in pairs.select("statistic", "significant").rows()]
     pairs = pairs.with_columns(label=pl.Series(labels))
     star = (
         f"A star means significant at {SIGNIFICANCE:.0%}, two-sided, after Holm's adjustment for "
@@ -64,3 +64,12 @@ def _upper_triangle(pairs: pl.DataFrame, models: list[str]) -> list[Column]:
         cells = [test["label"] for test in above] + [""] * (len(models) - 1 - place)
         columns.append(Column(model, cells, "number", [test["significant_alone"] for test in above]))
     return columns
+
+
+def both_ways(dm: pl.DataFrame) -> pl.DataFrame:
+    """Each pair in both orders, with whether it is significant by itself and after Holm's adjustment."""
+    swapped = dm.with_columns(model_a="model_b", model_b="model_a", statistic=-pl.col("statistic"))
+    return pl.concat([dm, swapped]).with_columns(
+        significant_alone=(pl.col("p") < SIGNIFICANCE).fill_null(False),
+        significant=(pl.col("p_holm") < SIGNIFICANCE).fill_null(False),
+    )

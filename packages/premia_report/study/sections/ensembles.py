@@ -40,10 +40,10 @@ def _against_members(study: ReportContent) -> Iterator[Block]:
     if members.is_empty():
         return
     best, median = members.row(-1, named=True), members.select(pl.col("r2").median()).item()
-    own = [f"{name} {decimal(value)}" for name, value in r2.select("model", "r2").rows() if name in study.ensembles]
+    scored = [f"{name} {decimal(value)}" for name, value in r2.select("model", "r2").rows() if name in study.ensembles]
     yield Paragraph(
         f"The median single model has an R² of {decimal(median)}%, and the best, {best['model']}, has "
-        f"{decimal(best['r2'])}%, though only hindsight could pick it. Combining them gives: {listed(own)}."
+        f"{decimal(best['r2'])}%, though only hindsight could pick it. Combining them gives: {listed(scored)}."
     )
 
 
@@ -75,16 +75,16 @@ def _correlations(pairs: pl.DataFrame) -> Iterator[Block]:
 def _weights(weights: pl.DataFrame) -> Iterator[Block]:
     years = [str(year) for year in sorted(set(weights["test_year"]))]
     unchanging: dict[str, list[str]] = {}
-    for (model,), own in weights.group_by("model", maintain_order=True):
-        shares = own.group_by("member", "weight", maintain_order=True).len()
+    for (model,), rows in weights.group_by("model", maintain_order=True):
+        shares = rows.group_by("member", "weight", maintain_order=True).len()
         if (shares["len"] == len(years)).all():
             each = [f"{member} {decimal(weight)}" for member, weight, _ in shares.rows()]
             equally = f"equal for {listed(shares['member'].to_list())}"
-            unchanging.setdefault(equally if own["weight"].n_unique() == 1 else listed(each), []).append(model)
+            unchanging.setdefault(equally if rows["weight"].n_unique() == 1 else listed(each), []).append(model)
             continue
-        label = pl.Series(decimals(own["weight"]))
-        cells = own.select(row="member", column=pl.col("test_year").cast(pl.String), value="weight", label=label)
-        members, titles = own["member"].unique(maintain_order=True).to_list(), ("Member", "Test year", "Weight")
+        label = pl.Series(decimals(rows["weight"]))
+        cells = rows.select(row="member", column=pl.col("test_year").cast(pl.String), value="weight", label=label)
+        members, titles = rows["member"].unique(maintain_order=True).to_list(), ("Member", "Test year", "Weight")
         yield Figure(
             f"Weights of {model} by test year",
             [Subplot(heat_map(cells, members, years, titles=titles, limit=1, every_column_named=False))],
@@ -100,7 +100,10 @@ def _weights(weights: pl.DataFrame) -> Iterator[Block]:
 
 
 def _hit_rates(rates: pl.DataFrame) -> Iterator[Block]:
-    has_vote = rates["model"].is_in(VOTES).any()
+    caption = "How often a model puts a stock on the right side of the month's median, averaged over months."
+    caption += " A coin scores 50."
+    if rates["model"].is_in(VOTES).any():
+        caption += " Judge a vote by this: its forecast holds only its verdict, so its deciles are two halves."
     yield Table(
         "Hit rates",
         [
@@ -108,8 +111,7 @@ def _hit_rates(rates: pl.DataFrame) -> Iterator[Block]:
             scores("Hit rate, %", rates["hit_rate"]),
             numbers("Standard error", rates["standard_error"]),
         ],
-        "How often a model puts a stock on the right side of the month's median, averaged over months. A coin scores "
-        "50." + " Judge a vote by this: its forecast holds only its verdict, so its deciles are two halves." * has_vote,
+        caption,
     )
 
 

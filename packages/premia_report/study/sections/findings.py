@@ -7,7 +7,7 @@ import polars as pl
 from premia_report.blocks import Block, Paragraph, Sentences
 from premia_report.formatting import counted, decimal, listed, p_value, percent, span
 from premia_report.study.content import ReportContent
-from premia_report.study.sections.pairs import SIGNIFICANCE, both_ways
+from premia_report.study.sections.diebold_mariano import SIGNIFICANCE, both_ways
 from premia_report.study.sections.portfolios.findings import portfolio_findings
 from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS, SUSPICIOUS_LEAD
 

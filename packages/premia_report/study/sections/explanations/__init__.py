@@ -7,14 +7,12 @@ import polars as pl
 from premia_report.blocks import Block, Paragraph, Sentences
 from premia_report.formatting import counted, listed, percent
 from premia_report.study.content import ReportContent
-from premia_report.study.sections.explanations.effects import effects
 from premia_report.study.sections.explanations.explained import Explained
-from premia_report.study.sections.explanations.extremes import extremes
 from premia_report.study.sections.explanations.importance import importance
-from premia_report.study.sections.explanations.shap import shap
+from premia_report.study.sections.explanations.shap import effects, extremes, shap
 from premia_report.study.sections.explanations.size import large_against_small, size_answer
-from premia_schemas.explain_settings import WHY_UNEXPLAINED
 from premia_schemas.records import ExplanationRecord
+from premia_schemas.settings import WHY_UNEXPLAINED
 
 __all__ = ["explanations"]
 
@@ -42,7 +40,7 @@ def _leaders(explained: Explained) -> Iterator[str]:
     if named := [f"{name} ({explained.meanings[name]})" for name in leaders["variable"]]:
         several = len(explained.averaged) > 1
         who = f"{listed(explained.averaged)} gain{'' if several else 's'}"
-        share = percent(float(leaders["share"].sum())) + " on average" * several
+        share = percent(float(leaders["share"].sum())) + (" on average" if several else "")
         yield f"{who} most from {listed(named)}, with a share of zero-out importance of {share}."
 
 

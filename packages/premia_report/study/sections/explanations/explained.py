@@ -1,14 +1,25 @@
-"""What the parts of the section share."""
+"""What the parts of the section share: the explained models, and what their variables mean."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import polars as pl
 
 from premia_report.study.content import ReportContent
-from premia_report.study.sections.explanations.meanings import UNATTRIBUTED_MEANING
 from premia_schemas.records import ExplanationRecord
 
 GROUP_NAMES = {"all": "all", "top": "large", "bottom": "small"}
+UNATTRIBUTED_MEANING = "what ranking, voting or a file of forecasts adds"
+MACRO_MEANINGS = {
+    "dp": "the market's dividend-price ratio",
+    "ep": "the market's earnings-price ratio",
+    "bm": "the market's book-to-market ratio",
+    "ntis": "net equity issuance",
+    "tbl": "the Treasury bill rate",
+    "tms": "the term spread",
+    "dfy": "the default spread",
+    "svar": "the market's variance",
+}
 
 
 class Explained:
@@ -35,7 +46,7 @@ class Explained:
         """Whose figures a mean over models holds, for a caption."""
         if len(self.averaged) == 1:
             return f"Of {self.averaged[0]}"
-        return "Averaged over the models" + ", ensembles aside" * (self.averaged != self.models)
+        return "Averaged over the models" + ("" if self.averaged == self.models else ", ensembles aside")
 
     def mean_shares(self, kind: str) -> pl.DataFrame:
         """variable and share: zero-out importance averaged over the models, largest first."""
@@ -54,3 +65,17 @@ class Explained:
         """Each theme's characteristics, as text."""
         members = self.study.tables["features"].group_by("theme").agg(pl.col("feature").str.join(", "))
         return dict(members.rows()) | {"industry": "the industry dummies", "unattributed": UNATTRIBUTED_MEANING}
+
+
+def meaning(name: str, meanings: Mapping[str, str]) -> str:
+    """Of a characteristic, a predictor such as turn*svar, or an industry. `meanings` are the characteristics'."""
+    if name in meanings:
+        return meanings[name]
+    characteristic, _, macro = name.rpartition("*")
+    if characteristic in meanings:
+        return f"{meanings[characteristic]}, times {MACRO_MEANINGS.get(macro, macro)}"
+    return UNATTRIBUTED_MEANING if name == "Unattributed" else "the industry"
+
+
+def with_meanings(rows: pl.DataFrame, meanings: Mapping[str, str]) -> pl.DataFrame:
+    return rows.with_columns(meaning=pl.Series([meaning(name, meanings) for name in rows["name"]], dtype=pl.String))

@@ -8,8 +8,7 @@ import polars as pl
 from premia_report.blocks import Block, Figure, Heading, Paragraph, Subplot, Table
 from premia_report.charts.rankings import ranking, share_map
 from premia_report.columns import names, numbers
-from premia_report.study.sections.explanations.explained import Explained
-from premia_report.study.sections.explanations.meanings import MACRO_MEANINGS, with_meanings
+from premia_report.study.sections.explanations.explained import MACRO_MEANINGS, Explained, with_meanings
 
 _BARS, _MAPPED, _FOLLOWED = 10, 20, 10
 _METHODS = {"zero": "zero-out", "permute": "permutation"}
@@ -31,8 +30,8 @@ def importance(explained: Explained) -> Iterator[Block]:
     yield Figure(
         "The most important characteristics of each model",
         [
-            Subplot(_bars(own, explained), str(model))
-            for (model,), own in characteristics.group_by("model", maintain_order=True)
+            Subplot(_bars(falls, explained), str(model))
+            for (model,), falls in characteristics.group_by("model", maintain_order=True)
         ],
     )
     cells = table.filter(method="zero").select("kind", "share", row="variable", column="model")
@@ -40,7 +39,7 @@ def importance(explained: Explained) -> Iterator[Block]:
     yield Figure(
         "Characteristics across models",
         [Subplot(share_map(by_model, ranked[:_MAPPED], ("Characteristic", "Model"), explained.meanings))],
-        "Zero-out share, in percent." + f" The {_MAPPED} that have most on average." * (len(ranked) > _MAPPED),
+        "Zero-out share, in percent." + (f" The {_MAPPED} that have most on average." if len(ranked) > _MAPPED else ""),
     )
     if macro := explained.mean_shares("macro")["variable"].to_list():
         yield Figure(
@@ -58,8 +57,8 @@ def importance(explained: Explained) -> Iterator[Block]:
         yield Table("Fall in R² without industry, in points", [models, *falls], for_reference=True)
 
 
-def _bars(own: pl.DataFrame, explained: Explained) -> alt.LayerChart:
-    shares = own.select(pl.col("method").replace(_METHODS), name="variable", share=100 * pl.col("share"))
+def _bars(falls: pl.DataFrame, explained: Explained) -> alt.LayerChart:
+    shares = falls.select(pl.col("method").replace(_METHODS), name="variable", share=100 * pl.col("share"))
     wide = shares.pivot("method", on_columns=list(_METHODS.values()), index="name", values="share")
     top = wide.sort("zero-out", descending=True, nulls_last=True, maintain_order=True).head(_BARS)
     return ranking(with_meanings(top, explained.meanings), "Share, %", "zero-out", ["permutation"])

@@ -21,8 +21,8 @@ def _comparisons(explained: Explained) -> dict[str, pl.DataFrame]:
     """By each measure that has both groups and two themes."""
 
     def zero_out(table: str) -> pl.DataFrame:
-        own = explained.to_average(table).filter(method="zero", kind="characteristic")
-        return own.with_columns(name=pl.col("variable").replace_strict(explained.theme_of, return_dtype=pl.String))
+        falls = explained.to_average(table).filter(method="zero", kind="characteristic")
+        return falls.with_columns(name=pl.col("variable").replace_strict(explained.theme_of, return_dtype=pl.String))
 
     shap = explained.to_average("shap_by_theme").rename({"theme": "name"})
     measures = {
@@ -73,7 +73,9 @@ def _leaning(shares: pl.DataFrame, explained: Explained, group: str, other: str)
 
 
 def _named(themes: pl.DataFrame) -> str:
-    named = [f"{name} ({decimal(own, 0)}% against {decimal(other, 0)}%)" for name, own, other in themes[:_NAMED].rows()]
+    named = [
+        f"{name} ({decimal(here, 0)}% against {decimal(other, 0)}%)" for name, here, other in themes[:_NAMED].rows()
+    ]
     return f"{listed(named or ['no theme'])} {'matter' if len(named) > 1 else 'matters'}"
 
 

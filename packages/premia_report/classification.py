@@ -1,15 +1,34 @@
-"""How well each model tells the events from the other rows."""
+"""The page that `premia classify` writes: accuracy, the folds, and the ensembles' weights."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from premia_report.blocks import Block, Column, Figure, Paragraph, Sentences, Subplot, Table
-from premia_report.charts.roc import roc_curves
-from premia_report.columns import names, scores
+from premia_report.charts.curves import roc_curves
+from premia_report.columns import names, numbers, scores
 from premia_report.formatting import decimal, percent, span
+from premia_report.page import render_page
 
 PLACES = 3
+
+
+def render_classification(
+    name: str,
+    summary: Mapping[str, str],
+    auc: pl.DataFrame,
+    roc: pl.DataFrame,
+    folds: pl.DataFrame,
+    weights: pl.DataFrame,
+    notes: Sequence[str],
+) -> str:
+    members = weights["member"].unique(maintain_order=True).to_list() or auc["model"].to_list()
+    sections: dict[str, list[Block]] = {
+        "Accuracy": [*findings(auc, members), Sentences("caveats", notes), *accuracy(auc, roc, members)],
+        "Folds": [by_fold(folds)],
+        "Ensembles": list(mean_weights(weights)),
+    }
+    return render_page(name, summary, sections, subject="classification, on held-out rows")
 
 
 def findings(auc: pl.DataFrame, members: list[str]) -> Iterator[Block]:
@@ -37,7 +56,7 @@ def accuracy(auc: pl.DataFrame, roc: pl.DataFrame, members: list[str]) -> Iterat
     )
     parts = zip(("Single models", "Ensembles"), _members_then_ensembles(roc, members), strict=False)
     panels = [Subplot(roc_curves(points), title) for title, points in parts]
-    votes = " A vote is a yes or a no, so its curve has one corner." * ("vote" in roc["model"])
+    votes = " A vote is a yes or a no, so its curve has one corner." if "vote" in roc["model"] else ""
     yield Figure("ROC curves", panels, f"The dashed line is chance.{votes}")
     yield Table(
         "AUC on held-out rows",
@@ -49,4 +68,28 @@ def accuracy(auc: pl.DataFrame, roc: pl.DataFrame, members: list[str]) -> Iterat
         ],
         f"Pooled over {auc['rows'][0]:,} rows, of which {auc['events'][0]:,} are events. The intervals are DeLong's, "
         "clustered by firm if a column names one, and otherwise with the rows taken as independent.",
+    )
+
+
+def by_fold(folds: pl.DataFrame) -> Table:
+    sizes = folds.unique("fold", maintain_order=True)
+    columns = [names("Fold", sizes["fold"])]
+    if "first" in sizes.columns:
+        spans = sizes.select("first", "last").rows()
+        columns.append(names("Held out", (first if first == last else f"{first} to {last}" for first, last in spans)))
+    columns += [numbers("Rows", sizes["rows"], 0), numbers("Events", sizes["events"], 0)]
+    by_model = folds.group_by("model", maintain_order=True)
+    columns += [numbers(str(model), rows["auc"], PLACES) for (model,), rows in by_model]
+    return Table("AUC by fold", columns, "A fold that holds only one class has no AUC.")
+
+
+def mean_weights(weights: pl.DataFrame) -> Iterator[Block]:
+    if weights.is_empty():
+        return
+    means = weights.drop_nulls("fold").pivot("ensemble", index="member", values="weight", aggregate_function="mean")
+    yield Table(
+        "Weights, averaged over the folds",
+        [names("Member", means["member"]), numbers("blend", means["blend"]), numbers("stack", means["stack"])],
+        "The blend weighs probabilities, and its weights sum to 1. The stack weighs log odds. Both learn from scores "
+        "held out within each fold's training rows.",
     )

@@ -1,4 +1,4 @@
-"""R² pooled over all the test years, cut several ways, and rank correlation."""
+"""How accurate the forecasts are, out of sample: pooled, over time, and without extreme returns."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,34 @@ import polars as pl
 
 from premia_report.blocks import Block, Column, Figure, Heading, Paragraph, Sentences, Subplot, Table
 from premia_report.charts.bars import axis_limits, bars, cut_note
+from premia_report.charts.heat_map import heat_map
 from premia_report.columns import names, numbers, scores
-from premia_report.formatting import listed, percent, span
+from premia_report.formatting import decimal, decimals, listed, percent, span
 from premia_report.study.content import ReportContent
 from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS, TABLES
 
 GROUP_TITLES = {"all": "All stocks", "top": "Largest", "bottom": "Smallest"}
 R2_TITLE = "R² (%)"
+
+
+def accuracy(study: ReportContent) -> Iterator[Block]:
+    yield Paragraph(
+        "R² is the share of squared excess returns that the forecasts account for, pooled over every test "
+        f"row. A forecast of zero scores 0. The constant forecast, {CONSTANT_MODEL}, often scores more just "
+        "because stocks rise on average, so it is the one to beat."
+    )
+    yield Sentences("caveats", study.accuracy_notes)
+    if not study.models:
+        yield Paragraph("Accuracy needs test rows with a return, and this study has none yet.")
+        return
+    yield from by_group(study.r2)
+    if len(study.models) > 1:
+        yield from over_the_constant(study.tables["r2_over_mean"])
+    if "r2_within" in study.tables:
+        yield from within_the_month(study.tables["r2_within"])
+    yield from over_time(study)
+    yield from extreme_returns(study)
+    yield from compounded(study.tables.get("r2_compounded", study.tables["r2"].filter(horizon="compounded")))
 
 
 def _groups(r2: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -125,3 +146,35 @@ def compounded(r2: pl.DataFrame) -> Iterator[Block]:
         ],
     )
     yield _r2_table("R² of compounded forecasts (%), which leaks", r2, "Stock-years scored")
+
+
+def over_time(study: ReportContent) -> Iterator[Block]:
+    by_year, by_decade = study.tables["r2_by_year"], study.tables["r2_by_decade"]
+    cells = by_year.select(
+        row="model",
+        column=pl.col("test_year").cast(pl.String),
+        value="r2",
+        label=pl.Series(decimals(by_year["r2"])),
+    )
+    years = cells["column"].unique().sort().to_list()
+    limit = by_year["r2"].abs().quantile(0.9, "higher") or 1
+    chart = heat_map(
+        cells, study.models, years, titles=("Model", "Year", R2_TITLE), limit=limit, every_column_named=False
+    )
+    yield Heading("Over time")
+    yield Paragraph(
+        "A year's R² depends heavily on whether the market rose, which moves every model together. Compare a "
+        f"model with {CONSTANT_MODEL} in the same year."
+    )
+    title = "R² by test year (%)"
+    yield Figure(title, [Subplot(chart)], f"Colours are strongest at ±{decimal(limit)} and beyond.")
+    columns = [numbers(model, by_year.filter(model=model).sort("test_year")["r2"]) for model in study.models]
+    yield Table(title, [names("Year", years), *columns], for_reference=True)
+    decades = by_decade["decade"].unique().sort()
+    if len(decades) > 1:
+        columns = [scores(f"{decade}s", by_decade.filter(decade=decade)["r2"]) for decade in decades]
+        yield Table(
+            "R² by decade (%)",
+            [names("Model", study.models), *columns],
+            "Only test years count, so the first and last decades may be short.",
+        )

@@ -1,0 +1,70 @@
+"""Every table that a study gives: its name, title, columns, and the part of the study that makes it.
+
+`table`, `export`, the report, the assets and the manual's test all read `TABLES`. Each analysis declares its tables in
+a module here. Returns are fractions, every R² is in percent, and an undefined figure is null.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from premia_schemas.errors import SettingsError
+from premia_schemas.result_tables.clusters import CLUSTER_COLUMNS, CLUSTER_TABLES, STOCK_CLUSTER_TABLES
+from premia_schemas.result_tables.ensembles import ENSEMBLE_TABLES
+from premia_schemas.result_tables.evaluation import (
+    COMPARISON,
+    EVALUATION_TABLES,
+    LARGEST_ROWS,
+    SUSPICIOUS_LEAD,
+    horizon_name,
+    ranked_models,
+    without_compounded,
+)
+from premia_schemas.result_tables.explanations import EXPLANATION_TABLES
+from premia_schemas.result_tables.panel import FIT_TABLES, PANEL_TABLES
+from premia_schemas.result_tables.portfolios import (
+    FRENCH_FACTORS,
+    PORTFOLIO_COMPARISON,
+    PORTFOLIO_TABLES,
+    SCENARIOS,
+    UNIVERSES,
+    WEIGHTINGS,
+)
+from premia_schemas.result_tables.schema import CONSTANT_MODEL, GROUPS, Records, TableSchema
+
+__all__ = [
+    "CLUSTER_COLUMNS", "CLUSTER_TABLES", "COMPARISON", "CONSTANT_MODEL", "FRENCH_FACTORS", "GROUPS", "LARGEST_ROWS",
+    "PORTFOLIO_COMPARISON", "SCENARIOS", "SUSPICIOUS_LEAD", "TABLES", "UNIVERSES", "WEIGHTINGS", "Records",
+    "TableSchema", "checked_tables", "horizon_name", "ranked_models", "table_schema", "tables_of",
+    "without_compounded",
+]  # fmt: skip
+
+TABLES = {
+    table.name: replace(table, source=source)
+    for source, tables in {
+        "features": PANEL_TABLES,
+        "models": FIT_TABLES,
+        "evaluation": EVALUATION_TABLES,
+        "portfolios": PORTFOLIO_TABLES,
+        "ensembles": ENSEMBLE_TABLES,
+        "explanations": EXPLANATION_TABLES,
+        "clusters": STOCK_CLUSTER_TABLES,
+    }.items()
+    for table in tables
+}
+
+
+def table_schema(name: str) -> TableSchema:
+    if name not in TABLES:
+        raise SettingsError(f"There is no table {name!r}. Choose from {', '.join(TABLES)}.")
+    return TABLES[name]
+
+
+def tables_of(source: str) -> list[str]:
+    return [name for name, table in TABLES.items() if table.source == source]
+
+
+def checked_tables(tables: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """Checks those that users can read. The others only feed the report."""
+    return {name: TABLES[name].checked(table) if name in TABLES else table for name, table in tables.items()}

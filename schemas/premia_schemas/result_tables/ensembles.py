@@ -1,0 +1,51 @@
+"""The tables that say what combining the models gains."""
+
+import polars as pl
+
+from premia_schemas.result_tables.schema import (
+    CORRELATION,
+    COUNT,
+    FIGURE,
+    FLAG,
+    MODEL,
+    PAIR,
+    TEXT,
+    YEAR,
+    ColumnSchema,
+    TableSchema,
+    each,
+    figure,
+)
+
+ENSEMBLE_TABLES = (
+    TableSchema(
+        "hit_rates",
+        "Hit rates (%)",
+        MODEL,
+        {"hit_rate": figure(0, 100), "standard_error": figure(0), "months": ColumnSchema(pl.Int32, 0)},
+        needs="a test row with a return",
+    ),
+    TableSchema(
+        "model_correlations",
+        "Correlations between the models",
+        PAIR,
+        each(CORRELATION, "errors", "forecasts", "gains"),
+        needs="returns and two models besides the constant and the ensembles",
+    ),
+    TableSchema(
+        "ensemble_weights",
+        "The ensembles' weights",
+        MODEL | YEAR | {"member": TEXT},
+        {"weight": FIGURE, "best": FLAG},
+        needs="an ensemble other than distil",
+    ),
+    TableSchema(
+        "distillation",
+        "distil against its teacher",
+        YEAR,
+        {"teacher": TEXT, **each(CORRELATION, "correlation", "within_month")}
+        | each(COUNT, "student_bytes", "teacher_bytes")
+        | each(figure(0), "student_seconds", "teacher_seconds"),
+        needs="distil and its teacher",
+    ),
+)

@@ -1,0 +1,68 @@
+"""The tables of portfolios."""
+
+import polars as pl
+
+from premia_schemas.result_tables.schema import (
+    COUNT,
+    FIGURE,
+    MODEL,
+    MONTH,
+    R2,
+    SHARE,
+    TEXT,
+    ColumnSchema,
+    TableSchema,
+    each,
+    figure,
+    one_of,
+)
+
+WEIGHTINGS = ("equal", "value")
+UNIVERSES = ("all", "no_microcaps")
+SCENARIOS = ("base", "late", "delisting")
+FRENCH_FACTORS = ("mkt_rf", "smb", "hml", "rmw", "cma", "mom")
+
+
+_PORTFOLIO = MODEL | {"weighting": one_of(*WEIGHTINGS), "universe": one_of(*UNIVERSES)}
+_SCENARIO, _DECILE = _PORTFOLIO | {"scenario": one_of(*SCENARIOS)}, {"decile": ColumnSchema(pl.Int64, 1, 10)}
+_PERFORMANCE = {"mean": FIGURE, "volatility": figure(0), "sharpe": FIGURE}
+PORTFOLIO_TABLES = (
+    TableSchema(
+        "portfolios",
+        "Decile portfolios by month",
+        _PORTFOLIO | MONTH | _DECILE,
+        {"excess_return": FIGURE, "forecast": FIGURE, "stocks": figure(0)},
+    ),
+    TableSchema("decile_summary", "Decile portfolios", _PORTFOLIO | _DECILE, {"forecast": FIGURE} | _PERFORMANCE),
+    TableSchema(
+        "long_short",
+        "Long-short returns by month",
+        _SCENARIO | MONTH,
+        {"spread": FIGURE, "turnover": figure(0), "net_spread": FIGURE, "missing_returns": COUNT},
+    ),
+    TableSchema(
+        "portfolio_summary",
+        "Long-short portfolios",
+        _SCENARIO,
+        {"months": COUNT, **_PERFORMANCE, "t": FIGURE, "max_drawdown": SHARE, "worst_month": FIGURE}
+        | {"turnover": figure(0), **each(FIGURE, "net_mean", "net_sharpe", "net_t")}
+        | {"break_even_bps": figure(0), "missing_returns": COUNT},
+    ),
+    TableSchema(
+        "alphas",
+        "Factor alphas of the long-short portfolios",
+        _PORTFOLIO | {"factors": TEXT},
+        {"months": COUNT, "alpha": FIGURE, "t": FIGURE, "r2": R2} | each(FIGURE, *FRENCH_FACTORS),
+        needs="monthly factor returns among the inputs, such as French's three or five factors",
+        has_more_columns=True,
+    ),
+)
+
+
+# What `compare` gives.
+PORTFOLIO_COMPARISON = TableSchema(
+    "portfolio_comparison",
+    "Two studies' portfolios",
+    MODEL,
+    {"weighting": one_of(*WEIGHTINGS)} | each(FIGURE, "sharpe_a", "sharpe_b", "spread_t"),
+)
