@@ -13,6 +13,7 @@ from premia_features.checks.sample import Sampler
 from premia_features.industry_fill.filling import FILL_RECORD, features_to_compare, fill_industries
 from premia_features.rows.mismatches import input_names
 from premia_features.rows.stock_months import StockMonths
+from premia_features.rows.trading import trading_columns
 from premia_features.scaling import scaled_range, scaled_ranks
 from premia_features.threads import in_threads
 from premia_schemas.arrays import Doubles, Floats, Integers
@@ -30,8 +31,9 @@ class PanelYear:
     raw: pl.DataFrame
     """The same rows' features before scaling."""
     descriptors: pl.DataFrame
-    """What portfolios need of the same rows: exchange and any country, as known when the month began, and
-    month_return, the excess return over that one month at any horizon."""
+    """What portfolios need of the same rows. As known when the month began: exchange, and any country, traded_value
+    and bid_ask_spread. Earned over that one month, at any horizon: month_return (in excess), and any daily_returns
+    (total, by day of the month, with NaN for none)."""
     macro: pl.DataFrame
 
 
@@ -80,7 +82,8 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         panel, raw = panel.hstack(scaled.drop(unused)), raw.drop(unused)
         validate(panel, schema, f"The panel for {year}")
         macro = source.macro.filter(pl.col("month").dt.year() == year)
-        on_year(PanelYear(year, panel, raw, rows.select(*descriptors, month_return="MonthReturn"), macro))
+        for_portfolios = rows.select(*descriptors, month_return="MonthReturn")
+        on_year(PanelYear(year, panel, raw, for_portfolios.hstack(trading_columns(rows, source.daily_returns)), macro))
     by_month = Monthly(*np.stack([month for month, _ in correlations], axis=1))
     caveats = []
     if sampler:

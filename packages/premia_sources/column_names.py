@@ -19,6 +19,8 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "country": ("country", "excntry", "countrycode"),
     "exchange": ("exchange", "exchcd", "primaryexch"),
     "common_stock": ("commonstock",),
+    "traded_value": ("tradedvalue",),
+    "bid_ask_spread": ("bidaskspread",),
     "close": ("close", "closeprice", "closelast", "closingprice", "priceclose", "price", "pxlast", "lastprice", "last"),
     "adjusted_close": (
         "adjustedclose", "adjclose", "closeadj", "adjusted", "adjprice", "closeadjusted", "adjustedprice",

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
 
+from premia_schemas.inputs import COST_COLUMNS
 from premia_schemas.registry import CHARACTERISTICS
 from premia_schemas.section import Section
 
@@ -14,7 +15,7 @@ _DESCRIBING = ("market_cap", "price", "industry", "exchange", "common_stock", "c
 _TRADING = ("high", "low", "volume", "shares")
 _DELISTING = ("delisting_return", "delisting_code")
 COLUMNS_BY_ROLE: dict[Role, tuple[str, ...]] = {
-    "characteristics": ("stock", "date", "ret", *_DESCRIBING, *_DELISTING),
+    "characteristics": ("stock", "date", "ret", *_DESCRIBING, *_DELISTING, *COST_COLUMNS),
     "signals": ("stock", "firm", "date", "release_date"),
     "returns": ("stock", "date", "ret", *_DESCRIBING, *_TRADING, *_DELISTING),
     "prices": (

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 import pandera.polars as pa
 import polars as pl
 
+from premia_schemas.inputs import COST_COLUMNS
+
 MACRO_COLUMNS = ("price", "d12", "e12", "bm", "ntis", "tbl", "lty", "baa", "aaa", "svar")
 FACTOR_COLUMNS = ("mkt_rf", "smb", "hml", "rmw", "cma", "mom", "rf")
 EXCHANGES = ("NYSE", "AMEX", "Nasdaq", "other")
@@ -72,6 +74,7 @@ PRICES = _schema(
         "adjusted_close": pa.Column(pl.Float64, _POSITIVE),
         **{name: _optional(pl.Float64, _POSITIVE) for name in ("close", "restated_close", "high", "low", "shares")},
         "volume": _optional(pl.Float64, _at_least(0)),
+        "close_over_mid": _optional(pl.Float32, _FINITE),
         **{name: _DESCRIPTORS[name] for name in ("market_cap", "industry", "country")},
     },
 )
@@ -88,7 +91,8 @@ INDUSTRIES = _schema("industries", {"stock": _TEXT, "industry": pa.Column(pl.Int
 
 def characteristics_schema(features: Sequence[str]) -> pa.DataFrameSchema:
     returns = {"ret": _optional(pl.Float64, _at_least(LOWEST_EXCESS_RETURN))}
-    return _schema("characteristics", _BY_MONTH | _DESCRIPTORS | returns | _features(features))
+    costs = {name: _optional(pl.Float64, _at_least(0)) for name in COST_COLUMNS.values()}
+    return _schema("characteristics", _BY_MONTH | _DESCRIPTORS | costs | returns | _features(features))
 
 
 def factors_schema(factors: Sequence[str]) -> pa.DataFrameSchema:

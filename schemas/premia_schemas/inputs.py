@@ -14,6 +14,9 @@ import polars as pl
 # market_cap (Float64), price (Float64, traded), industry (Int16), exchange (String: NYSE, AMEX, Nasdaq or other),
 # common_stock (Boolean) and country (String, in capitals).
 DESCRIPTORS = ("market_cap", "price", "industry", "exchange", "common_stock", "country")
+# What trading a stock costs: the mean value traded in a day, and the full proportional spread. A table may have
+# features of these names too, so its rows hold them under names in capitals.
+COST_COLUMNS = {"traded_value": "TradedValue", "bid_ask_spread": "Spread"}
 # Industries 1 to 99 are the files' own codes, such as two-digit SIC. From here on they count `Inputs.industry_names`.
 FIRST_NAMED_INDUSTRY = 100
 
@@ -35,7 +38,7 @@ class YearRows(NamedTuple):
 
 @dataclass(frozen=True)
 class CharacteristicsTable:
-    """stock, month, input, one Float32 column a feature, any descriptors, and perhaps `ret` (Float64)."""
+    """stock, month, input, one Float32 column a feature, any descriptors and costs, and perhaps `ret` (Float64)."""
 
     rows: pl.DataFrame
     features: tuple[str, ...]
@@ -50,7 +53,8 @@ class CharacteristicsTable:
 
 @dataclass(frozen=True)
 class PricesTable:
-    """stock, date, input, adjusted_close; where given: close (traded), high, low, volume, shares, industry.
+    """stock, date, input, adjusted_close; where given: close (traded), high, low, volume, shares, industry,
+    and close_over_mid: the log of the close over the midpoint of high and low, on whatever basis those share.
 
     Sorted by stock and date, with no repeats, only positive prices, and no final part month.
     """

@@ -48,6 +48,8 @@ def build(entries, **settings):
     source = stock_months(read_inputs(settings.inputs, settings.reading), settings)
     years = []
     summary = build_panel(source, settings.features, years.append)
-    tables = {name: pl.concat(getattr(year, name) for year in years) for name in ("panel", "raw", "macro")}
+    tables = {
+        name: pl.concat(getattr(year, name) for year in years) for name in ("panel", "raw", "macro", "descriptors")
+    }
     found = {"accounting": source.accounting, "caveats": source.caveats, "notes": source.notes}
     return SimpleNamespace(**tables, **vars(summary) | found, leak_caveats=getattr(summary, "caveats", []))

@@ -86,8 +86,8 @@ def test_a_jump_across_an_absence_reaches_no_feature(seed, absent_month):
 
 
 def test_a_bad_tick_and_the_fall_from_it_are_missing():
-    result = compute(monthly_prices([1, 2, 200, 2, 2.2, 2.42, 2.42, 2.42, 2.42, 2.42]), daily=False)
-    assert result.notes[-2].endswith("(2 in all): a 2000-03 (+9,900%); a 2000-04 (-99%).")
+    result = compute(monthly_prices([1, 2, 200, 2, 2.2, 2.42, 2.5, 2.3, 2.42, 2.5]), daily=False)
+    assert result.notes[-1].endswith("(2 in all): a 2000-03 (+9,900%); a 2000-04 (-99%).")
     assert result.table.rows["ret"].to_list()[:4] == [1, None, None, 0.1]
     assert result.table.rows["mom1m"].to_list()[:5] == pytest.approx([None, 1, None, None, 0.1])
     assert result.table.rows["mom6m"].to_list() == pytest.approx([*9 * [None], 0.21])

@@ -85,6 +85,7 @@ def test_price_tables_lose_only_their_part_month(sample_data, read, name, daily,
         "adjusted_close",
         "high",
         "low",
+        "close_over_mid",
         "volume",
     }
 

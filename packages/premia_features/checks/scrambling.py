@@ -86,7 +86,7 @@ class _Scrambler:
 
     def characteristics(self, table: CharacteristicsTable) -> CharacteristicsTable:
         _only_fields(table, "rows", "features", "layout", "known_at", "return_month", "return_is_excess")
-        values = (*table.features, *_DESCRIPTORS)
+        values = (*table.features, *_DESCRIPTORS, "TradedValue", "Spread")
         _only_columns(table.rows, "characteristics", "stock", "month", "input", "ret", *values)
         unknown = self._since(1 if table.known_at == "month_start" else 0)
         rows = self._shuffle(table.rows, unknown, values)
@@ -108,7 +108,8 @@ class _Scrambler:
 
     def prices(self, table: PricesTable) -> PricesTable:
         _only_fields(table, "rows", "daily")
-        levels, codes = ("adjusted_close", "restated_close", "market_cap", *_TRADING), ("industry", "country")
+        levels = ("adjusted_close", "restated_close", "market_cap", "close_over_mid", *_TRADING)
+        codes = ("industry", "country")
         _only_columns(table.rows, "prices", "stock", "date", "input", *levels, *codes)
         unknown = self._since(0, "date") & self._settled
         # New prices and volumes also bring a halted or dead stock back to life.

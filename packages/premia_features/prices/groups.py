@@ -132,3 +132,7 @@ def month_of(day: Integers) -> Integers:
     months = np.arange(first, day.max(initial=0) + 1).astype("datetime64[D]").astype("datetime64[M]")
     of_day: Integers = months.astype(np.int64)[day - first]
     return of_day
+
+
+def month_ends(month: Integers) -> pl.Series:
+    return pl.Series(month.astype("datetime64[M]").astype("datetime64[D]")).dt.month_end()

@@ -98,6 +98,15 @@ class History(ABC):
         return np.where(volume >= 0, volume, np.nan)
 
     @cached_property
+    def close_over_mid(self) -> Doubles | None:
+        """The log of each day's close over the midpoint of its high and low."""
+        if "close_over_mid" in self.columns:
+            return self.column("close_over_mid")
+        if self.calendar is None or not {"ret", "close", "high", "low"} <= self.columns:
+            return None
+        return np.log(self.column("close") / np.sqrt(self.column("high") * self.column("low")))
+
+    @cached_property
     def industry(self) -> Doubles:
         """The table's own code for the month, or failing that the separate table's."""
         code = np.full(len(self.month), np.nan)

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from premia_features.prices.definitions import DESCRIPTORS, FEATURES, Definition, Formulas
+from premia_features.prices.groups import month_ends
 from premia_features.prices.history import (
     FLAT_MONTHS,
     LONGEST_PAUSE_DAYS,
@@ -18,8 +19,9 @@ from premia_features.prices.history import (
     ReturnHistory,
 )
 from premia_features.prices.market_model import market_returns
+from premia_features.prices.trading import trading_table
 from premia_schemas.accounting import RowAccounting
-from premia_schemas.arrays import Doubles, Integers, Mask
+from premia_schemas.arrays import Doubles, Mask
 from premia_schemas.inputs import CharacteristicsTable, Count, Inputs, PricesTable
 from premia_schemas.panel_settings import PanelSettings
 
@@ -46,6 +48,8 @@ class PriceCharacteristics:
     notes: tuple[str, ...]
     padding: Count
     """The rows left out because their stock had stopped trading."""
+    trading: pl.DataFrame | None = None
+    """The `trading_table` of prices."""
 
 
 def computed_characteristics(
@@ -80,14 +84,14 @@ def characteristics_from_prices(
     if "country" in history.columns:
         rows = rows.with_columns(prices.rows["country"].gather(history.month_ends))
     notes = [*_note_left_out(history.has, "prices"), *_note_faults(history)]
-    return _finished(rows, history.is_padding, "prices", notes)
+    return replace(_finished(rows, history.is_padding, "prices", notes), trading=trading_table(history))
 
 
 def characteristics_from_returns(
     months: pl.DataFrame, days: pl.DataFrame | None, industries: pl.DataFrame | None, may_be_padded: bool
 ) -> PriceCharacteristics:
     """A stock has a row for each month that follows one in which it traded and did not delist."""
-    months = _traded(months.rename({"month": "date", "price": "close"}, strict=False)).sort("stock", "date")
+    months = _as_dated(months)
     history = ReturnHistory(months, None, industries)
     rows, has = _rows(history, FEATURES), history.has
     if days is not None:
@@ -101,6 +105,18 @@ def characteristics_from_returns(
     return _finished(rows, is_padding, "returns", list(_note_left_out(has, "returns")))
 
 
+def trading_from_returns(months: pl.DataFrame, days: pl.DataFrame | None) -> pl.DataFrame | None:
+    if days is not None:
+        return pl.concat(map(trading_table, _in_batches(days)), rechunk=False)
+    if {"price", "volume"} <= set(months.columns):
+        return trading_table(ReturnHistory(_as_dated(months.select("stock", "month", "price", "volume")), None, None))
+    return None
+
+
+def _as_dated(months: pl.DataFrame) -> pl.DataFrame:
+    return _traded(months.rename({"month": "date", "price": "close"}, strict=False)).sort("stock", "date")
+
+
 def _traded(rows: pl.DataFrame) -> pl.DataFrame:
     """CRSP keeps empty rows for a stock that is halted, or not yet listed."""
     signs = (pl.col(name).is_not_null() for name in ("ret", "close", "market_cap") if name in rows.columns)
@@ -108,24 +124,24 @@ def _traded(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _daily_rows(days: pl.DataFrame) -> tuple[pl.DataFrame, set[str]]:
-    """The features that need days, a batch of stocks at a time: all of CRSP's at once would fill the memory."""
-    ends = np.cumsum(days["stock"].rle().struct.field("len").to_numpy(), dtype=np.int64)
-    cuts = [0, *ends[np.diff(ends // _BATCH_ROWS, prepend=0) > 0], days.height]
-    calendar = Calendar(days["date"])
-
-    def histories() -> Iterator[ReturnHistory]:
-        for first, end in pairwise(cuts):
-            yield ReturnHistory(_traded(days.slice(first, end - first)), calendar, None)
-
-    market = market_returns([history.weeks for history in histories()])
+    """The features that need days."""
+    market = market_returns([history.weeks for history in _in_batches(days)])
     daily = {name: definition for name, definition in FEATURES.items() if "daily" in definition.needs}
-    rows = pl.concat(_rows(history, daily, market) for history in histories())
+    rows = pl.concat(_rows(history, daily, market) for history in _in_batches(days))
     return rows, {"daily", *days.columns}
+
+
+def _in_batches(days: pl.DataFrame) -> Iterator[ReturnHistory]:
+    """A batch of stocks at a time: all of CRSP's days at once would fill the memory."""
+    ends = np.cumsum(days["stock"].rle().struct.field("len").to_numpy(), dtype=np.int64)
+    calendar = Calendar(days["date"])
+    for first, end in pairwise([0, *ends[np.diff(ends // _BATCH_ROWS, prepend=0) > 0], days.height]):
+        yield ReturnHistory(_traded(days.slice(first, end - first)), calendar, None)
 
 
 def _rows(history: History, definitions: Mapping[str, Definition], market: Doubles | None = None) -> pl.DataFrame:
     formulas = Formulas(history, market)
-    return pl.DataFrame({"stock": history.names, "month": _month_ends(history.month + 1)}).with_columns(
+    return pl.DataFrame({"stock": history.names, "month": month_ends(history.month + 1)}).with_columns(
         _column(name, definition.formula(formulas))
         for name, definition in definitions.items()
         if history.has.issuperset(definition.needs)
@@ -155,10 +171,6 @@ def _column(name: str, values: Doubles) -> pl.Series:
     return column.cast(pl.Int16) if name in ("industry", GAP_MONTHS) else column
 
 
-def _month_ends(month: Integers) -> pl.Series:
-    return pl.Series(month.astype("datetime64[M]").astype("datetime64[D]")).dt.month_end()
-
-
 def _note_left_out(has: Collection[str], origin: str) -> Iterator[str]:
     left_out = defaultdict(list)
     for name, definition in FEATURES.items():
@@ -170,7 +182,7 @@ def _note_left_out(has: Collection[str], origin: str) -> Iterator[str]:
 
 def _note_faults(history: PriceHistory) -> Iterator[str]:
     returns = pl.DataFrame(
-        {"stock": history.names, "month": _month_ends(history.month), "ret": history.unscreened_returns}
+        {"stock": history.names, "month": month_ends(history.month), "ret": history.unscreened_returns}
     )
     false = returns.filter(history.is_false).sort(pl.col("ret").log1p().abs(), descending=True, maintain_order=True)
     if listed := [f"{stock} {month:%Y-%m} ({ret:+,.0%})" for stock, month, ret in false.iter_rows()]:

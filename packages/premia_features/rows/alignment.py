@@ -8,7 +8,7 @@ from premia_features.rows.lookup import Lookup, row_keys
 from premia_features.rows.mismatches import input_names, no_shared_months, no_shared_stocks
 from premia_features.rows.returns import Returns
 from premia_schemas.errors import InputError
-from premia_schemas.inputs import DESCRIPTORS, CharacteristicsTable, Inputs
+from premia_schemas.inputs import COST_COLUMNS, DESCRIPTORS, CharacteristicsTable, Inputs
 
 
 def align(
@@ -48,7 +48,8 @@ def align(
 
 
 def _forecast_months(table: CharacteristicsTable) -> pl.DataFrame:
-    rows = table.rows.select("stock", "month", "input", *(name for name in DESCRIPTORS if name in table.rows))
+    described = (name for name in (*DESCRIPTORS, *COST_COLUMNS.values()) if name in table.rows)
+    rows = table.rows.select("stock", "month", "input", *described)
     stocks = pl.Enum(rows["stock"].unique().sort())
     rows = rows.with_columns(pl.col("stock").cast(stocks)).with_row_index("Position")
     rows = rows[row_keys(rows, stocks).argsort(kind="stable")]

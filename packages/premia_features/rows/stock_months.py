@@ -6,6 +6,7 @@ from datetime import date
 import polars as pl
 
 from premia_features.prices import computed_characteristics
+from premia_features.prices.table import trading_from_returns
 from premia_features.rows.alignment import align
 from premia_features.rows.caveats import add_data_caveats
 from premia_features.rows.industries import number_industries
@@ -15,6 +16,7 @@ from premia_features.rows.mismatches import input_names
 from premia_features.rows.returns import account_for_returns, choose_returns
 from premia_features.rows.signals import join_signals
 from premia_features.rows.targets import with_excess_returns
+from premia_features.rows.trading import with_trading
 from premia_features.rows.universe import apply_universe, listed_stocks
 from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError, SettingsError
@@ -47,6 +49,8 @@ class StockMonths:
     """Of the features that do not mean what the registry says of their names."""
     industry_names: dict[int, str]
     """What each code stands for. Empty where the codes are the files' own, such as SIC."""
+    daily_returns: pl.Series | None = None
+    """See `trading_columns`."""
 
     @property
     def rows_by_year(self) -> dict[int, YearRows]:
@@ -93,6 +97,10 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
         rows = join_signals(rows, signals, accounting)
     if returns.origin in ("crsp", "prices"):
         account_for_returns(returns.rows, rows["ReturnPosition"], accounting)
+    trading = computed.trading if computed else None
+    if trading is None and inputs.returns is not None:
+        trading = trading_from_returns(inputs.returns, inputs.daily_returns)
+    rows, daily_returns = with_trading(rows, trading)
     return StockMonths(
         rows=rows,
         table=table,
@@ -104,6 +112,7 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
         caveats=list(accounting.caveats),
         meanings=_signed_meanings(inputs),
         industry_names=industry_names,
+        daily_returns=daily_returns,
     )
 
 

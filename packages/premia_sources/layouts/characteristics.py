@@ -8,7 +8,7 @@ import polars as pl
 from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_tables import LOWEST_EXCESS_RETURN
-from premia_schemas.inputs import DESCRIPTORS, CharacteristicsTable
+from premia_schemas.inputs import COST_COLUMNS, DESCRIPTORS, CharacteristicsTable
 from premia_schemas.registry import CHARACTERISTICS
 from premia_sources.cells.codes import parse_exchanges, parse_flags
 from premia_sources.fields import Field, Label
@@ -25,6 +25,7 @@ _FEWEST_CAPS_TO_JUDGE = 30
 # No log of a market cap in any currency reaches this, and real caps have a mean far above their median.
 _LARGEST_LOG, _LEAST_SKEW = 40, 1.15
 _WIDEST_LOG_RANGE = 6
+_WIDEST_TYPICAL_SPREAD = 0.2
 _MOST_RANKS, _FEWEST_CAPS_A_RANK = 1001, 20
 
 
@@ -46,8 +47,10 @@ def read_characteristics(
 
 def _read(source: Source, layout: CharacteristicsLayout, wanted: Collection[str] | None) -> FeatureBlocks:
     columns = {role: column for role, column in layout.columns.items() if column is not None}
+    costs = {role: column for role in COST_COLUMNS if (column := source.column_for(role))}
+    mapped_costs = (column for role, column in costs.items() if role in source.entry.columns)
     # Size is a characteristic too, where it also serves as the weight.
-    offered = feature_columns(source, {*columns.values(), *layout.not_features} - set(_SIZES))
+    offered = feature_columns(source, {*columns.values(), *mapped_costs, *layout.not_features} - set(_SIZES))
     if not offered and "market_cap" not in columns:
         raise no_features_error(source)
     features = {
@@ -65,12 +68,13 @@ def _read(source: Source, layout: CharacteristicsLayout, wanted: Collection[str]
         "month" if role == "date" else role: _field(source, role, column, from_crsp) for role, column in columns.items()
     }
     fields |= {name.upper(): Label(source.place(name), pl.Boolean, parse_flags) for name in layout.screens}
+    fields |= {COST_COLUMNS[role]: source.number(column) for role, column in costs.items()}
     blocks = source.read_some(fields | features)
     for name in layout.screens:
         for place, block in enumerate(blocks):
             blocks[place] = source.accounting.filter(block, pl.col(name.upper()), f"{name} is not 1").drop(name.upper())
 
-    tidy = {}
+    tidy = {COST_COLUMNS[role]: _costs(source, role, column, blocks) for role, column in costs.items()}
     if "market_cap" in fields:
         tidy["market_cap"] = _market_caps(source, columns["market_cap"], blocks, from_crsp)
     if "price" in fields:
@@ -129,10 +133,27 @@ def _market_caps(source: Source, column: str, blocks: Sequence[pl.DataFrame], is
     )
 
 
+def _costs(source: Source, role: str, column: str, blocks: Sequence[pl.DataFrame]) -> pl.Expr:
+    """A column that only has the role's name, and is not in its unit, is just a feature."""
+    name = COST_COLUMNS[role]
+    values = pl.concat([block[name] for block in blocks]).drop_nulls()
+    if role == "traded_value":
+        is_unfit, unit = _are_transformed(values), "the value traded in a day, in money"
+    else:
+        is_unfit = bool(len(values)) and not 0 <= values.to_frame().median().item() <= _WIDEST_TYPICAL_SPREAD
+        unit = "the spread as a fraction of the price, such as 0.002"
+    if not is_unfit:
+        return positive(pl.col(name)) if role == "traded_value" else pl.when(pl.col(name) >= 0).then(name)
+    if role in source.entry.columns:
+        raise EntryError(f"{source.table.name}, column {column}, is not {unit}. Convert it, or unmap it {IN_ENTRY}.")
+    source.accounting.note(f"In {source.name}, {column} is not {unit}, so it is a feature but sets no costs.")
+    return pl.lit(None, pl.Float64)
+
+
 def _are_transformed(caps: pl.Series) -> bool:
     if len(caps) < _FEWEST_CAPS_TO_JUDGE:
         return False
-    cap = pl.col("market_cap")
+    cap = pl.col(caps.name)
     found = caps.to_frame().select(
         low=cap.quantile(0.05), high=cap.quantile(0.95), largest=cap.abs().max(), smallest=cap.min(),
         is_even=cap.mean() < _LEAST_SKEW * cap.median(), is_whole=(cap == cap.round()).all(),
@@ -175,7 +196,7 @@ def _stacked(files: Sequence[CharacteristicsFile], accounting: RowAccounting) ->
 
 def _joined(rows: pl.DataFrame, other: pl.DataFrame, accounting: RowAccounting) -> pl.DataFrame:
     """Every stock-month of either. A row that both have goes on under the first's name."""
-    shared = [name for name in ("input", *DESCRIPTORS) if name in rows and name in other]
+    shared = [name for name in ("input", *DESCRIPTORS, *COST_COLUMNS.values()) if name in rows and name in other]
     joined = rows.join(other, _KEYS, "full", coalesce=True, suffix="OTHER", maintain_order="left_right")
     accounting.count(joined.drop_nulls(["input", "inputOTHER"]).select(input="inputOTHER"), pl.lit("kept"))
     filled = joined.with_columns(pl.coalesce(name, f"{name}OTHER") for name in shared)

@@ -75,7 +75,8 @@ def recognise(sources: Sequence[Source], beside_features: bool = False) -> Layou
         return layout
     raise InputError(
         f"{first.name} holds several files, so they must be one kind of prices, returns, characteristics or signals. "
-        f"Move {(odd or first).table.name} out, or give it as an input of its own."
+        + (f"{first.table.name} and {odd.table.name} are not alike: move one" if odd else f"Move {first.table.name}")
+        + " out, or give it as an input of its own."
     )
 
 

@@ -37,11 +37,21 @@ def merge_prices(files: Sequence[PriceFile], accounting: RowAccounting, settings
         raise InputError(f"No whole month of prices is in {names}. Give a longer history.")
     if len(files) > 1:
         rows = rows.sort("stock", "date")
+    if daily and {"high", "low"} <= set(rows.columns):
+        rows = rows.with_columns(close_over_mid=_close_over_mid(rows))
     is_vouched_for = settings.close_is_traded or (not settings.close_is_adjusted and bool(rows[IS_LONE].all()))
     rows = adjust_lone_closes(rows, files, daily, settings, accounting)
     if not settings.one_download:
         check_joins(rows, daily)
-    note_stragglers(PricesTable(rows, daily), accounting)
+    note_stragglers(PricesTable(rows.drop("close_over_mid", strict=False), daily), accounting)
     note_likely_splits(rows, accounting)
     rows = settle_levels(rows, is_vouched_for, accounting)
     return PricesTable(stacked([rows.drop(FILE, IS_LONE, IS_REBASED, strict=False)], first), daily)
+
+
+def _close_over_mid(rows: pl.DataFrame) -> pl.Expr:
+    """Highs and lows may be as traded, restated or adjusted, and go with whichever close lies between them."""
+    high, low = pl.col("high"), pl.col("low")
+    closes = (pl.col(name) for name in ("close", "traded_close", "adjusted_close") if name in rows.columns)
+    close = pl.coalesce(pl.when(close.is_between(low, high)).then(close) for close in closes)
+    return (close / (high * low).sqrt()).log().cast(pl.Float32)
