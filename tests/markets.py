@@ -3,6 +3,8 @@
 import hashlib
 import shutil
 
+import numpy as np
+import pandas as pd
 import polars as pl
 
 from premia import Study
@@ -23,6 +25,22 @@ UNEXPLAINED = {"explain": {"enabled": False}, "clusters": {"enabled": False}}
 def make_market(folder, shape=TINY):
     simulate_market(folder, shape)
     return folder
+
+
+def make_frame(stocks=50, months=72):
+    random, rows = np.random.default_rng(0), stocks * months
+    value, momentum, noise = random.normal(size=(3, rows))
+    return pd.DataFrame(
+        {
+            "firm": np.tile([f"F{number}" for number in range(stocks)], months),
+            "period": np.repeat(pd.date_range("2009-12-31", periods=months, freq="ME"), stocks),
+            "gain": 0.01 + 0.007 * value + random.normal(0, 0.1, rows),
+            "worth": np.exp(random.normal(6, 2, rows)),
+            "value": value,
+            "momentum": momentum,
+            "noise": np.where(noise > 1.5, np.nan, noise),
+        }
+    )
 
 
 def make_study(folder, market, files=FILES, models=("pls",), **settings):

@@ -1,4 +1,7 @@
-"""premia's models, with scikit-learn's `fit`, `predict` and `get_params`: `PLS`, `Lasso`, `RF`, `XGB`, `NN3`..."""
+"""premia's models as classes with scikit-learn's `fit`, `predict` and `get_params`: `PLS`, `Lasso`, `RF` and so on.
+
+`dir(premia.models)` lists them, and `help` on one gives its options.
+"""
 
 from premia_study.estimators import ESTIMATORS, Estimator
 

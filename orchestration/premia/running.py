@@ -38,7 +38,7 @@ class RunSummary:
 
     def _repr_html_(self) -> str:
         title = "Everything was up to date" if self.was_up_to_date else f"Fits made: {len(self.fitted)}"
-        return notebook_view(title, {"Out-of-sample R², in percent": self.r2}, self.notes)
+        return notebook_view(title, {"Out-of-sample R², in percent": self.r2}, self.notes, self.simulated)
 
 
 def bring_up_to_date(workspace: Workspace, models: Sequence[str] | None, years: Iterable[int] | None) -> RunSummary:

@@ -101,7 +101,10 @@ class Study:
             return readable_panel(workspace).record.simulated
 
     def check(self, *, progress: bool = True) -> Check:
-        """Reads and validates the inputs, and makes the leak check. It stores nothing."""
+        """Reads and validates the inputs, and makes the leak check. It stores nothing.
+
+        The result has `accounting`, `split`, `features`, `leak_check` and `notes`.
+        """
         with self._reading(progress) as workspace:
             return check_inputs(workspace.read_inputs, workspace.settings)
 
@@ -115,6 +118,8 @@ class Study:
         progress: bool = True,
     ) -> running.RunSummary:
         """Brings the study up to date, doing only what is stale, and writes its report.
+
+        The result has `r2`, `notes`, `was_up_to_date`, and `fitted`: the (model, year) pairs that were fitted.
 
         Args:
             models: Only these, with the constant and any ensemble's members.
@@ -302,6 +307,8 @@ class Study:
         self, months: Sequence[str] | None = None, models: Sequence[str] | None = None, *, progress: bool = True
     ) -> "Audit":
         """Scrambles all that was unknown when a month began, builds and fits again, and looks for any change.
+
+        The result has `passed`, `table` and `notes`.
 
         Args:
             months: As "2015-06". By default, the first test month and a late one.

@@ -155,7 +155,8 @@ class Check:
     simulated: bool
 
     def _repr_html_(self) -> str:
-        return notebook_view("The inputs are valid", {"Rows": self.accounting, "Split": self.split}, self.notes)
+        tables = {"Rows": self.accounting, "Split": self.split}
+        return notebook_view("The inputs are valid", tables, self.notes, self.simulated)
 
 
 def check_inputs(read: Callable[[], Inputs], settings: Settings) -> Check:

@@ -98,8 +98,22 @@ def classify(
 ) -> Classification:
     """Scores every row of a file or frame for a yes/no `label`, and gives each classifier's held-out AUC.
 
-    With `time` it walks forward, and otherwise uses stratified folds. With `scores`, it fits no classifier and
-    combines those columns.
+    AUC is the chance that an event gets a higher score than another row. No row's label has a part in its own score.
+
+    Args:
+        table: A path, or a pandas or polars frame.
+        label: The column of the event.
+        time: The column of periods to walk forward through. Without it, the folds are stratified.
+        positive: The label's value for an event, if it is not plain.
+        group: The column that names each row's firm.
+        gap: How many periods to leave out before each held-out block.
+        folds: By default, 10 with `time` and 5 without.
+        models: Only these classifiers.
+        scores: Columns of scores to combine, in place of fitting classifiers.
+        ignore: Columns to leave out.
+
+    Example:
+        >>> premia.classify("firms.csv", "restated", "fyear").auc
     """
     models, scores, ignore = (_names(names) for names in (models, scores, ignore))
     count = (10 if time else 5) if folds is None else folds

@@ -62,8 +62,19 @@ def cluster(
     progress: bool = True,
     **options: Any,
 ) -> Clusters:
-    """`table` is a path, or a polars or pandas frame. `label` names a column to compare with and to fill, and
-    `id` one that names each row's firm. Options: k, max_k, sample, maps, scale, neighbours, votes and seed."""
+    """Groups a table's rows by k-means and maps them. The gap statistic (Tibshirani, Walther and Hastie) chooses k.
+
+    Args:
+        table: A path, or a pandas or polars frame.
+        label: A column to compare the clusters with. Its missing values are filled from each row's neighbours.
+        id: The column that names each row's firm.
+        columns: Only these variables.
+        ignore: Columns to leave out.
+        **options: `k`, `max_k`, `sample`, `maps`, `scale`, `neighbours`, `votes` and `seed`.
+
+    Example:
+        >>> premia.cluster("topics.csv", "sic", id="cik")
+    """
     settings = _settings(options)
     columns, ignore = (
         [columns] if isinstance(columns, str) else columns,

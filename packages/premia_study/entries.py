@@ -79,9 +79,9 @@ class Entries:
 
     def unanswered(self, spell: Callable[[str], str] = str) -> str:
         """`spell` writes a setting's name as the user is to give it."""
-        return " ".join(
-            f"{name} is not in a vendor's layout, so some things must be stated. "
-            + " ".join(f"{spell(setting)}: {question}" for setting, question in questions.items())
+        return "\n".join(
+            f"{name} is not in a vendor's layout, so some things must be stated."
+            + "".join(f"\n  {spell(setting)}: {question}" for setting, question in questions.items())
             for name, questions in self.questions.items()
         )
 

@@ -32,6 +32,8 @@ from premia_study.system import explaining_os_errors
 
 _FORECAST_NAMES = ("forecast", "prediction", "predicted", "pred", "yhat", "expectedreturn")
 _KEYS = ["stock", "month"]
+# Ends the name of a model, such as value, while it must not be taken for one of premia's columns.
+_SET_APART = " (as named)"
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,7 +94,7 @@ def evaluate(
                 f"The forecasts of {name} are {sizes}. Give both as decimals. For a score that only ranks stocks, "
                 "use premia.backtest."
             )
-    tables = score(rows, names, compounded=False, horizon=horizon)
+    tables = _under_given_names(score(rows, names, compounded=False, horizon=horizon))
     limit, notes = FeatureSettings().leak_threshold, _dropped(accounting)
     for model, correlation in tables["rank_correlation"].select("model", "rank_correlation").rows():
         notes += unverified_caveats(model, correlation, limit)[1:]
@@ -121,9 +123,15 @@ def backtest(
     rows, names, accounting = _read(forecasts, models, options)
     read = Inputs() if factors is None else _read_factors(factors)
     found = trade(rows, names, validated(PortfolioSettings, chosen), read.factors, (), read.factor_models)
-    summary = found.tables["portfolio_summary"].filter(universe="all", scenario="base")
+    tables = _under_given_names(found.tables)
+    summary = tables["portfolio_summary"].filter(universe="all", scenario="base")
     shown = summary.select("model", "weighting", "months", "mean", "sharpe", "t", "turnover", "net_sharpe")
-    return ScoredForecasts(found.tables | {"accounting": accounting}, shown, _dropped(accounting))
+    return ScoredForecasts(tables | {"accounting": accounting}, shown, _dropped(accounting))
+
+
+def _under_given_names(tables: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    models = pl.selectors.by_name("model", "model_a", "model_b", require_all=False)
+    return {name: table.with_columns(models.str.strip_suffix(_SET_APART)) for name, table in tables.items()}
 
 
 def _read_factors(table: Any) -> Inputs:
@@ -215,6 +223,8 @@ def _fields(source: Source, models: Sequence[str] | None) -> tuple[dict[str, Fie
     names = [source.table.header[source.place(column)] for column in chosen]
     if "model" in fields and len(chosen) > 1:
         raise InputError(f"{source.name} has a column model, so name its one column of forecasts with models.")
+    if models:
+        names = [name + _SET_APART if name in COLUMN_NAMES and name != "forecast" else name for name in names]
     _check_names(names)
     return fields, dict(zip(names, chosen, strict=True))
 

@@ -103,7 +103,9 @@ class Panel:
         if known_at or return_month:
             entry.setdefault("role", "characteristics")
         if unknown := options.keys() - {"preset", *PanelSettings.model_fields}:
-            raise SettingsError(f"from_frame has no argument {min(unknown)}. Models' settings go to walk_forward.")
+            raise SettingsError(f"from_frame has no argument {min(unknown)}. {_where_it_goes(min(unknown))}")
+        if isinstance(features, str) and features != "all":
+            features = [features]
         if features is not None:
             options["features"] = features if isinstance(features, Mapping) else {"characteristics": features}
         others = {"macro": macro, "factors": factors, "industries": industry}
@@ -113,13 +115,13 @@ class Panel:
             with explaining_os_errors():
                 return cls._of_entries([*given, *map(as_entry, inputs)], options)
         except EntryError as error:
-            raise InputError(f"{error} Give such settings as arguments of from_frame.") from error
+            raise InputError(f"{error}\nGive such settings as arguments of from_frame.") from error
 
     @classmethod
     def _of_entries(cls, given: Sequence[dict[str, Any]], options: Mapping[str, Any]) -> Self:
         found = Entries.drafted(given)
         if found.questions:
-            raise EntryError(found.unanswered())
+            raise EntryError(found.unanswered(lambda setting: setting.removeprefix("columns.")))
         settings, notes = new_settings({**options, "inputs": found.entries}, None, None), list[str]()
         if settings.features.characteristics != "all" and "characteristics" not in options.get("features", {}):
             _, settings, notes = survey(read_files(settings.inputs, settings, frames=found.frames), settings)
@@ -188,7 +190,8 @@ class Panel:
 
     def _repr_html_(self) -> str:
         features = self.tables["features"].select("feature", "coverage", "first_month", "last_month")
-        return notebook_view(repr(self), {"Features": features, "Rows": self.tables["accounting"]}, self.notes)
+        tables = {"Features": features, "Rows": self.tables["accounting"]}
+        return notebook_view(repr(self), tables, self.notes, self.record.simulated)
 
     @property
     def rows_by_year(self) -> dict[int, YearRows]:
@@ -258,6 +261,13 @@ def as_arrays(rows: pl.DataFrame, features: Sequence[str], macro: pl.DataFrame, 
         market_cap=rows["market_cap"].to_numpy(),
         ranked=ranked,
     )
+
+
+def _where_it_goes(setting: str) -> str:
+    for section, field in PanelSettings.model_fields.items():
+        if section != "inputs" and setting in getattr(field.annotation, "model_fields", ()):
+            return f'Give it as {section}={{"{setting}": ...}}.'
+    return "Models' settings go to walk_forward."
 
 
 def _companion(table: Any, role: str) -> Entry:

@@ -42,7 +42,8 @@ class MonthForecast:
 
     def _repr_html_(self) -> str:
         notes = [*(f"{name}: {source}" for name, source in self.sources.items()), *self.notes]
-        return notebook_view(f"Forecasts for {self.month:%B %Y}", {"": self.table.drop("model", "month")}, notes)
+        title = f"Forecasts for {self.month:%B %Y}"
+        return notebook_view(title, {"": self.table.drop("model", "month")}, notes, self.simulated)
 
 
 def choose_month(panel: Panel, test_years: Sequence[int], month: str | date | None) -> date:

@@ -171,9 +171,9 @@ class Results(Fits):
         return f"Results of {', '.join(self.models)} for {describe_years(self.test_years)}"
 
     def _repr_html_(self) -> str:
-        simulated = " (simulated data)" if self.panel.record.simulated else ""
         summary = headline({name: self.table(name) for name in ("r2", "r2_within", "rank_correlation")})
-        return notebook_view(f"{self!r}{simulated}", {"Out-of-sample accuracy; R² in percent": summary}, self.notes)
+        tables = {"Out-of-sample accuracy; R² in percent": summary}
+        return notebook_view(repr(self), tables, self.notes, self.panel.record.simulated)
 
     @property
     def notes(self) -> list[str]:

@@ -121,6 +121,8 @@ def resolve_settings(written: Mapping[str, Any]) -> Settings:
 def new_settings(written: Mapping[str, Any], first_test_year: int | None, validation_years: int | None) -> Settings:
     """A new study's settings before its data has been seen. `suited_to_data` completes them."""
     given = {"first_test_year": first_test_year, "validation_years": validation_years}
+    if not isinstance(written.get("split", {}), Mapping):
+        raise SettingsError('split holds settings by name, as in split={"last_test_year": 2016}.')
     last = written.get("split", {}).get("last_test_year")
     stand_in = STAND_IN_SPLIT | ({"first_test_year": last} if last else {})
     split = stand_in | {name: value for name, value in given.items() if value is not None}
@@ -179,6 +181,13 @@ def validated(kind: type[Kind], values: Mapping[str, Any], within: tuple[str, ..
         raise SettingsError(_explain(first, kind, within)) from error
 
 
+def _heading_of(setting: object) -> str:
+    """Where a setting belongs, in words."""
+    sections = {name: field.annotation for name, field in Settings.model_fields.items()}
+    headings = [name for name, kind in sections.items() if setting in getattr(kind, "model_fields", ())]
+    return " or ".join(f"[{name}]" for name in headings) or "another heading"
+
+
 def _explain(problem: ErrorDetails, kind: type[Section], within: tuple[str, ...]) -> str:
     steps = [*within, *problem["loc"]]
     # pydantic also names the branch of a union that it tried, as in literal['all'].
@@ -190,7 +199,7 @@ def _explain(problem: ErrorDetails, kind: type[Section], within: tuple[str, ...]
         sections = (schema, *schema.get("$defs", {}).values())
         known = {key for section in sections for key in section.get("properties", ())}
         if steps[-1] in known:
-            return f"unknown setting {name}. {steps[-1]} belongs under another heading; move it there."
+            return f"unknown setting {name}. {steps[-1]} belongs under {_heading_of(steps[-1])}; move it there."
         close = difflib.get_close_matches(str(steps[-1]).lower(), known, n=1)
         return f"unknown setting {name}. " + (f"Did you mean {close[0]}?" if close else "Remove it.")
     if problem["type"] == "missing":

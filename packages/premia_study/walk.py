@@ -94,7 +94,7 @@ def walk_forward(
 
 def _by_name(models: Sequence[str] | Mapping[str, Any] | None) -> dict[str, Any]:
     if isinstance(models, Mapping):
-        named = dict(models)
+        named = {name: model.strip().lower() if isinstance(model, str) else model for name, model in models.items()}
     else:
         listed = [models] if isinstance(models, str) else list(models or ())
         if odd := [model for model in listed if not isinstance(model, str)]:

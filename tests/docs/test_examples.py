@@ -1,5 +1,6 @@
 """Runs the reference pages' examples."""
 
+import json
 import re
 from pathlib import Path
 
@@ -8,17 +9,34 @@ import polars as pl
 import pytest
 
 from premia.folder.workspace import parse_toml
+from premia_schemas.presets import PRESETS
 from premia_study.settings import STAND_IN_SPLIT, resolve_settings
-from tests.docs.pages import PAGES, page, run_python
-from tests.markets import make_study
+from tests.docs.pages import PAGES, ROOT, page, run_python
+from tests.markets import make_frame, make_study
 
 
 @pytest.mark.usefixtures("follow")
-def test_the_python_example_runs():
-    names = run_python(re.search(r"```python\n(.*?)```", page("docs/python.md"), re.DOTALL)[1])
-    assert set(names["r2"]["model"]) == {"mean", "pls"}
+def test_the_python_examples_run(monkeypatch):
+    monkeypatch.setitem(PRESETS, "default", PRESETS["default"] | {"explain": {"shap_rows": 50}})
+    columns = {"firm": "permno", "period": "date", "gain": "ret", "worth": "me"}
+    make_frame(months=84).rename(columns=columns).to_parquet("panel.parquet")
+    names = run_python("\n".join(re.findall(r"```python\n(.*?)```", page("docs/python.md"), re.DOTALL)))
+    assert all("lasso" in names[table]["model"] for table in ("r2", "portfolios", "shap_values"))
+    assert "value" in names["slopes"] and len(names["explanation"]) == 50
+    assert "mine" in names["accuracy"]["model"] and "mine" in names["traded"]["model"]
+    assert set(names["stored_r2"]["model"]) == {"mean", "pls"}
     assert names["ranking"]["rank"][0] == 1
     assert names["known"]["mvel1"].item() > 1
+
+
+def test_the_notebook_runs_and_finds_what_it_planted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cells = json.loads((ROOT / "docs/example.ipynb").read_text(encoding="utf-8"))["cells"]
+    names = run_python("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"))
+    assert names["portfolios"].filter(model="blend")["t"].item() > 2 and names["audit"].passed
+    for model in ("pls", "tree"):
+        assert set(names["shares"].filter(model=model).top_k(2, by="share")["name"]) == {"value", "momentum"}
+    assert all("<table" in names[shown]._repr_html_() for shown in ("panel", "result", "audit"))
 
 
 def test_the_simulations_examples_run(follow):

@@ -4,12 +4,12 @@ import re
 
 from typer.main import get_command
 
-from premia import Study
 from premia.cli import app
 from premia_schemas.result_tables import TABLES
 from premia_schemas.section import Section
 from premia_schemas.settings import Settings
 from tests.docs.pages import PAGES, ROOT, page
+from tests.docs.reference import reference
 
 OPTIONS = {
     name: {option for parameter in command.params for option in parameter.opts if option.startswith("--")}
@@ -17,15 +17,18 @@ OPTIONS = {
 }
 
 
-def test_the_reference_pages_list_every_command_call_table_and_section():
+def test_the_reference_pages_list_every_command_table_and_section():
     sections = [name for name, field in Settings.model_fields.items() if isinstance(field.default, Section)]
     wanted = {
         "commands": [f"`premia {name} " for name in OPTIONS],
-        "python": [f".{name}" for name in vars(Study) if not name.startswith("_")],
         "tables": [f"`{name}`" for name in TABLES],
         "settings": [f"`[{name}]`" for name in sections],
     }
     assert [text for name, texts in wanted.items() for text in texts if text not in page(f"docs/{name}.md")] == []
+
+
+def test_the_api_reference_says_what_the_docstrings_do():
+    assert page("docs/api.md") == reference(), "Run python -m tests.docs.reference"
 
 
 def test_every_command_and_option_in_the_manual_exists():

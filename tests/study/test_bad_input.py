@@ -51,7 +51,7 @@ FAULTS = {
         ["features.scalling", "Did you mean scaling?"],
     ),
     "unknown model setting": (setting("trees = 5", "tree = 5"), ["model.rf.tree", "Did you mean trees?"]),
-    "misplaced setting": (setting("[split]", "[split]\nscaling = 1"), ["split.scaling", "another heading"]),
+    "misplaced setting": (setting("[split]", "[split]\nscaling = 1"), ["split.scaling", "under [features]"]),
     "unknown model": (setting('"pcr"', '"pca"'), ["no model 'pca'", "pcr"]),
     "unknown preset": (setting('"quick"', '"fast"'), ["no preset 'fast'"]),
     "unknown characteristic": (
@@ -143,7 +143,8 @@ def test_the_report_says_that_it_is_out_of_date_until_a_run_succeeds(study, cli)
     assert [cli("run", study.folder)[0] for _ in range(2)] == [1, 1]
     page = study.report_path.read_text()
     assert (page.count("Out of date."), "&lt;b&gt;new.csv" in page, "<b>new" in page) == (1, True, False)
-    assert page.endswith(good[good.index("<header>") + len("<header>") :])
+    # The title is the folder's name, and this study is a copy.
+    assert page.endswith(good[good.index("</h1>") :])
     bad.unlink()
     assert study.run(progress=False).fitted == []
     assert "Out of date." not in study.report_path.read_text()

@@ -101,9 +101,10 @@ def test_init_writes_every_setting_and_they_read_back(market, tmp_path, cli, pre
     written = tomllib.loads((tmp_path / "study.toml").read_text(encoding="utf-8"))
     assert written["split"] == {"first_test_year": 2013, "validation_years": 2}
     assert written["features"]["scaling"] == ("minmax" if preset == "thesis" else "rank")
-    # init narrows the models and characteristics to what the files allow.
+    # init narrows the models and characteristics to what the files allow, and adds size to every new study.
     minimal = {name: written[name] for name in ("preset", "inputs", "split", "models")}
-    minimal["features"] = {"characteristics": written["features"]["characteristics"]}
+    minimal["features"] = {"characteristics": written["features"]["characteristics"], "add_size": True}
+    minimal["made_in"] = str(tmp_path)
     spelt_out = written | {"preset": "quick" if preset == "thesis" else "thesis"}
     assert resolve_settings(spelt_out).model_copy(update={"preset": preset}) == resolve_settings(minimal)
 
@@ -124,8 +125,8 @@ def test_the_thesis_preset_names_what_it_left_out_and_alone_shows_the_compounded
 
 
 def test_a_table_of_ones_own_is_described_in_a_draft_and_init_is_run_again(finished, tmp_path, cli):
-    own = finished.table("panel").select("ep", "agr", firm="stock", when="month", gain="excess_return")
-    own.write_parquet(tmp_path / "own.parquet")
+    table = finished.table("panel").select("ep", "agr", firm="stock", when="month", gain="excess_return")
+    table.write_parquet(tmp_path / "own.parquet")
     command = ("init", tmp_path / "s", tmp_path / "own.parquet", "--preset", "quick", "--models", "pls")
     status, _, errors = cli(*command)
     assert (status, "run `premia init` again" in errors) == (1, True)

@@ -75,7 +75,9 @@ def test_one_command_makes_a_study_of_an_unknown_table(market, tmp_path, cli):
     status, _, message = cli("init", tmp_path / "study", tmp_path / "mine.csv", "--models", "pls")
     assert status == 1 and "known_at" in message and "--known-at" in message
     dating = ["--known-at", "month_start", "--return-month", "same", "--return-kind", "excess", "--set", "missing=[-9]"]
-    assert cli("init", tmp_path / "study", tmp_path / "mine.csv", *dating)[0] == 0
+    # Its name leaves open whether this is the return to forecast.
+    assert "realised_return?" in cli("init", tmp_path / "study", tmp_path / "mine.csv", *dating)[2]
+    assert cli("init", tmp_path / "study", tmp_path / "mine.csv", *dating, "--column", "ret=realised_return")[0] == 0
     written = tomllib.loads((tmp_path / "study/study.toml").read_text())
     assert written["models"] == ["mean", "pls"] and written["inputs"][0]["missing"] == [-9]
     assert cli("export", tmp_path / "study", "panel", "--out", tmp_path / "again.csv")[0] == 0

@@ -19,29 +19,13 @@ import premia
 from premia import Panel, PremiaError, Study
 from premia_schemas.errors import InputError, LeakError, SettingsError
 from premia_schemas.result_tables import TABLES
-from tests.markets import SMALL_BUDGETS
+from tests.markets import SMALL_BUDGETS, make_frame
 
 COLUMNS = {"stock": "firm", "date": "period", "ret": "gain", "market_cap": "worth"}
 DATING = {"known_at": "month_end", "return_month": "next"}
 SPLIT = {"first_test_year": 2014, "validation_years": 1, "progress": False}
 MODELS = ["pls", "lasso", "rf", "xgb", "nn1", "stack", "vote"]
 SETTINGS = {"model": SMALL_BUDGETS, "clusters": {"maps": ["pca"], "max_k": 3}, "explain": {"shap_rows": 60}}
-
-
-def make_frame(stocks=50, months=72):
-    random, rows = np.random.default_rng(0), stocks * months
-    value, momentum, noise = random.normal(size=(3, rows))
-    return pd.DataFrame(
-        {
-            "firm": np.tile([f"F{number}" for number in range(stocks)], months),
-            "period": np.repeat(pd.date_range("2009-12-31", periods=months, freq="ME"), stocks),
-            "gain": 0.01 + 0.007 * value + random.normal(0, 0.1, rows),
-            "worth": np.exp(random.normal(6, 2, rows)),
-            "value": value,
-            "momentum": momentum,
-            "noise": np.where(noise > 1.5, np.nan, noise),
-        }
-    )
 
 
 FRAME = make_frame()
@@ -147,6 +131,16 @@ def test_coefficients_are_named_and_are_scikit_learns(panel):
     assert not hasattr(premia.models.RF(), "coefficients")
 
 
+def test_on_excess_returns_a_regressor_forecasts_and_validates_as_its_built_in_twin(panel):
+    models, fitting = {"ols": "ols", "twin": LinearRegression()}, {"target": "excess"}
+    result = premia.walk_forward(panel, models, fitting=fitting, **SPLIT)
+    for table, column, limits in (
+        ("forecasts", "forecast", {"atol": 1e-7}),
+        ("fits", "validation_mse", {"rtol": 1e-6}),
+    ):
+        np.testing.assert_allclose(*(result.table(table).filter(model=name)[column] for name in models), **limits)
+
+
 def test_a_regressor_can_pick_columns_by_name_and_is_explained(panel):
     value_alone = make_pipeline(FunctionTransformer(lambda rows: rows[["value"]]), Ridge())
     result = premia.walk_forward(panel, {"mine": (value_alone, {"ridge__alpha": [1, 10]}), "blend": "blend"}, **SPLIT)
@@ -213,6 +207,9 @@ def test_results_show_themselves_with_users_text_as_text(tmp_path):
         (lambda panel: premia.walk_forward(panel, {"month": "pls"}), "cannot name a model"),
         (lambda panel: premia.walk_forward(panel, features={"horizon": 3}), "give it to Panel.from_frame"),
         (lambda panel: premia.walk_forward(panel, ["pls"], first_test_year=2030), "Too few years"),
+        (lambda panel: premia.walk_forward(panel, target="rank"), r"under \[fitting\]"),
+        (lambda panel: premia.walk_forward(panel, split=2010), "settings by name"),
+        (lambda panel: Panel.from_frame(FRAME, horizon=3), 'features={"horizon"'),
         (lambda panel: Panel.from_frame([1, 2]), "not list"),
         (lambda panel: panel.table("r2"), "walk_forward has it"),
     ],
@@ -220,3 +217,26 @@ def test_results_show_themselves_with_users_text_as_text(tmp_path):
 def test_a_wrong_call_says_what_to_do(panel, call, message):
     with pytest.raises(PremiaError, match=message):
         call(panel)
+
+
+def test_tables_and_explanations_name_each_stocks_industry_and_country(tmp_path, cli):
+    number = FRAME["firm"].str[1:].astype(int)
+    frame = FRAME.assign(sector=np.where(number % 3, "Banks", "Energy"), country=np.where(number % 2, "JP", "US"))
+    entry = {"frame": frame, "columns": COLUMNS, "return_kind": "total", **DATING}
+    study = Study.init(tmp_path, [entry], models=["ols"], fitting={"industry_dummies": True}, **SPLIT, **SETTINGS)
+    labels = study.table("panel").filter(stock="F3").select("industry_name", "country").unique()
+    assert labels.rows() == [("Energy", "JP")]
+    study.run(progress=False)
+    assert {"Industry Banks", "Industry Energy"} <= set(study.table("shap")["name"])
+    assert study.table("clusters").filter(stock="F4")["industry_name"][0] == "Banks"
+    assert study.forecast(progress=False).table.filter(stock="F4")["country"].item() == "US"
+    assert (
+        "the industry, Energy" in cli("explain", tmp_path, "--model", "ols", "--stock", "F3", "--month", "2015-06")[1]
+    )
+
+
+def test_a_characteristic_named_like_a_column_of_premias_can_be_backtested(panel):
+    rows = panel.table("panel")
+    found = premia.backtest(rows, "value")["portfolio_summary"]
+    expected = premia.backtest(rows.rename({"value": "cheap"}), "cheap")["portfolio_summary"]
+    assert_frame_equal(found, expected.with_columns(model=pl.lit("value")))

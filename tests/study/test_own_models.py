@@ -57,10 +57,13 @@ def own_files(study):
 
 
 def test_an_estimator_goes_through_the_same_walk_forward_as_its_built_in_twin(extended):
-    twin, ols = (forecasts_of(extended, model)["forecast"] for model in ("twin", "ols"))
-    np.testing.assert_allclose(twin, ols, atol=1e-6)
+    twin, ols = (forecasts_of(extended, model) for model in ("twin", "ols"))
+    # With a demeaned target a regressor's months are centred, and ols keeps its own tiny intercept.
+    level = pl.col("forecast").mean().over("month")
+    np.testing.assert_allclose(*(rows.select(pl.col("forecast") - level) for rows in (twin, ols)), atol=1e-7)
+    np.testing.assert_allclose(twin.select(level), ols.select(level), atol=1e-5)
     errors = extended.table("fits").pivot("model", index="test_year", values="validation_mse")
-    np.testing.assert_allclose(errors["twin"], errors["ols"], rtol=1e-6)
+    np.testing.assert_allclose(errors["twin"], errors["ols"], rtol=1e-4)
 
 
 def test_an_estimator_is_explained_like_its_built_in_twin(extended):

@@ -47,10 +47,9 @@ def create_study(
     try:
         with _frames_as_files(folder, [entry for entry in given if "frame" in entry]) as saved:
             found = Entries.drafted([*entries, *saved])
-            entries = found.entries[: len(entries)]
             if found.questions:
-                flags = "Give them as options of `premia init`, such as --known-at month_end, or in the entry."
-                raise EntryError(" ".join([*found.notes, found.unanswered(), flags]))
+                flags = "Give them in the entry, or to `premia init` as in --known-at month_end or --column ret=gain."
+                raise EntryError("\n".join([*found.notes, found.unanswered(), flags]))
             workspace = Workspace(folder, observer)
             written |= {"inputs": _relative(found.entries, folder)}
             is_beside = any(entry["path"].startswith("..") for entry in written["inputs"])
@@ -67,7 +66,7 @@ def create_study(
     except EntryError as error:
         if len(entries) < len(given):
             raise InputError(f"{error} A frame's entry is the mapping that holds it.") from error
-        # The user is asked to edit an entry, so there has to be one.
+        # The user is asked to edit an entry, so there has to be one. It holds only what they gave.
         others = {name: value for name, value in written.items() if name not in ("inputs", "split")}
         _write(path, f"{tomlkit.dumps(others)}\n{inputs_text(_relative(entries, folder))}\n")
         raise InputError(f"{error} The entries are in {path}; after any change, run `premia init` again.") from error
