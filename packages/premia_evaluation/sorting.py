@@ -1,4 +1,4 @@
-"""Sorts one month's stocks into deciles. The breakpoints are those of pandas' `qcut`; ties are shared."""
+"""Sorts one month's stocks into groups. The breakpoints are those of pandas' `qcut`; ties are shared."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from premia_evaluation.within_month import is_flat
-from premia_schemas.arrays import Doubles
+from premia_schemas.arrays import Doubles, Mask
 
 DECILES = 10
 
@@ -19,27 +19,44 @@ class Sort:
     cells: NDArray[np.intp]
     """Each stock's cell."""
     shares: Doubles
-    """Cells by deciles: the part of a stock that each decile holds. Only a tie across a breakpoint is split."""
+    """Cells by groups: the part of a stock that each group holds. Only a tie across a breakpoint is split."""
 
     def totals(self, values: Doubles | None = None) -> Doubles:
-        """Each decile's sum of `values`, or its number of stocks."""
+        """Each group's sum of `values`, or its number of stocks."""
         return np.bincount(self.cells, values, len(self.shares)) @ self.shares
+
+    def extremes(self) -> tuple[Doubles, Doubles]:
+        """Each stock's part in the top group, and in the bottom one."""
+        return self.shares[:, -1].take(self.cells), self.shares[:, 0].take(self.cells)
 
 
 def sort_into_deciles(forecasts: Doubles) -> Sort:
-    """Needs at least as many stocks as deciles. Tied stocks hold equal parts of the places that they fill."""
-    count = len(forecasts)
-    ascending = np.sort(forecasts)
-    if is_flat(ascending[[0, -1]]):
-        forecasts = ascending = np.zeros(count)
-    decile_edges = np.append(0, np.arange(1, DECILES + 1) * (count - 1) // DECILES + 1)
-    breakpoints = ascending[decile_edges[1:-1] - 1]
+    return sort_into_groups(forecasts, DECILES)
+
+
+def sort_into_groups(forecasts: Doubles, groups: int, reference: Mask | None = None) -> Sort:
+    """Tied stocks hold equal parts of the places that they fill.
+
+    The breakpoints come from the `reference` stocks, such as the NYSE's, or else from all. There must be at least as
+    many of those as groups.
+    """
+    ascending = np.sort(forecasts if reference is None else forecasts[reference])
+    count = len(ascending)
+    if is_flat(ascending[[0, -1]] if reference is None else forecasts):
+        forecasts, ascending = np.zeros(len(forecasts)), np.zeros(count)
+    group_edges = np.append(0, np.arange(1, groups + 1) * (count - 1) // groups + 1)
+    breakpoints = ascending[group_edges[1:-1] - 1]
     ties = np.concatenate([ascending.searchsorted(breakpoints, "left"), ascending.searchsorted(breakpoints, "right")])
     cell_edges = np.sort(np.append(ties, [0, count]))
     # Eighteen comparisons of a whole column are several times faster than a search for each stock.
     passed = np.concatenate([forecasts >= breakpoints[:, None], forecasts > breakpoints[:, None]])
-    places = np.diff(decile_edges.clip(cell_edges[:-1, None], cell_edges[1:, None]))
-    return Sort(passed.sum(axis=0, dtype=np.uint8).astype(np.intp), places / np.diff(cell_edges).clip(1)[:, None])
+    shares = (
+        np.diff(group_edges.clip(cell_edges[:-1, None], cell_edges[1:, None])) / np.diff(cell_edges).clip(1)[:, None]
+    )
+    # A cell between two breakpoints is one group's, even if no reference stock falls in it.
+    empty = np.flatnonzero(np.diff(cell_edges) == 0)
+    shares[empty, empty // 2] = 1
+    return Sort(passed.sum(axis=0, dtype=np.uint8).astype(np.intp), shares)
 
 
 def deciles(forecasts: ArrayLike) -> pl.DataFrame:

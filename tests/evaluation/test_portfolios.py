@@ -43,7 +43,7 @@ def test_every_portfolio_equals_a_plain_loop_with_ties_and_missing_returns_and_c
     rows = tradable(market(9, stocks=45), exchanges)
     found = run(rows.sample(fraction=1, shuffle=True, seed=1), MODELS)
     assert found.record.counts.rows_never_back > 0
-    assert found.counts["months_with_nyse_cut" if exchanges else "months_with_median_cut"] == 9
+    assert getattr(found.record.counts, "months_with_nyse_cut" if exchanges else "months_with_median_cut") == 9
     for model, weighting, universe, scenario in product(MODELS, WEIGHTINGS, UNIVERSES, SCENARIOS):
         keys = {"model": model, "weighting": weighting, "universe": universe}
         plain = plain_backtest(rows, model, weighting, universe, scenario)

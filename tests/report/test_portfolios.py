@@ -87,7 +87,7 @@ def test_says_what_is_missing():
     scored = scored_market(models, 12)
     bare = with_portfolios(models, scored=scored.with_columns(market_cap=None), factors=False)
     assert "no market caps" in text(portfolios(bare))
-    assert "No factor file." in text(portfolios(bare))
+    assert "Alphas need monthly factor returns among the inputs" in text(portfolios(bare))
     assert "outside microcaps is unknown" in text(portfolio_findings(bare, "pls"))
     unlisted = text(portfolios(with_portfolios(models, 12, exchanges=False)))
     assert "Without the smaller half" in unlisted

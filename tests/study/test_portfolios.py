@@ -31,7 +31,7 @@ def test_every_models_deciles_are_of_its_own_stored_forecasts(finished):
 
 def test_a_new_cost_and_a_factor_file_refit_nothing(study):
     fits, before = study.table("fits"), study.table("long_short")
-    with pytest.raises(StoreError, match="Alphas need French's monthly factors"):
+    with pytest.raises(StoreError, match="needs monthly factor returns"):
         study.table("alphas")
     random, months = np.random.default_rng(0), before["month"].unique().sort()
     lines = [f"{month:%Y%m}," + ",".join(f"{value:.2f}" for value in random.normal(0, 4, 3)) for month in months]
