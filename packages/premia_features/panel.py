@@ -22,6 +22,8 @@ from premia_schemas.panel_tables import MACRO, panel_schema
 from premia_schemas.registry import CHARACTERISTICS
 from premia_schemas.validation import validate
 
+_IS_HALTED = pl.col("ret").is_null() & pl.col("MonthReturn").is_not_null()
+
 
 @dataclass(frozen=True)
 class PanelYear:
@@ -33,7 +35,7 @@ class PanelYear:
     descriptors: pl.DataFrame
     """What portfolios need of the same rows. As known when the month began: exchange, and any country, traded_value
     and bid_ask_spread. Earned over that one month, at any horizon: month_return (in excess), and any daily_returns
-    (total, by day of the month, with NaN for none)."""
+    (total, by day of the month, with NaN for none). Where is_halted, month_return is the move to a later price."""
     macro: pl.DataFrame
 
 
@@ -82,7 +84,7 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         panel, raw = panel.hstack(scaled.drop(unused)), raw.drop(unused)
         validate(panel, schema, f"The panel for {year}")
         macro = source.macro.filter(pl.col("month").dt.year() == year)
-        for_portfolios = rows.select(*descriptors, month_return="MonthReturn")
+        for_portfolios = rows.select(*descriptors, month_return="MonthReturn", is_halted=_IS_HALTED)
         on_year(PanelYear(year, panel, raw, for_portfolios.hstack(trading_columns(rows, source.daily_returns)), macro))
     by_month = Monthly(*np.stack([month for month, _ in correlations], axis=1))
     caveats = []

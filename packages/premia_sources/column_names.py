@@ -6,11 +6,11 @@ import re
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "stock": (
         "permno", "lpermno", "stock", "ticker", "symbol", "id", "tic", "gvkey", "isin", "cusip", "sedol", "stkcd",
-        "tscode", "stockid", "stockcode", "secid", "securityid", "instrument", "ric",
+        "tscode", "stockid", "stockcode", "secid", "securityid", "instrument", "ric", "股票代码", "证券代码",
     ),
     "date": (
         "eom", "date", "mthcaldt", "yyyymm", "ym", "yearmonth", "mdate", "month", "datadate", "datetime", "timestamp",
-        "dates", "tradedate", "tradingdate", "trdmnt", "trddt", "dateff", "monthend", "yyyymmdd",
+        "dates", "tradedate", "tradingdate", "trdmnt", "trddt", "dateff", "monthend", "yyyymmdd", "日期", "交易日期",
     ),
     "ret": ("ret", "return", "returns", "excessreturn", "retexc", "exret"),
     "market_cap": ("marketcap", "mktcap"),
@@ -21,7 +21,10 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "common_stock": ("commonstock",),
     "traded_value": ("tradedvalue",),
     "bid_ask_spread": ("bidaskspread",),
-    "close": ("close", "closeprice", "closelast", "closingprice", "priceclose", "price", "pxlast", "lastprice", "last"),
+    "close": (
+        "close", "closeprice", "closelast", "closingprice", "priceclose", "price", "pxlast", "lastprice", "last",
+        "prccd", "收盘", "收盘价", "終値", "schlusskurs", "clôture", "cierre", "fechamento", "zamkniecie",
+    ),
     "adjusted_close": (
         "adjustedclose", "adjclose", "closeadj", "adjusted", "adjprice", "closeadjusted", "adjustedprice",
         "priceadjusted", "priceadj", "adjcloseprice", "adjustedcloseprice", "adjustedclosingprice",
@@ -31,9 +34,12 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "volume": ("volume", "vol", "pxvolume"),
     "shares": ("shares", "sharesoutstanding"),
 }  # fmt: skip
+YEAR_NAMES, MONTH_NAMES = ("year", "yr", "yyyy", "yy"), ("month", "mth", "mm")
+"""For a date that is split over two columns."""
 IDENTIFIERS = {
     *USUAL_NAMES["stock"], *USUAL_NAMES["date"], "permco", "lpermco", "cik", "ncusip", "comnam", "conm", "name",
-    "year", "fyear", "fyearq", "fqtr", "fyr", "quarter", "index",
+    *YEAR_NAMES, *MONTH_NAMES, "fyear", "fyearq", "fiscalyear", "fqtr", "fyr", "quarter", "index",
+    "simfinid",
 }  # fmt: skip
 SIMULATED = "simulated"
 
@@ -48,5 +54,5 @@ def bare_name(name: str) -> str:
 
 
 def is_unnamed(name: str) -> bool:
-    """Also true of the names that pandas and R invent for a row index."""
-    return re.fullmatch(r"|unnamed: \d+|__index_level_\d+__|\.\.\.\d+", plain_name(name)) is not None
+    """Also true of the names that pandas and R invent for a row index, and Datastream for a series that failed."""
+    return re.fullmatch(r"|#error(\.\d+)?|unnamed: \d+|__index_level_\d+__|\.\.\.\d+", plain_name(name)) is not None

@@ -27,9 +27,10 @@ from premia_sources.containers.opening import open_tables
 from premia_sources.containers.table import Table, blaming
 from premia_sources.layouts.features import numeric_columns
 from premia_sources.layouts.industries import industry_column
-from premia_sources.layouts.recognition import Layout, recognise
+from premia_sources.layouts.recognition import CHARACTERISTICS_LAYOUTS, PRICE_LAYOUTS, RETURN_LAYOUTS, Layout, recognise
 from premia_sources.messages import listing
-from premia_sources.reshaping import in_long_form
+from premia_sources.reshaping import in_long_form, months_across
+from premia_sources.returns.recognition import return_column
 from premia_sources.source import Source, no_rows_error
 
 _CELLS_SEEN = 2**23
@@ -39,13 +40,26 @@ _MENTIONS_RETURN = re.compile(r"ret(?!ain|ail|ent|urno[nv])|^rend|gain|perf|^r\d
 _QUALIFIER = "total|tot|monthly|month|stock|excess|exc|simple|adj|raw|pct|usd|local"
 _PLAIN_RETURN = re.compile(rf"({_QUALIFIER})*(ret|returns?|rendite)({_QUALIFIER})*|mretwd")
 _NEXT_RETURN = re.compile(rf"(?=.*({_AHEAD}))({_QUALIFIER}|{_AHEAD}|1m?)*(ret|returns?)({_QUALIFIER}|{_AHEAD}|1m?)*")
-_MARKET_CAP = re.compile(r"(me|mv|mve|mcap|cap|size|mkvalt|(market|mkt)(cap\w*|val\w*|equity))(usd|eur|local|mn?|bn)?")
+_MARKET_CAP = re.compile(
+    r"(company|cur|current|total)?(me|mv|mve|mcap|cap|size|mkvalt|msmvttl|(market|mkt)(cap\w*|val\w*|equity))"
+    r"(usd|eur|local|mn?|bn)?"
+)
 # Ranks and logs of size have a far narrower range than sizes do.
-_SIZE_RANGE = 10
+_SIZE_RANGE, _LARGEST_RANK = 10, 100_000
 # A few rows of an export are often repeated.
 _NEARLY_ALL = 0.98
 _OWN_FEATURES = (Layout.LONG_TABLE, Layout.SIGNALS)
-_WITHOUT_KEYS = (Layout.GOYAL, Layout.FRENCH, Layout.FACTORS, Layout.MACRO, Layout.LINKS, Layout.INDUSTRIES)
+_WITHOUT_KEYS = (
+    Layout.GOYAL, Layout.FRENCH, Layout.FACTORS, Layout.MACRO, Layout.LINKS, Layout.INDUSTRIES, Layout.DELISTINGS,
+    Layout.CRSP_DAILY,
+)  # fmt: skip
+_ROLE_OF_SETTING = {"known_at": "characteristics", "return_month": "characteristics", "rate_period": "factors"}
+_TICKER = re.compile(r"\^?([A-Z]{1,5}|\d{4,6})([-./_ ]\w{1,6})*")
+_FEWEST_STOCKS, _COLUMNS_SEEN = 10, 200
+_WIDE_TABLE = (
+    'What does it hold: each stock\'s "prices" or "returns"; one feature, as "characteristics" or "signals"; or '
+    '"factors" or "macro" variables?'
+)
 _QUESTIONS = {
     "role": 'What does the table hold: "characteristics" (the study\'s own rows, one a stock and month), '
     '"signals" (to add to other data, at any dates), or only "returns" (each earned in its own row\'s month)?',
@@ -66,6 +80,18 @@ class Draft:
     remaining: dict[str, str] = field(default_factory=dict)
     """The question for each setting that is still needed, such as known_at or columns.stock."""
     notes: list[str] = field(default_factory=list)
+    gives_features: bool = False
+    is_crsp_with_more: bool = False
+    """Whether it is CRSP's file with columns added, which need a dating only if they are the study's features."""
+
+
+def draft_entries(given: Sequence[tuple[Mapping[str, Any], Any]]) -> list[Draft]:
+    """Of all a study's entries, each with its frame or None."""
+    drafts = [draft_entry(*pair) for pair in given]
+    if not any(draft.gives_features and not draft.is_crsp_with_more for draft in drafts):
+        return drafts
+    pairs = zip(given, drafts, strict=True)
+    return [Draft(dict(entry), is_known=True) if draft.is_crsp_with_more else draft for (entry, _), draft in pairs]
 
 
 def draft_entry(given: Mapping[str, Any], frame: Any = None) -> Draft:
@@ -75,12 +101,20 @@ def draft_entry(given: Mapping[str, Any], frame: Any = None) -> Draft:
     entry = _unfinished(draft.entry)
     tables = open_tables(name, entry, key_names(entry), frame, keep_unreadable=True)
     drafter = _Drafter(name, [table for table in tables if table.header], draft)
+    drafter.infer_role()
     layout = drafter.layout()
+    if layout is Layout.LONG_TABLE and "role" not in draft.entry:
+        draft.is_crsp_with_more = drafter.layout(beside_features=True) in RETURN_LAYOUTS
     if layout not in _WITHOUT_KEYS and drafter.map_keys():
         layout = drafter.layout()
+    elif "role" not in draft.entry and drafter.ask_what_wide_table_holds(layout):
+        return draft
     else:
         draft.is_known = layout is not None and layout not in _OWN_FEATURES
-    if layout in _OWN_FEATURES or draft.remaining:
+    draft.gives_features = layout in (*CHARACTERISTICS_LAYOUTS, *PRICE_LAYOUTS)
+    if layout in (Layout.LONG_RETURNS, Layout.WIDE_RETURNS, Layout.LONG_PRICES):
+        drafter.describe_market_data(layout)
+    elif layout in _OWN_FEATURES or draft.remaining:
         drafter.describe_features()
     drafter.ask_for_dating(layout)
     return draft
@@ -114,10 +148,16 @@ class _Drafter:
         self._entry[setting] = value
         self._source = self._sources(self._tables[:1])[0]
 
-    def layout(self) -> Layout | None:
+    def infer_role(self) -> None:
+        """From a setting that only one role takes."""
+        roles = [role for setting, role in _ROLE_OF_SETTING.items() if setting in self._entry]
+        if roles and "role" not in self._entry:
+            self._set("role", roles[0])
+
+    def layout(self, beside_features: bool = False) -> Layout | None:
         sources = self._sources(self._tables)
         with suppress(EntryError):
-            return recognise(sources)
+            return recognise(sources, beside_features)
         return None
 
     def map_keys(self) -> bool:
@@ -150,13 +190,37 @@ class _Drafter:
             texts = cells.unique().cast(pl.String)
             if self._kinds[column] == "number" and not texts.str.contains(r"^\s*\d+(\.0+)?\s*$").all():
                 continue
-            pairs = max(pl.DataFrame({"stock": cells, "date": self._cells(date)}).n_unique() for date in dates)
+            years = {"year": self._cells(year)} if (year := self._source.year_beside(dates[0])) else {}
+            pairs = max(pl.DataFrame({"stock": cells, "date": self._cells(date), **years}).n_unique() for date in dates)
             # A rank tells a month's rows apart too, but a stock's number comes first or is named as one.
             is_placed = self._kinds[column] == "text" or self._source.columns.index(column) < 3
             is_placed |= is_named_as_identifier(self._written(column))
             if pairs >= _NEARLY_ALL * len(cells) and is_placed:
                 found[column] = (texts.str.contains(" ").sum() > stocks / 2, stocks)
         return min(found, key=found.__getitem__, default=None)
+
+    def ask_what_wide_table_holds(self, layout: Layout | None) -> bool:
+        """Series by date pass for prices only if they are positive, and are many or are named as tickers."""
+        source = self._source
+        if layout is Layout.WIDE_PRICES:
+            columns = self._unused()[:_COLUMNS_SEEN]
+            negative = sum((self._numbers(name) < 0).sum() > 1 for name in columns) > len(columns) / 10
+            are_tickers = all(_TICKER.fullmatch(self._written(name)) for name in columns)
+            is_unsure = negative or (len(columns) < _FEWEST_STOCKS and not are_tickers)
+        else:
+            is_unsure = layout is None and months_across(source, source.column_for("stock")) is not None
+        if is_unsure:
+            self._draft.remaining["role"] = _WIDE_TABLE
+        return is_unsure
+
+    def describe_market_data(self, layout: Layout) -> None:
+        if layout is Layout.WIDE_RETURNS:
+            return self._find_return_unit(self._unused()[:_COLUMNS_SEEN])
+        if layout is Layout.LONG_RETURNS and (column := return_column(self._source)):
+            self._find_return_unit([column])
+        elif layout is Layout.LONG_RETURNS:
+            self._map_return()
+        return self._map_market_cap()
 
     def describe_features(self) -> None:
         entry = self._entry
@@ -188,12 +252,15 @@ class _Drafter:
             elif candidates or "return_month" in self._entry:
                 self._ask_column("ret", "Which column is the one month's return to forecast", candidates or like)
                 return
-        if (column := self._source.column_for("ret")) and "return_unit" not in self._entry:
-            values = self._numbers(column)
-            # CRSP's codes for missing are whole numbers.
-            if ((values < -1) & (values % 1 != 0)).sum() > (values != 0).sum() / 10:
-                self._set("return_unit", "percent")
-                self._note(f"the returns are taken for percent, since many in {self._written(column)} are below −1")
+        if column := self._source.column_for("ret"):
+            self._find_return_unit([column])
+
+    def _find_return_unit(self, columns: Sequence[str]) -> None:
+        values = pl.concat([pl.Series(dtype=pl.Float64), *(self._numbers(name).cast(pl.Float64) for name in columns)])
+        # CRSP's codes for missing are whole numbers.
+        if "return_unit" not in self._entry and ((values < -1) & (values % 1 != 0)).sum() > (values != 0).sum() / 10:
+            self._set("return_unit", "percent")
+            self._note("the returns are taken for percent, since many are below −1")
 
     def _like_returns(self) -> list[str]:
         named = [name for name in self._unused() if _MENTIONS_RETURN.search(bare_name(name))]
@@ -212,7 +279,7 @@ class _Drafter:
     def _may_be_sizes(self, column: str) -> bool:
         values = self._numbers(column)
         low, middle, high = (values.quantile(share) or 0 for share in (0, 0.5, 1))
-        return low >= 0 and high > _SIZE_RANGE * middle > 0
+        return low >= 0 and (high > _SIZE_RANGE * middle > 0 or middle > _LARGEST_RANK)
 
     def _ignore_other_returns(self) -> None:
         """As features, returns over later months would give the target away. No feature can be called ret."""

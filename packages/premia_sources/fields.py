@@ -27,6 +27,9 @@ class Number:
     dtype: type[pl.DataType] = pl.Float64
     letters_are_missing: bool = False
     in_percent: bool = False
+    is_log_return: bool = False
+    is_optional: bool = False
+    """Read only in case it is of use, so that a cell that is no number is no fault."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ class FieldReader:
         return blocks
 
     def _decimal_mark(self) -> str:
-        places = [number.place for number in self._numbers.values()]
+        places = [number.place for number in self._numbers.values() if not number.is_optional]
         if self._table.separator is None or not places:
             return "."
 
@@ -115,6 +118,8 @@ class FieldReader:
         try:
             values = parse_numbers(column, mark, number.letters_are_missing, number.in_percent, self._entry.missing)
         except BadCellError as bad:
+            if number.is_optional:
+                return finite(column.cast(pl.String).cast(number.dtype, strict=False))
             if name not in self._bad:
                 self._bad[name] = _BadColumn(self._located(bad, {column.name: number.place}, [cells]))
             if isinstance(bad, NotNumbersError) and len(self._bad[name].words) <= _MOST_CODES:
@@ -124,7 +129,8 @@ class FieldReader:
             return None
         if values.count():
             self._with_numbers.add(name)
-        return finite(values if values.dtype == number.dtype else values.cast(number.dtype))
+        values = values if values.dtype == number.dtype else values.cast(number.dtype)
+        return finite(values.exp() - 1 if number.is_log_return else values)
 
     def _meanings(self, name: str, categories: pl.Categories, blocks: Sequence[pl.DataFrame]) -> pl.Series | None:
         label, texts = self._labels[name], categories.to_series().to_list()

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from premia_schemas import input_tables
 from premia_schemas.accounting import RowAccounting
+from premia_schemas.errors import InputError
 from premia_schemas.input_settings import InputFile
 from premia_schemas.inputs import CharacteristicsTable, Inputs, PricesTable, SignalsTable
 from premia_schemas.reading_settings import ReadingSettings
@@ -27,7 +28,8 @@ from premia_sources.layouts.recognition import PRICE_LAYOUTS, RETURN_LAYOUTS, La
 from premia_sources.layouts.signals import merge_signals, read_signals
 from premia_sources.messages import listing
 from premia_sources.prices.merging import merge_prices
-from premia_sources.prices.shapes import read_prices
+from premia_sources.prices.price_file import PriceFile
+from premia_sources.prices.shapes import read_prices, read_wide_fields, wide_fields
 from premia_sources.reshaping import in_long_form
 from premia_sources.returns import ReturnTables, merge_returns, read_returns
 from premia_sources.source import Source
@@ -122,6 +124,11 @@ class _Reader:
         self._described = {
             name: list(map(_DESCRIBE[self.layouts[name]], self._sources[name])) for name in self._names(_DESCRIBE)
         }
+        described = [layout for layouts in self._described.values() for layout in layouts]
+        has_returns = any(layout.returns or layout.columns.get("ret") for layout in described)
+        if not has_returns and not self._names((*PRICE_LAYOUTS, *RETURN_LAYOUTS)):
+            for name, layouts in self._described.items():
+                layouts[:] = map(vendors.with_prices_apart, self._sources[name], layouts)
         self.simulated = any(source.is_simulated for sources in self._sources.values() for source in sources)
 
     def _names(self, layouts: Collection[Layout]) -> list[str]:
@@ -172,7 +179,20 @@ class _Reader:
 
     def prices(self) -> PricesTable | None:
         wide = self._names((Layout.WIDE_PRICES,))
-        files = self._parts(PRICE_LAYOUTS, lambda name: read_prices(self._sources[name], name in wide))
+        fields = wide_fields([source for name in wide for source in self._sources[name] if source.columns])
+        beside = read_wide_fields(fields)
+
+        def read(name: str) -> list[PriceFile]:
+            sources = [source for source in self._sources[name] if source not in fields]
+            return read_prices(sources, name in wide, beside) if sources else []
+
+        files = self._parts(PRICE_LAYOUTS, read)
+        for name, layouts in self._described.items():
+            if sources := [layout.prices for layout in layouts if layout.prices]:
+                with blaming(name):
+                    files += read_prices(sources, is_wide=False, beside=beside)
+        if fields and not files:
+            raise InputError(f"By its name, {next(iter(fields)).table.name} holds no closes, and no other input does.")
         return merge_prices(files, self.accounting, self._settings) if files else None
 
     def signals(self) -> tuple[SignalsTable, ...]:

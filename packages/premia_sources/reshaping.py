@@ -36,15 +36,15 @@ def in_long_form(sources: Sequence[Source]) -> list[Source]:
 
 def _in_long_form(source: Source) -> Source:
     entry = source.entry
-    if not source.table.header or entry.role not in (None, "characteristics", "signals", "returns"):
+    if not source.table.header or entry.role not in (None, "characteristics", "signals", "returns", "prices"):
         return source
     stock = source.column_for("stock") or source.column_for("firm")
     date = source.column_for("date")
     has_dates = date is not None and (date != "" or source.kind(date) == "date")
-    if entry.role == "returns" and has_dates:
-        # The reader of returns takes months down the page itself, and days too.
+    if entry.role in ("returns", "prices") and has_dates:
+        # Their readers take months down the page themselves, and days too.
         return source
-    if entry.role and (wide := _months_down(source, stock, date) if has_dates else _months_across(source, stock)):
+    if entry.role and (wide := _months_down(source, stock, date) if has_dates else months_across(source, stock)):
         source.accounting.note(f"{source.name} was read as stocks by months. Each filled cell counts as a row.")
         return _with_table(source, wide, columns={}, ignore=())
     if entry.feature:
@@ -75,7 +75,7 @@ def _months_down(source: Source, stock: str | None, date: str | None) -> Table |
     return _UnpivotedTable(source, source.place(date), across, ("stock", "date"), down=_DATE)
 
 
-def _months_across(source: Source, stock: str | None) -> Table | None:
+def months_across(source: Source, stock: str | None) -> Table | None:
     # R puts an X before a name that starts with a digit.
     names = {source.place(name): source.table.header[source.place(name)].removeprefix("X") for name in source.columns}
     across = {place: name for place, name in names.items() if is_date(name)}
@@ -92,8 +92,8 @@ class _UnpivotedTable(Table):
     def __init__(self, source: Source, key: int, across: dict[int, str], keys: Sequence[str], down: str) -> None:
         wide = source.table
         feature = plain_name(source.entry.feature or PurePosixPath(wide.name).name.partition(".")[0])
-        if source.entry.role == "returns":
-            feature = "ret"
+        if source.entry.role in ("returns", "prices"):
+            feature = "ret" if source.entry.role == "returns" else "close"
         elif bare_name(feature) in ("ret", "return", "returns"):
             raise EntryError(f'{wide.name} is a wide table of returns. Give it role = "returns" {IN_ENTRY}.')
         super().__init__(wide.name, [*keys, feature])

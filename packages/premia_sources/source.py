@@ -15,10 +15,18 @@ from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_settings import VENDOR_COLUMNS, InputFile
 from premia_sources.cells.bad_cell import Fault, refusal
 from premia_sources.cells.codes import StockNames, parse_countries, plain_code
-from premia_sources.cells.dates import month_end, parse_dates
+from premia_sources.cells.dates import month_end, month_number, parse_dates
 from premia_sources.cells.kinds import Kind, kind_of
 from premia_sources.cells.numbers import find_code_of_nines, is_missing_word, without
-from premia_sources.column_names import SIMULATED, USUAL_NAMES, bare_name, is_unnamed, plain_name
+from premia_sources.column_names import (
+    MONTH_NAMES,
+    SIMULATED,
+    USUAL_NAMES,
+    YEAR_NAMES,
+    bare_name,
+    is_unnamed,
+    plain_name,
+)
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, Table, blaming, without_blank_rows
 from premia_sources.fields import Field, FieldReader, Label, Number, cell_address
 from premia_sources.industry_codes import IndustryCodes
@@ -69,6 +77,8 @@ class Source:
             return mapped
         found = self.find(*USUAL_NAMES.get(role, ()))
         if found is None and role == "date":
+            if self.year_beside(month := self.find(*MONTH_NAMES)):
+                return month
             return self._first_if_dates if self._index_place is None else ""
         # yfinance heads the dates of a wide table Ticker.
         is_dates = role == "stock" and found == self.column_for("date")
@@ -130,6 +140,9 @@ class Source:
         written = listing(filter(None, self.table.header), 12)
         return kind(f"{self.table.name} has no {column} column, only: {written}. {advice}")
 
+    def is_single(self, column: str) -> bool:
+        return len(self._places[column]) == 1
+
     def place(self, column: str) -> int:
         places = self._places[column] if column else [self._index_place or 0]
         if len(places) > 1:
@@ -156,13 +169,13 @@ class Source:
 
     def _parse_dates(self, column: str, texts: Sequence[str]) -> list[datetime.date | None]:
         filled = [text for text in texts if not is_missing_word(text)]
-        yearless = _yearless_months(filled) if self._has_year_beside(column) else None
+        yearless = _yearless_months(filled) if self.year_beside(column) else None
         days = yearless or parse_dates(filled, self.entry.date_order, self.entry.time_zone)
         parsed = dict(zip(filled, days, strict=True))
         return [parsed.get(text) for text in texts]
 
-    def _has_year_beside(self, column: str | None) -> bool:
-        return column == "month" and "year" in self.columns
+    def year_beside(self, column: str | None) -> str | None:
+        return self.find(*YEAR_NAMES) if column in MONTH_NAMES else None
 
     def industry(self, column: str) -> Label:
         return Label(self.place(column), pl.Int16, partial(self.industries.parse, column=column))
@@ -175,8 +188,8 @@ class Source:
     ) -> list[pl.DataFrame]:
         """Blocks of `LINE`, the fields and `input`. Every row has its date and its stock."""
         dates = [key for key in ("date", "month") if key in fields]
-        if dates and self._has_year_beside(self.column_for("date")):
-            fields = {**fields, _YEAR: Label(self.place("year"), pl.Int32, _years)}
+        if dates and (year := self.year_beside(self.column_for("date"))):
+            fields = {**fields, _YEAR: Label(self.place(year), pl.Int32, _years)}
             if "day" in self.columns and "date" in fields:
                 fields[_DAY] = self.number("day")
         reader = FieldReader(self.table, fields, self.entry)
@@ -240,10 +253,9 @@ def _as_text(cells: pl.Series) -> pl.Series:
 
 
 def _yearless_months(texts: Sequence[str]) -> list[datetime.date] | None:
-    """None unless every text is a month's number."""
-    codes = [plain_code(text) for text in texts]
-    are_months = all(re.fullmatch(r"0?[1-9]|1[0-2]", code) for code in codes)
-    return [datetime.date(_NO_YEAR, int(code), 1) for code in codes] if are_months else None
+    """None unless every text is a month's number or name."""
+    numbers = [month_number(plain_code(text).lower()) for text in texts]
+    return [datetime.date(_NO_YEAR, number, 1) for number in numbers] if all(0 < n <= 12 for n in numbers) else None
 
 
 def _years(texts: Sequence[str]) -> list[int | None]:

@@ -31,7 +31,7 @@ def built(inputs, settings):
     build_panel(source, settings.features, years.append)
     panel = pl.concat(year.panel.hstack(year.raw.select(pl.all().name.prefix("raw "))) for year in years)
     panel = panel.hstack(
-        pl.concat(year.descriptors for year in years).drop("month_return", "daily_returns", strict=False)
+        pl.concat(year.descriptors for year in years).drop("month_return", "is_halted", "daily_returns", strict=False)
     )
     panel = panel.join(source.macro.select("month", *source.macro_variables), "month", "left", maintain_order="left")
     span_ends = pl.col("month").dt.offset_by(f"{settings.features.horizon - 1}mo")

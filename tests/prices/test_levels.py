@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from pytest import approx
 
 from premia_schemas.errors import InputError, SettingsError
-from tests.prices.markets import Built, changed, market
+from tests.prices.markets import Built, changed, closes, market, true
 
 ROWS = market(splits=True, years=6)
 KEYS = ("date", "ticker")
@@ -143,3 +143,89 @@ def test_dividends_that_may_be_in_the_close_are_asked_about(tmp_path):
     built = Built(tmp_path, (rows.drop("value"), {"columns": {"dividend": "dividend"}}))
     yfinance = rows.select(*KEYS, Close="value", Dividends="dividend", **{"Stock Splits": 0})
     assert built.rows["excess_return"].to_list() == approx(Built(tmp_path, yfinance).rows["excess_return"].to_list())
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        (100 * pl.col("ret")).alias("pct_chg"),
+        (pl.col("traded") / (1 + pl.col("ret"))).alias("pre_close"),
+        pl.col("restated").alias("bereinigt"),
+        (1 / SPLIT).alias("AdjustmentFactor"),
+        (1 / SPLIT).shift(-1).over("ticker").alias("adj_factor"),
+    ],
+    ids=["a return", "the last close", "an adjusted close", "events", "events on their eve"],
+)
+def test_its_values_show_what_a_column_is_whatever_its_name(tmp_path, right, column):
+    built = Built(tmp_path, ROWS.select(*KEYS, column, close="traded", note=pl.lit("x")))
+    assert built.rows["excess_return"].to_list() == approx(right.rows["excess_return"].to_list(), abs=1e-7)
+
+
+def test_an_index_that_might_be_a_market_cap_is_asked_about(tmp_path, right):
+    rows = ROWS.select(*KEYS, close="traded", wert=7 * pl.col("value"))
+    with pytest.raises(InputError, match='adjusted_close = "wert"'):
+        Built(tmp_path, rows)
+    built = Built(tmp_path, (rows, {"columns": {"adjusted_close": "wert"}}))
+    assert built.rows["excess_return"].to_list() == approx(right.rows["excess_return"].to_list(), abs=1e-7)
+
+
+def test_ratios_and_raw_prices_beside_an_adjusted_close_change_nothing(tmp_path, right):
+    earnings = 2 + (pl.col("date").dt.quarter() + pl.col("permno")) % 3
+    others = {"pe": pl.col("restated") / earnings, "kurs": "traded", "target": pl.col("ret").shift(-1)}
+    built = Built(tmp_path, ROWS.select(*KEYS, close="restated", **others))
+    assert built.rows["excess_return"].equals(right.rows["excess_return"])
+    assert "not features: pe, kurs, target" in built.said
+
+
+def test_a_close_that_is_adjusted_in_full_comes_before_one_for_splits_alone(tmp_path):
+    rows = paying(market(), 0.01)
+    both = rows.select(*KEYS, "close", split_adjusted_close="close", fully_adjusted_close="value")
+    assert Built(tmp_path, both).rows["excess_return"].equals(Built(tmp_path, closes(rows)).rows["excess_return"])
+
+
+def test_wide_files_are_joined_by_the_fields_in_their_names(tmp_path, right):
+    for name, column in {"Adj Close": "restated", "close": "traded", "volume": "volume", "shares": "shares"}.items():
+        (tmp_path / "wide").mkdir(exist_ok=True)
+        ROWS.pivot("ticker", index="date", values=column).write_csv(tmp_path / "wide" / f"{name}.csv")
+    for inputs in ([tmp_path / "wide"], sorted((tmp_path / "wide").iterdir())):
+        assert_frame_equal(Built(tmp_path, *inputs).rows.select(LEVELS), right.rows.select(LEVELS))
+    with pytest.raises(InputError, match="holds no closes"):
+        Built(tmp_path, tmp_path / "wide" / "volume.csv")
+
+
+def test_prices_may_have_dates_along_the_header(tmp_path, right):
+    built = Built(tmp_path, (ROWS.pivot("date", index="ticker", values="restated"), {"role": "prices"}))
+    assert built.rows["excess_return"].equals(right.rows["excess_return"])
+
+
+def test_datastreams_names_and_failed_series(tmp_path, right):
+    wide = ROWS.pivot("ticker", index="date", values="value").rename(lambda name: f"{name} - TOT RETURN IND")
+    text = wide.with_columns(A=pl.lit("$$ER: E100"), B=pl.lit(None)).write_csv().replace("A,B", "#ERROR,#ERROR")
+    (tmp_path / "ri.csv").write_text(text.replace("date - TOT RETURN IND", "Name"))
+    built = Built(tmp_path, tmp_path / "ri.csv")
+    assert_frame_equal(built.rows["stock", "excess_return"], right.rows["stock", "excess_return"], abs_tol=1e-8)
+    assert "2 of the series failed" in built.said
+
+
+def test_a_table_of_characteristics_may_take_its_returns_from_its_close(tmp_path, right):
+    rows = ROWS.select(*KEYS, "volume", "shares", close="traded", adj_close="restated", bm=pl.col("volume").sin())
+    built = Built(tmp_path, (rows, {"role": "characteristics", "known_at": "month_end"}))
+    assert built.features == right.features | {"bm"}
+    assert_frame_equal(built.rows.select(LEVELS), right.rows.select(LEVELS))
+
+
+def test_a_price_level_is_no_feature(tmp_path):
+    rows = ROWS.select(*KEYS, "ret", Close="restated", High="restated", low_beta=pl.col("volume").sin())
+    dating = {"role": "characteristics", "known_at": "month_end", "return_month": "same", "return_kind": "total"}
+    built = Built(tmp_path, (rows, dating))
+    assert built.features == {"low_beta"}
+    assert "restate them for later splits: close, high" in built.said
+
+
+def test_log_returns_are_made_simple_and_gross_ones_refused(tmp_path):
+    rows, entry = ROWS.select(*KEYS, "ret"), {"role": "returns"}
+    logs = rows.select(*KEYS, log_ret=pl.col("ret").log1p()), entry | {"columns": {"ret": "log_ret"}}
+    assert Built(tmp_path, logs).at("S03", 2015, 7) == approx(true(ROWS, "S03", 2015, 7))
+    for unit in ("fraction", "percent"):
+        with pytest.raises(InputError, match="gross returns"):
+            Built(tmp_path, (rows.with_columns(pl.col("ret") + 1), entry | {"return_unit": unit}))

@@ -36,7 +36,7 @@ def test_delisting_uses_the_last_known_exchange_and_the_settings(write, read):
     inputs = read(late, early, settings=settings)
     assert inputs.returns.filter(input="late.csv").sort("stock")["ret"].to_list() == [-0.9, -0.2]
     assert any("2 delistings" in note for note in inputs.notes)
-    assert any("early.csv has no DLRET" in caveat for caveat in inputs.caveats)
+    assert any("no DLRET column beside the returns in early.csv" in caveat for caveat in inputs.caveats)
 
 
 def test_legacy_descriptors(write, read):

@@ -4,7 +4,7 @@ import pytest
 
 from premia_schemas.errors import SettingsError
 from premia_schemas.input_settings import InputFile
-from premia_sources.drafting import draft_entry
+from premia_sources.drafting import draft_entries, draft_entry
 
 DATING = {"known_at": "month_end", "return_month": "next", "return_kind": "total"}
 
@@ -125,3 +125,46 @@ def test_the_real_panels_need_only_their_dating(sample_data, name):
     assert list(draft_entry({"path": path}).remaining) == list(DATING)
     finished = draft_entry({"path": path, **DATING})
     assert (finished.remaining, finished.entry) == ({}, {"path": path, "role": "characteristics", **DATING})
+
+
+def test_columns_added_to_crsps_need_a_dating_only_if_nothing_else_gives_features(write):
+    crsp = {"path": str(write("PERMNO,date,RET,PRC,Mkt\n10001,20120131,0.079,43.16,38.8\n", "crsp.csv"))}
+    signals = {"path": str(write("permno,yyyymm,BM\n10001,201201,0.5\n", "signals.csv"))}
+    assert list(draft_entries([(crsp, None)])[0].remaining) == list(DATING)
+    beside = draft_entries([(crsp, None), (signals, None)])[0]
+    assert (beside.entry, beside.remaining) == (crsp, {})
+
+
+def test_a_dating_makes_a_table_with_a_close_one_of_characteristics(draft):
+    assert draft(panel(mcap="close"), **DATING).entry["role"] == "characteristics"
+
+
+def test_series_by_date_are_not_taken_for_stocks_prices(draft):
+    months = panel().unique("periode", maintain_order=True)
+    positive = months.select(date="periode", cpi="mcap", vix="mcap")
+    assert list(draft(positive).remaining) == ["role"]
+    assert not draft(positive.rename({"cpi": "AAPL", "vix": "BRK.B"})).remaining
+    assert list(draft(months.select(date="periode", TERM="next_ret", VIX="mcap")).remaining) == ["role"]
+    assert list(draft(panel().pivot("periode", index="wkn", values="mcap")).remaining) == ["role"]
+
+
+def test_a_table_of_returns_is_drafted_too(draft):
+    entry = draft(panel(next_ret="monthly_return").drop("ret_12m"), role="returns").entry
+    assert entry["columns"].items() >= {"ret": "monthly_return", "market_cap": "mcap"}.items()
+    wide = draft(panel().pivot("wkn", index="periode", values="next_ret"), role="returns").entry
+    assert entry["return_unit"] == wide["return_unit"] == "percent"
+
+
+def test_a_year_and_a_months_name_date_the_rows(draft, read):
+    day = pl.col("periode").str.to_date("%Y-%m")
+    rows = panel().select("wkn", "next_ret", "ret_12m", yr=day.dt.year(), mth=day.dt.strftime("%b"))
+    rows = pl.concat([rows, rows.with_columns(pl.col("yr") + 1)])
+    table = read(InputFile(**draft(rows, **DATING).entry)).characteristics
+    assert (table.rows["month"].n_unique(), table.features) == (24, ("ret_12m",))
+
+
+def test_a_rate_is_not_taken_for_a_factor(write, refusal, read):
+    lines = [f"{2000 + n // 12}-{n % 12 + 1:02},{n % 7 - 3.1},0.4" for n in range(40)]
+    path = write("\n".join(["date,market,bills", *lines]))
+    assert 'columns = { rf = "bills" }' in refusal(path, role="factors")
+    assert read(path, role="factors", columns={"rf": "bills"}).factors["rf"][0] == 0.004

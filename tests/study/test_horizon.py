@@ -19,14 +19,22 @@ def test_targets_equal_a_plain_loop(market):
     files = [market / name for name in FILES]
     monthly = build(files).panel.select("stock", NUMBER, "excess_return").drop_nulls()
     returns, last = {(stock, month): value for stock, month, value in monthly.rows()}, monthly["month"].max()
-    annual, left_early = build(files, **ANNUAL), 0
+    annual, left_early, halted = build(files, **ANNUAL), 0, 0
+    crsp = pl.read_csv(market / "crsp.csv", infer_schema=False)
+    earned = crsp.filter(pl.col("RET").cast(float, strict=False) >= -1).select("PERMNO", month=month_of(crsp))
+    earned = {(stock, month // 100 * 12 + month % 100) for stock, month in earned.rows()}
     for stock, month, target in annual.panel.select("stock", NUMBER, "excess_return").rows():
         span = []
         while len(span) < 12 and (stock, month + len(span)) in returns:
             span.append(1 + returns[stock, month + len(span)])
+        if any((stock, later) in earned for later in range(month + len(span), month + 12)):
+            # It trades again, or is out of the study for a while. tests/prices/test_faults.py has such targets.
+            halted += 1
+            continue
         left_early += 0 < len(span) < 12 and month + 11 <= last
         assert target == (pytest.approx(math.prod(span) - 1) if span and month + 11 <= last else None)
     assert left_early > 50
+    assert halted < len(annual.panel) / 20
     assert annual.accounting.filter(input="datashare.csv")["rows"].sum() == len(annual.panel)
 
 

@@ -42,8 +42,8 @@ _TIME = re.compile(
     r"(?P<zone>z|utc|gmt|(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?$"
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +")
-# Unix time in seconds or milliseconds, as web services give it.
-_UNIX_TIME = re.compile(r"(\d{9}|1\d{9})(?:000)?(?:\.0+)?")
+# Unix time in seconds or down to nanoseconds, as web services give it.
+_UNIX_TIME = re.compile(r"(\d{9}|1\d{9})(?:000){0,3}(?:\.0+)?")
 _GROUPED = re.compile(r"[12]\d\d[,.' \u00a0\u202f]\d{3}|[12]\d([,.' \u00a0\u202f])\d{3}\1\d{3}")
 _SHORT_YEAR = re.compile(
     r"(\d\d?[-/.]\d\d?[-/.]|\d\d?[-/. ]?[a-z]{3,9}[-/. ]?|[a-z]{3,9}\.? \d\d?, |[a-z]{3,9}[-/ ])'?(\d\d)"
@@ -241,18 +241,18 @@ def _parse(text: str) -> date | None:
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):
             day = match.groupdict().get("day")
-            return _date(int(match["year"]), _month_number(match["month"]), int(day) if day else None)
+            return _date(int(match["year"]), month_number(match["month"]), int(day) if day else None)
     for spelling in _QUARTERS:
         if match := spelling.fullmatch(text):
             return _date(int(match["year"]), 3 * int(match["quarter"]), None)
     return None
 
 
-def _month_number(text: str) -> int:
+def month_number(text: str) -> int:
     """0 for a word that is no month."""
-    if text.isdigit():
+    if text.isdecimal():
         return int(text)
-    return next((number for number, name in enumerate(_MONTH_NAMES, 1) if name.startswith(text)), 0)
+    return next((number for number, name in enumerate(_MONTH_NAMES, 1) if text[2:] and name.startswith(text)), 0)
 
 
 def _why_refused(text: str) -> str:

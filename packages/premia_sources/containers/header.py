@@ -77,8 +77,8 @@ def count_label_rows(rows: Sequence[Row]) -> int:
 
 
 def _is_named_label(row: Row) -> bool:
-    """Datastream's row of codes may be all digits. CODE, in capitals, is a ticker."""
-    return bool(row) and row[0].strip() in ("Code", "CURRENCY")
+    """Datastream's row of codes may be all digits, as FRED-MD's is. CODE, in capitals, is a ticker."""
+    return bool(row) and row[0].strip() in ("Code", "CURRENCY", "Transform:")
 
 
 def _is_label(row: Row, first_row: Row, is_dated: bool) -> bool:

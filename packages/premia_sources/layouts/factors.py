@@ -19,7 +19,7 @@ _EXCESS_MARKET = ("mktrf", "mktexcess", "marketexcess", "rmrf", "rmkt")
 _USUAL_NAMES = {name: (name,) for name in FACTOR_COLUMNS} | {
     "mkt_rf": (*_EXCESS_MARKET, "mkt"),
     "mom": ("mom", "umd", "wml"),
-    "rf": ("rf", "riskfree", "riskfreerate"),
+    "rf": ("rf", "riskfree", "riskfreerate", "rfrate", "rfmon", "rfmonthly"),
 }
 _FRENCHS_REVERSALS = ("strev", "ltrev")
 _MOST_FACTORS = 15
@@ -28,6 +28,7 @@ _MISSING_CODES = (-99.99, -999.0)
 _LARGEST_TYPICAL_FRACTION, _SMALLEST_TYPICAL_PERCENT, _LARGEST_TYPICAL_PERCENT = 0.1, 0.2, 30
 # A year of values is enough to contradict the unit that the user stated.
 _FEWEST_TO_OVERRULE = 12
+_FEWEST_TO_EXPECT_A_LOSS = 36
 # US bills have never paid more in a month. Higher rates exist, but more often the rate is a year's.
 _HIGHEST_USUAL_RATE = 0.015
 _POSSIBLE_RATES = (-0.01, 0.1)
@@ -57,7 +58,7 @@ def holds_factors(source: Source) -> bool:
     return bool(
         source.find(*_EXCESS_MARKET)
         or (names and names <= known)
-        or ({"mkt_rf", "rf"} <= found.keys() and len(names) <= _MOST_FACTORS)
+        or (any(pair <= found.keys() for pair in ({"mkt_rf", "rf"}, {"smb", "hml"})) and len(names) <= _MOST_FACTORS)
         or source.entry.columns.keys() & set(FACTOR_COLUMNS)
     )
 
@@ -72,7 +73,9 @@ def read_factors(source: Source) -> FactorFile:
     date = source.required("date")
     columns = _known_columns(source)
     others = [name for name in source.columns if name not in (date, *columns.values(), *columns, "month", "input")]
-    others = numeric_columns(source, others)
+    # Beside its excess return, the market's own would be the same factor twice.
+    twins = ("rm", "mkt", "market") if "mkt_rf" in columns else ()
+    others = numeric_columns(source, (name for name in others if bare_name(name) not in twins))
     if others and source.entry.role is None and source.find("mktrf"):
         source.accounting.note(
             f'{listing(others)} in {source.name} went unread. To use as factors, set role = "factors" {IN_ENTRY}.'
@@ -97,6 +100,12 @@ def _as_fractions(source: Source, date: str, columns: dict[str, str]) -> pl.Data
     values, scale = pl.col(list(columns)), 100 if is_stated else 1
     is_missing = (values * scale).round(4).is_in(_MISSING_CODES)
     rows = rows.drop("date").with_columns(pl.when(~is_missing).then(values).name.keep())
+    others = (name for name in columns if name not in FACTOR_COLUMNS and rows[name].count() >= _FEWEST_TO_EXPECT_A_LOSS)
+    if rates := [name for name in others if (rows[name] >= 0).all()]:
+        raise EntryError(
+            f"{source.name}: {listing(rates)} is never negative, so it is no factor's return. If it is the risk-free "
+            f'rate, set columns = {{ rf = "{rates[0]}" }} {IN_ENTRY}; otherwise list it under ignore.'
+        )
     if _is_in_percent(source, rows.select(values * scale)) and not is_stated:
         return rows.with_columns(rows[name] / 100 for name in columns)
     return rows

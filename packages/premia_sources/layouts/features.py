@@ -10,7 +10,7 @@ import polars as pl
 from premia_schemas.errors import EntryError
 from premia_schemas.inputs import DESCRIPTORS
 from premia_sources.cells.kinds import kind_of
-from premia_sources.column_names import IDENTIFIERS, bare_name
+from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.source import Source
 
@@ -31,8 +31,9 @@ _CODES = frozenset((
     "iid", "liid", "priusa", "prican", "prirow", "linktype", "linkprim", "linkdt", "linkenddt", "dldte", "ipodate",
     "rdq", "fdate", "fdateq", "pdate", "pdateq", "apdedate", "apdedateq", "filingdate", "releasedate", "anndats",
 ))  # fmt: skip
-# Compustat's data codes and footnotes, such as atq_dc and sale_fn.
-_CODE_ENDING = re.compile(r"_(dc|fn\d?)$")
+# Compustat's data codes and footnotes, such as atq_dc and sale_fn, and anyone's, such as firm_id.
+_CODE_ENDING = re.compile(r"_(dc|fn\d?)$|[_ ](id|code)$")
+_CLOSES = {*USUAL_NAMES["close"], *USUAL_NAMES["adjusted_close"]} - {"last", "adjusted", "prccd"}
 _AMOUNT = r"^\W*\d[\d.,]*\s*\D{0,4}$"
 _ROWS_SEEN, _SMALLEST_DATE = 2000, 1000
 _RESERVED = {"stock", "month", "date", "input", "ret", "excess_return", "release_date", *DESCRIPTORS}
@@ -48,7 +49,15 @@ class FeatureBlocks:
 def feature_columns(source: Source, taken: Collection[str | None]) -> dict[str, str]:
     """Each feature's column, in order of name: those of numbers that are not `taken`."""
     features = {}
-    for column in numeric_columns(source, (column for column in source.columns if column not in taken)):
+    columns = numeric_columns(source, (column for column in source.columns if column not in taken))
+    levels = [column for column in columns if bare_name(column) in _CLOSES]
+    if levels:
+        levels += [column for column in columns if bare_name(column) in ("open", "high", "low")]
+        source.accounting.note(
+            f"In {source.name}, price levels are not features, since vendors restate them for later splits: "
+            f"{listing(levels)}. Rename one that is as traded to use it."
+        )
+    for column in (column for column in columns if column not in levels):
         # Polars takes * and ^...$ for patterns that select other columns.
         if column in _RESERVED or re.fullmatch(r"\*|\^.*\$", column):
             raise EntryError(

@@ -48,6 +48,7 @@ RETURN_LAYOUTS = (
 _MAY_BE_FOLDERS = (*CHARACTERISTICS_LAYOUTS, *RETURN_LAYOUTS, Layout.SIGNALS, Layout.LONG_PRICES)
 _TYPICAL_OF_DATASHARE = {"mvel1", "mve", "mve0", "mom1m", "sic2"}
 _TICKER = re.compile(r"\^?[a-z0-9]{1,8}([-./=_ ][a-z0-9]{1,3}){0,2}")
+_ISIN = re.compile(r"[a-z]{2}[a-z0-9]{9}\d")
 _FRENCH_PORTFOLIO = re.compile(r"(small|big|me\d+|lo|hi|dec|qnt) \w+")
 
 
@@ -141,7 +142,9 @@ def _by_date(source: Source) -> Layout:
         source.required("stock")
     if not has_close(source) and (values >= {"high", "low"} or "volume" in values):
         source.required("close")
-    if has_close(source) or (len(values) > 1 and all(map(_TICKER.fullmatch, values))):
+    if has_close(source) or (
+        len(values) > 1 and all(_TICKER.fullmatch(name) or _ISIN.fullmatch(name) for name in values)
+    ):
         return Layout.TICKER_PRICES if has_close(source) else Layout.WIDE_PRICES
     raise source.lacks(
         "stock",

@@ -1,13 +1,16 @@
 """What the columns of each vendor's table of characteristics mean, or the user's, and how its rows are dated."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from premia_schemas.errors import EntryError
+from premia_schemas.input_settings import Role
 from premia_schemas.inputs import DESCRIPTORS
 from premia_sources.column_names import bare_name, is_unnamed, plain_name
 from premia_sources.layouts.industries import industry_column
 from premia_sources.messages import IN_ENTRY
+from premia_sources.prices.recognition import has_close, price_columns
 from premia_sources.returns.recognition import DELISTING_DATES, DELISTING_RETURNS, crsp_columns, holds_crsp
 from premia_sources.source import Source
 
@@ -56,6 +59,8 @@ class CharacteristicsLayout:
     """Flags that must be true for a row to stay."""
     returns: Source | None = None
     """The columns that are read as a table of returns would be, for CRSP's codes and delistings."""
+    prices: Source | None = None
+    """The columns that are read as a table of prices would be, where nothing else gives the returns."""
 
 
 def _as_mapped(source: Source, usual: dict[str, str | None]) -> dict[str, str | None]:
@@ -167,18 +172,32 @@ def _with_returns_apart(source: Source, layout: CharacteristicsLayout, crsp: set
     keys |= {role: source.column_for(role) for role in ("delisting_return", "delisting_code")}
     moved = {*crsp, *map(source.find, _DELISTING_COLUMNS), *keys.values()} - {None, keys["stock"], keys["date"]}
     # The exchange decides what stands in for an unknown delisting return.
-    seen = {*moved, *keys.values(), "year", source.find("exchcd", "primaryexch")}
-    written = {source.table.header[source.place(column)] for column in source.columns if column in seen}
+    seen = {*moved, *keys.values(), source.year_beside(keys["date"]), source.find("exchcd", "primaryexch")}
+    return replace(_without(layout, moved), returns=_part(source, "returns", seen))
+
+
+def with_prices_apart(source: Source, layout: CharacteristicsLayout) -> CharacteristicsLayout:
+    """For a table that has a close at each month's end, in a study that has no other returns."""
+    if layout.name != "long_table" or layout.timing.known_at != "month_end" or not has_close(source):
+        return layout
+    keys = {layout.columns[role] for role in ("stock", "date", "market_cap", "industry", "country")}
+    moved = price_columns(source) - keys
+    seen = {*moved, *keys, source.year_beside(layout.columns["date"])}
+    return replace(_without(layout, moved), prices=_part(source, "prices", seen))
+
+
+def _part(source: Source, role: Role, columns: Collection[str | None]) -> Source:
+    """Some of the table's columns, as an input with another role."""
+    written = {source.table.header[source.place(column)] for column in source.columns if column in columns}
     mapped = {key: name for key, name in source.entry.columns.items() if plain_name(name) in map(plain_name, written)}
     unread = tuple(name for name in source.table.header if name not in written and not is_unnamed(name))
-    entry = source.entry.model_copy(update={"role": "returns", "columns": mapped, "ignore": unread})
-    returns = Source(
-        f"returns in {source.name}", source.table, entry, source.accounting, source.stocks, source.industries
-    )
+    entry = source.entry.model_copy(update={"role": role, "columns": mapped, "ignore": unread})
+    return Source(f"{role} in {source.name}", source.table, entry, source.accounting, source.stocks, source.industries)
+
+
+def _without(layout: CharacteristicsLayout, moved: Collection[str | None]) -> CharacteristicsLayout:
     columns = {role: None if column in moved else column for role, column in layout.columns.items()}
-    return replace(
-        layout, columns=columns, not_features=layout.not_features | set(filter(None, moved)), returns=returns
-    )
+    return replace(layout, columns=columns, not_features=layout.not_features | set(filter(None, moved)))
 
 
 def _other_returns(source: Source, chosen: str | None) -> frozenset[str]:

@@ -14,7 +14,7 @@ from premia_schemas.errors import EntryError, InputError
 from premia_schemas.reading_settings import ReadingSettings
 from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.prices.levels import split_like
-from premia_sources.prices.price_file import FOLLOWS, IN_ONE_FILE, IS_LONE, PriceFile, log_move
+from premia_sources.prices.price_file import FOLLOWS, IN_ONE_FILE, IS_LONE, OTHER, PriceFile, log_move
 from premia_sources.prices.recognition import columns_for
 
 _PLAIN_SPLIT = log(1.2)
@@ -23,6 +23,7 @@ _LARGEST_STANDARD_ERROR = 0.2
 _LONGEST_DAILY_STEP, _LONGEST_MONTHLY_STEP = 21, 45
 _SPLIT_RATIOS = (2, 3, 4, 5, 7, 8, 10, 20)
 _NEARNESS = 0.02
+_ROWS_TRIED, _FOLLOWS_WITHIN, _MOSTLY = 100_000, 0.1, 0.9
 _MOVE = log_move("adjusted_close")
 
 
@@ -35,7 +36,10 @@ def adjust_lone_closes(
     lacking = _from_returns(rows, daily, accounting) if "ret" in given else None
     if lacking is None and rows[IS_LONE].any():
         lacking = _from_events(rows, factors, files, settings)
-    rows = rows.drop(given)
+    others = [name for name in rows.columns if name.startswith(OTHER)]
+    if others and (lacking is None or not (lacking != 0).any()):
+        lacking = _from_other_columns(rows, others, daily, files)
+    rows = rows.drop(*given, *others)
     if lacking is not None and (lacking != 0).any():
         accounting.note(
             "The close lacks splits or dividends that the columns beside it give. The returns include them."
@@ -70,9 +74,8 @@ def adjust_lone_closes(
 def _from_returns(rows: pl.DataFrame, daily: bool, accounting: RowAccounting) -> pl.Series | None:
     """What each log move of the close lacks of the return beside it. None if the return is not of that move."""
     ret = pl.col("ret")
-    is_next = pl.col("date").diff().dt.total_days() <= (_LONGEST_DAILY_STEP if daily else _LONGEST_MONTHLY_STEP)
     forms = {"fraction": ret.log1p(), "percent": (ret / 100).log1p(), "log": ret}
-    gaps = rows.select(**{name: pl.when(is_next & form.is_finite()).then(form - _MOVE) for name, form in forms.items()})
+    gaps = rows.select(**{name: _gap(form, daily) for name, form in forms.items()})
     sizes = gaps.filter(rows.select(_MOVE != 0).to_series()).select(pl.all().abs().quantile(0.75)).row(0, named=True)
     best = min(sizes, key=lambda name: float("inf") if sizes[name] is None else sizes[name])
     if sizes[best] is None or sizes[best] > rows.select(_MOVE.abs().quantile(0.75)).item() / 2:
@@ -81,20 +84,68 @@ def _from_returns(rows: pl.DataFrame, daily: bool, accounting: RowAccounting) ->
     return gaps[best].fill_null(0) if (gaps[best].abs() > _ROUNDING).any() else None
 
 
+def _gap(log_return: pl.Expr, daily: bool) -> pl.Expr:
+    """What the close's move lacks of a return. After missing rows the two need not span the same days."""
+    is_next = pl.col("date").diff().dt.total_days() <= (_LONGEST_DAILY_STEP if daily else _LONGEST_MONTHLY_STEP)
+    return pl.when(is_next & log_return.is_finite()).then(log_return - _MOVE)
+
+
+def _from_other_columns(
+    rows: pl.DataFrame, others: Sequence[str], daily: bool, files: Sequence[PriceFile]
+) -> pl.Series | None:
+    """The same from a column of any name that holds the total return, the last close after events, or an index.
+
+    Such a column follows the close on most dates, and parts from it only to add a dividend or to undo a jump.
+    """
+    found: list[tuple[bool, float, str, pl.Series]] = []
+    for name in others:
+        value = pl.col(name)
+        gaps = {
+            "fraction": _gap(value.log1p(), daily),
+            "percent": _gap((value / 100).log1p(), daily),
+            "last close": _gap((pl.col("adjusted_close") / value).log(), daily),
+            "index": pl.when(IN_ONE_FILE, log_move(name).is_finite()).then(log_move(name) - _MOVE),
+        }
+        tried = rows.filter(value.is_not_null()).head(_ROWS_TRIED)
+        for form, gap in gaps.items():
+            if not tried.select((gap / _MOVE).abs().filter(_MOVE != 0).median() < _FOLLOWS_WITHIN).item():
+                continue
+            lacking = rows.select(gap.fill_null(0)).to_series()
+            size = pl.lit(lacking)
+            mends = (size > 0) | ((_MOVE + size).abs() < _MOVE.abs() / 2)
+            mended, whole = rows.select(mended=(size**2).filter(mends).sum(), whole=(size**2).sum()).row(0)
+            if mended > _MOSTLY * whole and (lacking.abs() > _ROUNDING).any():
+                found.append((form != "index" or _meets_the_close(rows, name), mended, name, lacking))
+    if not found:
+        return None
+    is_sure, _, name, lacking = max(found, key=lambda candidate: candidate[:3])
+    column = name.removeprefix(OTHER)
+    source = next((file.source for file in files if column in file.source.columns), files[0].source)
+    if not is_sure:
+        # A market cap does the same, where firms issue shares and buy none back.
+        raise EntryError(
+            f"{source.name}: {column} follows the close except on some dates, as a total return index does. If it is "
+            f'one, set columns = {{ adjusted_close = "{column}" }} {IN_ENTRY}; if not, set ignore = ["{column}"].'
+        )
+    source.accounting.note(f"In {source.name}, {column} gives the splits and dividends that the close lacks.")
+    return lacking
+
+
+def _meets_the_close(rows: pl.DataFrame, name: str) -> bool:
+    """An adjusted close equals the close on the first day or the last."""
+    apart = (pl.col(name) / pl.col("adjusted_close") - 1).abs()
+    nearest = rows.group_by("stock").agg(apart=pl.min_horizontal(apart.first(), apart.last()))
+    return bool(nearest.select(pl.col("apart").median() < _NEARNESS).item())
+
+
 def _from_events(
     rows: pl.DataFrame, factors: Sequence[str], files: Sequence[PriceFile], settings: ReadingSettings
 ) -> pl.Series:
     lacking = pl.zeros(rows.height, eager=True)
     for name in factors:
-        # Each download has its own base for a factor, as it has for an adjusted close.
-        steps = rows.select(pl.when(IN_ONE_FILE, pl.col(name) > 0).then(log_move(name))).to_series()
-        lacking += _if_lacking(rows, steps, lacking, otherwise=True)
+        lacking += _from_ratios(rows, name, lacking, otherwise=True)
     if "split" in rows.columns and not factors:
-        ratio = pl.col("split").fill_null(1)
-        # A column that keeps its value from row to row is a running factor, not a list of events.
-        runs = rows.select(((ratio != 1) & (ratio == ratio.shift()) & FOLLOWS).sum() > (ratio != 1).sum() / 2).item()
-        steps = rows.select(pl.when(FOLLOWS).then(ratio.log().diff() if runs else ratio.log())).to_series()
-        lacking += _if_lacking(rows, steps, lacking, otherwise=not settings.close_is_adjusted)
+        lacking += _from_ratios(rows, "split", lacking, otherwise=not settings.close_is_adjusted)
     elif not factors and {"shares", "market_cap"} & set(rows.columns):
         lacking += _from_shares(rows)
     if "dividend" not in rows.columns:
@@ -106,6 +157,22 @@ def _from_events(
         return lacking
     is_unadjusted = (lacking != 0).any() or not settings.close_is_adjusted
     return lacking + yields if is_unadjusted or _lacks_dividends(rows, yields, files) else lacking
+
+
+def _from_ratios(rows: pl.DataFrame, name: str, found: pl.Series, otherwise: bool) -> pl.Series:
+    """From a running factor, which keeps its value from row to row, or from a list of events, which is 1 between."""
+    ratio = pl.when(pl.col(name) > 0).then(name)
+    is_event = (ratio != 1).fill_null(False)
+    if rows.select((is_event & is_event.shift() & FOLLOWS).sum() > is_event.sum() / 2).item():
+        # Each download has its own base for a factor, as it has for an adjusted close.
+        steps = rows.select(pl.when(IN_ONE_FILE).then(ratio.log().diff())).to_series()
+        return _if_lacking(rows, steps, found, otherwise)
+    # Some vendors date an event on the last day before it.
+    on_the_day, on_the_eve = rows.select(
+        day=pl.when(FOLLOWS).then(ratio.log()), eve=pl.when(FOLLOWS).then(ratio.log().shift())
+    )
+    shown = (_if_lacking(rows, steps, found, otherwise=False) for steps in (on_the_day, on_the_eve))
+    return next((steps for steps in shown if (steps != 0).any()), _if_lacking(rows, on_the_day, found, otherwise))
 
 
 def _from_shares(rows: pl.DataFrame) -> pl.Series:

@@ -13,7 +13,7 @@ from premia_sources.prices.adjusting import adjust_lone_closes, note_likely_spli
 from premia_sources.prices.downloads import chain, check_joins
 from premia_sources.prices.levels import settle_levels
 from premia_sources.prices.periods import drop_part_months, is_daily, note_stragglers
-from premia_sources.prices.price_file import FILE, IS_LONE, IS_REBASED, LAST_TRADE, PriceFile
+from premia_sources.prices.price_file import FILE, IS_LONE, IS_REBASED, LAST_TRADE, OTHER, PriceFile
 from premia_sources.repeats import REPEATED, drop_repeats, stacked
 
 
@@ -25,7 +25,9 @@ def merge_prices(files: Sequence[PriceFile], accounting: RowAccounting, settings
         if not daily:
             file.rows = file.rows.with_columns(month=pl.col("date").dt.month_end())
         blocks = [file.rows.drop(LAST_TRADE, strict=False)]
-        drop_repeats(blocks, ("stock", period), blocks[0].select(pl.selectors.float()).columns)
+        drop_repeats(
+            blocks, ("stock", period), blocks[0].select(pl.selectors.float() - pl.selectors.starts_with(OTHER)).columns
+        )
         file.narrow(blocks[0], REPEATED)
     chain(files, period, accounting)
     for file in files:

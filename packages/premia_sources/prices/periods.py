@@ -121,8 +121,9 @@ def part_months(
         start = month.replace(day=1)
         # A download in mid-month is routine. One that nearly made it was meant to give the next month's forecast.
         tell = accounting.caveat if (due - last).days <= _LONGEST_WEEKEND else accounting.note
+        may_be_holiday = usual == last and (due - last).days <= _LONGEST_HOLIDAY
         holiday = (
-            " If a holiday ended it early, set last_month_is_whole = true under [reading]." if usual == last else ""
+            " If a holiday ended it early, set last_month_is_whole = true under [reading]." if may_be_holiday else ""
         )
         tell(
             f"{month:%Y-%m} is left out: most stocks' prices stop by {usual}, and its last trading day should be "

@@ -8,6 +8,8 @@ from premia_sources.source import Source
 # Working columns: which of its input's files a row is from; whether it has been put on the base of another
 # download; whether its file has only one close; and the day of a monthly price's last trade.
 FILE, IS_REBASED, IS_LONE, LAST_TRADE = "FILE", "IS_REBASED", "IS_LONE", "LAST_TRADE"
+OTHER = "OTHER "
+"""Goes before the name of a column of unknown meaning, which may prove to hold the total return."""
 
 FOLLOWS = pl.col("stock") == pl.col("stock").shift()
 IN_ONE_FILE = FOLLOWS & (pl.col(FILE) == pl.col(FILE).shift()) & (pl.col("input") == pl.col("input").shift())

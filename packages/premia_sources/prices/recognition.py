@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from premia_sources.column_names import USUAL_NAMES, bare_name, plain_name
+from premia_schemas.input_settings import COLUMNS_BY_ROLE
+from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name, plain_name
 from premia_sources.source import Source
 
 _CLOSE = "(close|closing|price|prc|last)"
@@ -14,16 +15,22 @@ _NAMED_LIKE = {
     "traded_close": re.compile(rf"prc|{_AS_TRADED}(usted)?{_CLOSE}+|{_CLOSE}+(as)?{_AS_TRADED}(usted)?"),
     "adjusted_close": re.compile(
         rf"(?!.*({_AS_TRADED}|factor|ratio|open|high|low|prev))(?=.*(adj|[hq]fq)).*{_CLOSE}.*|tri|ri|tot(al)?returnindex.*"
+        "|(tr|ret(urn)?)index"
     ),
     "close": re.compile("prcc[dm]"),
     "shares": re.compile("sharesout|shrout|outstandingshares|csho[cm]"),
     "volume": re.compile("cshtr[dm]"),
     "ret": re.compile("ret|returns?|tot(al)?ret(urn)?|trt1m|(daily|monthly)ret(urn)?"),
     "split": re.compile("(stock)?splits?(ratio|factor|coefficient|coeff)?"),
-    "dividend": re.compile("(ex|cash)?div(idend)?s?(amount|amt|cash|pershare)?"),
+    "dividend": re.compile("(ex|cash)?div(idend)?s?(amount|amt|cash|pershare)?|dps"),
     "adjustment_factor": re.compile("(cum|price|split)*adj(ust|ustment)?(factor|fac)|cfacpr|ajex(di|m)|trf[dm]"),
 }
+_TRADING = re.compile(
+    r"(adj|adjustment|price|px)?(open|high|low|volume|vwap|bid|ask)(price|adj)?|openint|capitalgains|time|lasttrade.*"
+)
 _FIELDS = {"open", *(name for role, names in USUAL_NAMES.items() if role != "date" for name in names)}
+_VENDORS_SERIES = re.compile(r" equity$| - tot return ind$")
+"""Bloomberg's name for a stock, and Datastream's for its total return index."""
 _FEWEST_TICKERS = 5
 _MOST_FIELDS = 9
 
@@ -34,7 +41,21 @@ def columns_for(source: Source, role: str) -> list[str]:
     if (is_mapped or role != "ret") and (column := source.column_for(role)):
         return [column]
     pattern, taken = _NAMED_LIKE.get(role), set(map(plain_name, source.entry.columns.values()))
-    return [name for name in source.columns if pattern and pattern.fullmatch(bare_name(name)) and name not in taken]
+    found = [name for name in source.columns if pattern and pattern.fullmatch(bare_name(name)) and name not in taken]
+    # A close that is adjusted for splits alone lacks the dividends.
+    return sorted(found, key=lambda name: "split" in name and "div" not in name)
+
+
+def price_columns(source: Source) -> set[str]:
+    """Those that the reader of prices knows, and the other prices and amounts of a day's trading."""
+    known = {column for role in COLUMNS_BY_ROLE["prices"] for column in columns_for(source, role)}
+    return known | {name for name in source.columns if _TRADING.fullmatch(bare_name(name))}
+
+
+def other_numbers(source: Source) -> list[str]:
+    known = price_columns(source)
+    others = (name for name in source.columns if name not in known and bare_name(name) not in IDENTIFIERS)
+    return [name for name in others if source.is_single(name) and source.kind(name) == "number"]
 
 
 def has_close(source: Source) -> bool:
@@ -81,8 +102,8 @@ def price_layout(sources: Sequence[Source]) -> str | None:
     if len(sources) > 1:
         return _folder_layout([source for source in sources if not has_failed(source)])
     values = [column for column in first.columns if column != first.column_for("date")]
-    is_bloomberg = len(values) > 1 and all(column.endswith(" equity") for column in values)
-    if is_bloomberg or (any(bare_name(column) in _FIELDS for column in values) and is_wide(first)):
+    has_vendors_names = len(values) > 1 and all(_VENDORS_SERIES.search(column) for column in values)
+    if has_vendors_names or (any(bare_name(column) in _FIELDS for column in values) and is_wide(first)):
         return "wide_prices"
     is_named_unusually = any(columns_for(first, role) for role in ("close", "adjusted_close")) and not any(
         first.column_for(role) for role in ("close", "adjusted_close", "ret")

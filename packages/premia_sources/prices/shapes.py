@@ -1,7 +1,8 @@
 """Reads prices in any of their shapes: long, wide, or one file a ticker."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import polars as pl
@@ -15,13 +16,20 @@ from premia_sources.fields import Field, Label, Number
 from premia_sources.layouts.returns import positive
 from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.prices.downloads import separate_downloads
-from premia_sources.prices.price_file import FILE, IS_LONE, LAST_TRADE, PriceFile
-from premia_sources.prices.recognition import columns_for, has_close, has_failed
+from premia_sources.prices.price_file import FILE, IS_LONE, LAST_TRADE, OTHER, PriceFile
+from premia_sources.prices.recognition import columns_for, has_close, has_failed, other_numbers
+from premia_sources.repeats import drop_repeats
 from premia_sources.source import Source, no_rows_error
 
 _LEVELS = ("close", "traded_close", "high", "low", "shares", "market_cap")
 # Bad ticks are rare, but nearly half of all returns are negative.
 _MOST_NEGATIVE_SHARE = 0.1
+_MOST_OTHERS = 30
+# What a wide file holds, by its name.
+_FIELD_OF_FILE = {
+    "close": "closes?", "adjusted_close": "adj(usted)?(close|price)s?", "open": "opens?", "high": "highs?",
+    "low": "lows?", "volume": "volumes?", "shares": "shares(outstanding)?", "market_cap": "(market|mkt)caps?",
+}  # fmt: skip
 
 # What vendors, browsers and people add to a ticker in a file's name.
 _WORDS = r"daily|monthly|weekly|adj|adjusted|prices?|stocks?|history|historical|data|quotes|ohlcv?"
@@ -34,10 +42,43 @@ _FOUR_DIGITS = re.compile(r"(?<![\d-])\d{4}(?!\d|-\d)")
 _YEARS = range(1900, 2100)
 
 
-def read_prices(sources: Sequence[Source], is_wide: bool) -> list[PriceFile]:
+def wide_fields(sources: Sequence[Source]) -> dict[Source, str]:
+    """Of a study's wide files, those that are named for what they add to its prices, such as volume.csv."""
+    stems = {source: bare_name(source.table.name.rpartition("/")[2].partition(".")[0]) for source in sources}
+    named = {
+        source: field
+        for source, stem in stems.items()
+        for field, pattern in _FIELD_OF_FILE.items()
+        if re.fullmatch(rf"(daily|monthly|stock)*({pattern})(daily|monthly|data|\d+)*", stem)
+    }
+    prices = "adjusted_close" if "adjusted_close" in named.values() else "close"
+    return {source: field for source, field in named.items() if field != prices}
+
+
+def read_wide_fields(fields: Mapping[Source, str]) -> list[pl.DataFrame]:
+    """stock, date and the value, for each field."""
+    by_field = defaultdict(list)
+    for source, field in fields.items():
+        cells = pl.concat(wide_cells(source, field))
+        source.accounting.keep(source.table.name, cells[LINE].n_unique())
+        source.accounting.note(f"{source.table.name} was read as each stock's {field.replace('_', ' ')}, by its name.")
+        by_field[field].append(cells.filter(pl.col(field) >= 0))
+    by_field.pop("open", None)
+    for blocks in by_field.values():
+        drop_repeats(blocks, ("stock", "date"))
+    return [pl.concat(blocks).drop(LINE, "input") for blocks in by_field.values()]
+
+
+def read_prices(sources: Sequence[Source], is_wide: bool, beside: Sequence[pl.DataFrame] = ()) -> list[PriceFile]:
     """One for each download in the input. Only a folder or a zip can hold several."""
-    read = read_files(sources, partial(wide_cells, name="close") if is_wide else _long, has_failed)
-    tables = [_with_adjusted_close(pl.concat(blocks), place) for place, blocks in enumerate(read.values())]
+    name = "adjusted_close" if any("close" in values.columns for values in beside) else "close"
+    read = read_files(sources, partial(wide_cells, name=name) if is_wide else _long, has_failed)
+    tables = []
+    for place, blocks in enumerate(read.values()):
+        rows = pl.concat(blocks)
+        for values in (values for values in beside if values.columns[-1] not in rows.columns):
+            rows = rows.join(values, ["stock", "date"], "left", maintain_order="left")
+        tables.append(_with_adjusted_close(rows, place))
     downloads = separate_downloads(tables)
     files = [_with_positive_prices(PriceFile(next(iter(read)), rows, is_wide)) for rows in downloads]
     if not any(file.rows.height for file in files):
@@ -93,8 +134,15 @@ def _long(source: Source) -> list[pl.DataFrame]:
         role: found[0] for role in ("adjusted_close", "volume", *_LEVELS) if (found := columns_for(source, role))
     }
     fields |= {role: source.number(column) for role, column in columns.items()}
+    others = other_numbers(source)
     if "adjusted_close" not in columns:
         fields |= _adjustments(source)
+        fields |= {OTHER + name: Number(source.place(name), is_optional=True) for name in others[:_MOST_OTHERS]}
+    if others and stock:
+        source.accounting.note(
+            f"{source.name} is read as prices, so these are not features: {listing(others)}. If it has one row a "
+            f'stock and month, role = "characteristics" and known_at {IN_ENTRY} make them so.'
+        )
     if industry := source.column_for("industry"):
         fields["industry"] = source.industry(industry)
     if country := source.column_for("country"):
@@ -147,6 +195,8 @@ def wide_cells(source: Source, name: str, field: Callable[[str], Number] | None 
     if remarks := [column for column in columns if _has_only_words(source, column)]:
         source.accounting.note(f"In {source.name}, columns of text were passed over: {listing(remarks)}.")
         columns = [column for column in columns if column not in remarks]
+    if failed := sum(written.startswith("#ERROR") for written in source.table.header):
+        source.accounting.caveat(f"In {source.name}, {failed:,} of the series failed to download, and went unread.")
     if not columns:
         raise source.lacks("stock's", "Add one column for each stock.")
     values = {f"VALUE_{place}": (field or source.number)(column) for place, column in enumerate(columns)}
@@ -178,8 +228,8 @@ def _with_adjusted_close(rows: pl.DataFrame, place: int) -> pl.DataFrame:
 
 
 def _tickers(source: Source, written: Sequence[str]) -> list[str | None]:
-    """Stooq writes AAPL.US."""
-    return source.stocks.parse([text[:-3] if text[-3:].lower() == ".us" else text for text in written])
+    """Stooq writes AAPL.US, and Datastream APPLE - TOT RETURN IND."""
+    return source.stocks.parse([re.sub(r"(?i)(\.us| - tot return ind)$", "", text) for text in written])
 
 
 def tickers_of_files(names: Sequence[str]) -> list[str]:

@@ -81,8 +81,9 @@ def _check_kinds(given: Sequence[ReturnFile], apart: Sequence[ReturnFile], accou
     for file in given:
         if file.is_crsp and not apart and INCLUDED not in file.blocks[0].columns:
             accounting.caveat(
-                f"{file.name} has no DLRET column, so its returns lack CRSP's delisting returns, which flatters "
-                "the results. Export it with DLRET, DLSTCD and DLPDT, or add CRSP's file of delistings."
+                f"There is no DLRET column beside the returns in {file.name.removeprefix('returns in ')}, so they lack "
+                "CRSP's delisting returns, which flatters the results. Export DLRET, DLSTCD and DLPDT too, or add "
+                "CRSP's file of delistings."
             )
 
 
