@@ -17,7 +17,7 @@ Any failure that you can act on is a `PremiaError`."""
 MEMBERS = {
     "Panel": ["from_frame", "table"],
     "Results": ["table", "model", "explain", "forecast", "audit", "report", "export"],
-    "Study": [name for name in vars(premia.Study) if not name.startswith("_")],
+    "Study": [name for kind in premia.Study.__mro__ for name in vars(kind) if not name.startswith("_")],
 }
 
 

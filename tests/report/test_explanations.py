@@ -18,8 +18,8 @@ def explained(models, ensembles=()):
     """`models` maps each to {characteristic: {group: (zero-out share, mean absolute SHAP value)}}."""
     rows = pl.DataFrame(
         {"model": model, "variable": name, "theme": THEMES[name], "group": group, "share": share, "mean_abs": size}
-        for model, own in models.items()
-        for name, groups in own.items()
+        for model, shares in models.items()
+        for name, groups in shares.items()
         for group, (share, size) in groups.items()
     ).with_columns(method=pl.lit("zero"), kind=pl.lit("characteristic"), level=pl.lit("theme"), test_year=2016)
     tables = dict.fromkeys(("importance_by_group", "importance_by_year", "shap", "shap_by_theme"), rows) | {

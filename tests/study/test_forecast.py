@@ -16,7 +16,9 @@ MONTHS = pl.date_range(date(2009, 1, 1), date(2016, 3, 1), "1mo", eager=True).dt
 
 def walks():
     closes = 50 * np.cumprod(1 + np.random.default_rng(0).normal(0.01, 0.08, (30, len(MONTHS))), axis=1)
-    return pl.concat(pl.DataFrame({"date": MONTHS, "ticker": f"T{n}", "close": own}) for n, own in enumerate(closes))
+    return pl.concat(
+        pl.DataFrame({"date": MONTHS, "ticker": f"T{n}", "close": prices}) for n, prices in enumerate(closes)
+    )
 
 
 def fitted_years(study):

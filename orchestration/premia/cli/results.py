@@ -23,7 +23,7 @@ def forecast(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Every stock, as .csv, .xlsx and so on.")] = None,
 ) -> None:
     """Rank the stocks for the newest month, fitting only what that needs."""
-    from premia.exporting import table_path
+    from premia.stored import table_path
     from premia.study import Study
     from premia_report.export import write_table
     from premia_study.system import absolute

@@ -95,7 +95,8 @@ def _print_sharpe_ratios(study: "Study", simulated: bool) -> None:
 
 def status(folder: Folder) -> None:
     """Show what is fresh, stale or missing, and why."""
-    from premia.study import Study, status_summary
+    from premia.stored import status_summary
+    from premia.study import Study
 
     print_table("Status", status_summary(Study(folder).status()))
 
