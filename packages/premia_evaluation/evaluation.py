@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from premia_evaluation.inference import compare_pairs
+from premia_evaluation.inference import LEVEL, compare_pairs, diebold_mariano
+from premia_evaluation.many_models import PairStatistics, clark_west
 from premia_evaluation.r2 import MonthlySums, compound_by_year, monthly_sums, percent_explained, r2_interval
 from premia_evaluation.scored_rows import ScoredRows, calendar_years, scored_rows
 from premia_evaluation.within_month import rank_correlations, within_month_fit
@@ -32,8 +33,12 @@ def evaluate(
         "r2_without_largest": _r2_without_largest(rows),
         "rank_correlation": rank_correlations(rows, horizon),
         "dm": _pair_tests(sums, horizon),
+        "romano_wolf": _romano_wolf(sums, horizon),
+        "confidence_set": _confidence_set(sums, horizon),
     }
     if CONSTANT_MODEL in models:
+        others = [model for model in models if model != CONSTANT_MODEL]
+        records["clark_west"] = ((model, *clark_west(rows, CONSTANT_MODEL, model, horizon)) for model in others)
         records["r2_over_mean"] = _r2_over_mean(sums, horizon)
     if compounded and horizon == 1:
         records["r2_compounded"] = _r2_compounded(rows)
@@ -82,3 +87,22 @@ def _pair_tests(sums: MonthlySums, horizon: int) -> Records:
     pairs = list(combinations(sums.squared_errors, 2))
     for pair, test in zip(pairs, compare_pairs(sums, pairs, horizon), strict=True):
         yield *pair, *test, len(sums.months)
+
+
+def _jointly(sums: MonthlySums, horizon: int) -> PairStatistics | None:
+    losses = [sums.mean_squared_errors(model) for model in sums.squared_errors]
+    return PairStatistics.of(losses, [diebold_mariano(a, b, horizon) for a, b in combinations(losses, 2)], horizon)
+
+
+def _romano_wolf(sums: MonthlySums, horizon: int) -> Records:
+    tests = _jointly(sums, horizon)
+    for place, pair in enumerate(combinations(sums.squared_errors, 2)):
+        yield *pair, tests.romano_wolf[place] if tests else None
+
+
+def _confidence_set(sums: MonthlySums, horizon: int) -> Records:
+    """A model stays until a test drops it, so with too few months for one they all do."""
+    tests = _jointly(sums, horizon)
+    for place, model in enumerate(sums.squared_errors):
+        p = tests.confidence_set[place] if tests else None
+        yield model, p, p is None or p >= LEVEL

@@ -2,33 +2,90 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
 
 from premia_evaluation.r2 import MonthlySums
+from premia_features.threads import one_blas_thread
 from premia_schemas.arrays import Doubles
 
+LEVEL = 0.05
+"""Of every test that decides something."""
+NO_VARIATION_TOLERANCE = 1e-9
 
-def newey_west_lags(periods: int) -> int:
-    return math.floor(4 * math.pow(periods / 100, 2 / 9))
+
+def newey_west_lags(periods: int, horizon: int = 1) -> int:
+    """Returns over several months overlap their neighbours, so there are at least horizon − 1."""
+    return max(math.floor(4 * math.pow(periods / 100, 2 / 9)), horizon - 1)
 
 
 def newey_west_standard_error(series: Doubles, horizon: int) -> float:
-    """√((γ₀ + 2 Σ (1 − j/(L+1)) γⱼ) / T), with no small-sample correction."""
-    # Returns over several months overlap their neighbours.
-    lags = max(newey_west_lags(len(series)), horizon - 1)
-    centred = series - series.mean()
+    """√((γ₀ + 2 Σ (1 − j/(L+1)) γⱼ) / T), with no small-sample correction at a horizon of one month.
+
+    With overlap that alone rejects a true null about one time in five. It is then widened, so that a t beyond 1.96
+    still means p < 0.05 (Imbens and Kolesár 2016).
+    """
+    lags, centred = newey_west_lags(len(series), horizon), series - series.mean()
     total = (centred**2).sum()
     for lag in range(1, lags + 1):
         total += 2 * (1 - lag / (lags + 1)) * (centred[lag:] * centred[:-lag]).sum()
     # Bartlett weights rule out a negative total, but rounding does not.
-    return math.sqrt(max(total, 0)) / len(series)
+    return widening(len(series), horizon) * math.sqrt(max(total, 0)) / len(series)
+
+
+def widening(months: int, horizon: int) -> float:
+    """What the plain Newey-West standard error is multiplied by."""
+    if horizon == 1 or months == 1:
+        return 1.0
+    share, freedom = _small_sample(months, horizon)
+    return float(stdtrit(freedom, LEVEL / 2) / ndtri(LEVEL / 2)) / math.sqrt(share)
+
+
+@lru_cache(maxsize=1024)
+def _small_sample(months: int, horizon: int) -> tuple[float, float]:
+    """The share of the true variance that Newey-West's estimate recovers on average, and its degrees of freedom.
+
+    The estimate is a quadratic form in the series. Both follow from its first two moments, if the series is a moving
+    sum of `horizon` independent shocks (Bell and McCaffrey 2002).
+    """
+    apart = np.abs(np.subtract.outer(np.arange(months), np.arange(months)))
+    weights = np.maximum(1 - apart / (newey_west_lags(months, horizon) + 1), 0)
+    weights -= weights.mean(axis=0)
+    weights -= weights.mean(axis=1, keepdims=True)
+    overlap = np.maximum(1 - apart / horizon, 0)
+    with one_blas_thread():
+        form = weights if horizon == 1 else weights @ overlap
+    return float(form.trace() / overlap.sum()), float(form.trace() ** 2 / (form * form.T).sum())
+
+
+def upper_tail(t: float, months: int, horizon: int) -> float:
+    """The chance of a Newey-West t above this one when the true mean is zero. It allows for a short sample."""
+    share, freedom = _small_sample(months, horizon)
+    return float(stdtr(freedom, -t * widening(months, horizon) * math.sqrt(share)))
+
+
+class MeanTest(NamedTuple):
+    mean: float | None
+    t: float | None
+    p: float | None
+    """Two-sided."""
+
+
+def mean_test(series: Doubles, horizon: int = 1) -> MeanTest:
+    """Whether a monthly series has a mean of zero. Months that are NaN are left out."""
+    if not len(series := series[~np.isnan(series)]):
+        return MeanTest(None, None, None)
+    mean, error = float(series.mean()), newey_west_standard_error(series, horizon)
+    if error <= NO_VARIATION_TOLERANCE * abs(mean):
+        return MeanTest(mean, None, None)
+    return MeanTest(mean, mean / error, 2 * upper_tail(abs(mean / error), len(series), horizon))
 
 
 # The statistic has no scale, so without this it would call a float32 copy of a forecast better or worse.
 SAME_LOSS_TOLERANCE = 1e-6
-NO_VARIATION_TOLERANCE = 1e-9
 
 
 class PairTest(NamedTuple):
@@ -49,8 +106,7 @@ def diebold_mariano(loss_a: Doubles, loss_b: Doubles, horizon: int) -> float | N
     difference = loss_a - loss_b
     if (np.abs(difference) <= SAME_LOSS_TOLERANCE * np.maximum(loss_a, loss_b)).all():
         return 0.0
-    mean, error = float(difference.mean()), newey_west_standard_error(difference, horizon)
-    return mean / error if error > NO_VARIATION_TOLERANCE * abs(mean) else None
+    return mean_test(difference, horizon).t
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

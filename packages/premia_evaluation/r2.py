@@ -64,11 +64,15 @@ def resampled_months(months: int, horizon: int = 1) -> Integers:
     return ((starts + np.arange(block)) % months).reshape(DRAWS, -1)[:, :months]
 
 
+def can_resample(months: int, horizon: int) -> bool:
+    return months >= max(FEWEST_MONTHS, 4 * horizon)
+
+
 def r2_interval(
     squared_errors: Doubles, yardstick: Doubles, horizon: int = 1
 ) -> tuple[float, float] | tuple[None, None]:
     """The 95% percentile interval of 100 (1 − Σ squared_errors / Σ yardstick), from monthly sums."""
-    if len(yardstick) < max(FEWEST_MONTHS, 4 * horizon):
+    if not can_resample(len(yardstick), horizon):
         return None, None
     draws = resampled_months(len(yardstick), horizon)
     totals = yardstick[draws].sum(axis=1)

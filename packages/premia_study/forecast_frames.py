@@ -8,6 +8,7 @@ import polars as pl
 
 from premia_evaluation import evaluate as score
 from premia_evaluation.portfolios import backtest as trade
+from premia_evaluation.sharpe import sharpe_tests
 from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.input_settings import InputFile
@@ -123,7 +124,7 @@ def backtest(
     rows, names, accounting = _read(forecasts, models, options)
     read = Inputs() if factors is None else _read_factors(factors)
     found = trade(rows, names, validated(PortfolioSettings, chosen), read.factors, (), read.factor_models)
-    tables = _under_given_names(found.tables)
+    tables = _under_given_names(found.tables | sharpe_tests(found.tables["long_short"], {}))
     summary = tables["portfolio_summary"].filter(universe="all", scenario="base")
     shown = summary.select("model", "weighting", "months", "mean", "sharpe", "t", "turnover", "net_sharpe")
     return ScoredForecasts(tables | {"accounting": accounting}, shown, _dropped(accounting))

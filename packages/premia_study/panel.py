@@ -145,7 +145,8 @@ class Panel:
         """One of the tables that need no model, as a polars frame.
 
         Args:
-            name: "panel", "macro", "accounting", "features", "leak_check", "inputs" or "industry_fill".
+            name: "panel", "macro", "accounting", "features", "leak_check", "inputs", "industry_fill" or
+                "fama_macbeth".
 
         Example:
             >>> panel.table("accounting")
@@ -154,6 +155,10 @@ class Panel:
             raise SettingsError(f"A panel has no table {name!r}. The result of walk_forward has it.")
         if name == "panel":
             return self.with_industry_names(self.rows(name)).with_columns(self.countries())
+        if name == "fama_macbeth":
+            from premia_evaluation.fama_macbeth import fama_macbeth
+
+            return fama_macbeth(self.history(), self.horizon)
         return self.rows(name) if name == "macro" else self.tables[name]
 
     def with_industry_names(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -221,6 +226,10 @@ class Panel:
             self._loaded.add(year)
         months = sum(part.scored_months for part in self.known(years, before))
         return self._history.window(first_month[years[0]], first_month[years[0]] + months)
+
+    def history(self) -> PanelArrays:
+        """Every row that has a return."""
+        return self.scored(list(self.years), before=max(self.years) + 2)
 
     def to_forecast(self, year: int) -> PanelArrays:
         """Every row of a year, with the returns blanked."""

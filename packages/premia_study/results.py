@@ -16,6 +16,7 @@ from premia_schemas.errors import SettingsError, StoreError
 from premia_schemas.records import AnalysisRecord
 from premia_schemas.registry import THESIS_CHARACTERISTICS
 from premia_schemas.result_tables import TABLES, TableSchema, table_schema, without_compounded
+from premia_schemas.result_tables.inference import SHARPE_TABLES
 from premia_store.atomic import write_atomically
 from premia_study.display import notebook_view
 from premia_study.ensembles import ENSEMBLES
@@ -69,6 +70,8 @@ class Results(Fits):
             return self.panel.table(name)
         if schema.source == "models":
             return self._fits_table() if name == "fits" else self._forecasts_table()
+        if name in (table.name for table in SHARPE_TABLES):
+            return self._sharpe_tests()[name]
         outcome = self.outcome(ANALYSES[schema.source])
         if name not in outcome.tables:
             raise missing_table(schema, outcome.record)
@@ -226,7 +229,7 @@ class Results(Fits):
         return ReportContent(
             name=self.name,
             preset=self.settings.preset,
-            tables={**self.panel.tables, **tables, "fits": self._fits_table()},
+            tables={**self.panel.tables, **tables, **self._sharpe_tests(), "fits": self._fits_table()},
             records=[self.panel.record, *(outcome.record for outcome in outcomes)],
             leak_threshold=self.settings.features.leak_threshold,
             accuracy_notes=self.notes,
@@ -235,6 +238,16 @@ class Results(Fits):
             versions={library: version(library) for library in _LIBRARIES},
             out_of_date=out_of_date,
         )
+
+    def other_trials(self) -> dict[str, list[float]]:
+        """For each weighting, the Sharpe ratios of the designs that were tried besides these models."""
+        return {}
+
+    def _sharpe_tests(self) -> dict[str, pl.DataFrame]:
+        """Never stored, since a later trial changes them."""
+        from premia_evaluation.sharpe import sharpe_tests
+
+        return sharpe_tests(self.table("long_short"), self.other_trials())
 
     def _fits_table(self) -> pl.DataFrame:
         def line(fit: YearFit) -> tuple[object, ...]:

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 
+from premia_evaluation.inference import widening
 from premia_schemas.errors import LeakError
 from tests.features.tables import build
 from tests.markets import FILES, make_study, month_of, rewrite
@@ -68,7 +69,7 @@ def test_it_is_scored_as_annual_with_eleven_lags(market, tmp_path, cli):
     losses = errors.pivot("model", index="month", values="loss", aggregate_function="mean").sort("month")
     difference = (losses["mean"] - losses["pls"]).to_numpy()
     fit = sm.OLS(difference, difference * 0 + 1).fit(cov_type="HAC", cov_kwds={"maxlags": 11, "use_correction": False})
-    assert study.table("dm")["statistic"].item() == pytest.approx(fit.tvalues[0])
+    assert study.table("dm")["statistic"].item() == pytest.approx(fit.tvalues[0] / widening(len(difference), 12))
 
 
 def test_a_signal_that_knows_the_later_months_stops_the_run(market, tmp_path):

@@ -15,6 +15,7 @@ from premia_report.study.sections.diebold_mariano import diebold_mariano
 from premia_report.study.sections.ensembles import ensembles
 from premia_report.study.sections.explanations import explanations
 from premia_report.study.sections.findings import findings
+from premia_report.study.sections.many_models import many_models
 from premia_report.study.sections.portfolios import portfolios
 from premia_report.study.sections.published import published
 
@@ -82,6 +83,7 @@ SECTIONS: dict[str, Callable[[ReportContent], Iterator[Block]]] = {
     "Complexity": complexity,
     "Ensembles": ensembles,
     "Portfolios": portfolios,
+    "Many models": many_models,
     "Published": published,
     "Explanations": explanations,
     "Clusters": clusters,

@@ -22,6 +22,7 @@ from premia_schemas.result_tables.evaluation import (
     without_compounded,
 )
 from premia_schemas.result_tables.explanations import EXPLANATION_TABLES
+from premia_schemas.result_tables.inference import FAMA_MACBETH, MANY_MODEL_TABLES, SHARPE_TABLES
 from premia_schemas.result_tables.panel import FIT_TABLES, PANEL_TABLES
 from premia_schemas.result_tables.portfolios import (
     FRENCH_FACTORS,
@@ -43,10 +44,10 @@ __all__ = [
 TABLES = {
     table.name: replace(table, source=source)
     for source, tables in {
-        "features": PANEL_TABLES,
+        "features": (*PANEL_TABLES, FAMA_MACBETH),
         "models": FIT_TABLES,
-        "evaluation": EVALUATION_TABLES,
-        "portfolios": PORTFOLIO_TABLES,
+        "evaluation": (*EVALUATION_TABLES, *MANY_MODEL_TABLES),
+        "portfolios": (*PORTFOLIO_TABLES, *SHARPE_TABLES),
         "ensembles": ENSEMBLE_TABLES,
         "explanations": EXPLANATION_TABLES,
         "clusters": STOCK_CLUSTER_TABLES,

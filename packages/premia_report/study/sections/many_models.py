@@ -1,0 +1,117 @@
+"""What is left of the models' differences once it is allowed that many were compared."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from premia_report.blocks import Block, Column, Sentences, Table
+from premia_report.columns import names, numbers
+from premia_report.formatting import UNDEFINED, counted, decimal, listed, p_value, percent
+from premia_report.study.content import ReportContent
+
+
+def p_values(title: str, values: pl.Series) -> Column:
+    return Column(title, list(map(p_value, values)), "number")
+
+
+def many_models(study: ReportContent) -> Iterator[Block]:
+    # Results that an earlier release stored have none of these tables.
+    models = study.tables.get("confidence_set", pl.DataFrame())
+    deflated = study.tables.get("deflated_sharpe", pl.DataFrame())
+    findings = [*(_kept(models) if len(models) > 1 else ()), *(_deflated(deflated) if len(deflated) else ())]
+    if findings:
+        yield Sentences("findings", findings)
+    if len(models) > 1:
+        yield from _accuracy(study, models)
+    if len(deflated):
+        yield _deflated_table(deflated)
+        if len(pairs := study.tables["sharpe_differences"]):
+            yield _sharpe_differences(pairs)
+
+
+def _kept(models: pl.DataFrame) -> Iterator[str]:
+    kept = models.filter("kept")["model"].to_list()
+    if not models["p"].count():
+        yield "There are too few months to tell which models may be the most accurate."
+    elif len(kept) == len(models):
+        yield "No model can be ruled out as the most accurate: the 95% confidence set holds them all."
+    else:
+        yield f"With 95% confidence, the most accurate model is {'among ' if kept[1:] else ''}{listed(kept)}."
+
+
+def _deflated(deflated: pl.DataFrame) -> Iterator[str]:
+    weighting = "value" if "value" in deflated["weighting"] else deflated["weighting"][0]
+    best = deflated.filter(weighting=weighting).sort("sharpe", maintain_order=True).row(-1, named=True)
+    yield (
+        f"The highest {weighting}-weighted Sharpe ratio is {best['model']}'s, {decimal(best['sharpe'])}. With "
+        f"{counted(best['trials'], 'design')} tried, luck alone would give the best about "
+        f"{decimal(best['best_by_luck'])}. The chance that its true ratio is above that is "
+        f"{percent(best['probability'])}."
+    )
+
+
+def _accuracy(study: ReportContent, models: pl.DataFrame) -> Iterator[Block]:
+    nested = study.tables["clark_west"].rename({"p": "nested_p"})
+    models = models.join(nested, "model", "left", maintain_order="left")
+    answers = [UNDEFINED if p is None else "yes" if kept else "no" for p, kept in models["p", "kept"].rows()]
+    yield Table(
+        "Model confidence set, and Clark-West tests",
+        [
+            names("Model", models["model"]),
+            names("In the set", answers),
+            p_values("Its p", models["p"]),
+            numbers("Clark-West t", models["statistic"]),
+            p_values("One-sided p", models["nested_p"]),
+        ],
+        "The set holds the most accurate model with 95% confidence. Clark and West's test asks whether a model "
+        "knows anything that the constant does not, which it can even when its errors are larger.",
+    )
+    pairs = study.tables["dm"].join(
+        study.tables["romano_wolf"].rename({"p": "joint"}), ["model_a", "model_b"], maintain_order="left"
+    )
+    yield Table(
+        "Romano-Wolf p-values of every pair",
+        [
+            names("First", pairs["model_a"]),
+            names("Second", pairs["model_b"]),
+            numbers("Diebold-Mariano", pairs["statistic"]),
+            p_values("Holm", pairs["p_holm"]),
+            p_values("Romano-Wolf", pairs["joint"]),
+        ],
+        "Positive favours the second. Romano and Wolf's adjustment allows for the pairs' moving together, and here "
+        "for a short sample.",
+        for_reference=True,
+    )
+
+
+def _deflated_table(deflated: pl.DataFrame) -> Table:
+    return Table(
+        "Deflated Sharpe ratios",
+        [
+            names("Model", deflated["model"]),
+            names("Weights", deflated["weighting"]),
+            numbers("Sharpe ratio", deflated["sharpe"]),
+            numbers("Designs tried", deflated["trials"], 0),
+            numbers("Best by luck", deflated["best_by_luck"]),
+            Column("Chance it is above", list(map(percent, deflated["probability"])), "number"),
+        ],
+        "Long-short portfolios of all stocks, before costs. The designs are these models, and those of a stored "
+        "study's earlier runs and sweeps when this page was written.",
+    )
+
+
+def _sharpe_differences(pairs: pl.DataFrame) -> Table:
+    return Table(
+        "Differences of Sharpe ratios",
+        [
+            names("Weights", pairs["weighting"]),
+            names("First", pairs["model_a"]),
+            names("Second", pairs["model_b"]),
+            numbers("Difference", pairs["sharpe_b"] - pairs["sharpe_a"]),
+            numbers("t", pairs["t"]),
+            p_values("p", pairs["p"]),
+            p_values("Romano-Wolf", pairs["p_romano_wolf"]),
+        ],
+        "The second's less the first's, by Ledoit and Wolf's test.",
+        for_reference=True,
+    )
