@@ -58,10 +58,10 @@ class Entries:
 
     @classmethod
     def drafted(cls, given: Iterable[Entry]) -> Self:
-        from premia_sources.drafting import draft_entry
+        from premia_sources.drafting import draft_entries
 
-        found = cls()
-        for entry in map(dict, given):
+        found, entries = cls(), [dict(entry) for entry in given]
+        for entry in entries:
             if "frame" in entry:
                 name = str(entry.pop("name"))
                 entry["path"] = f"{name}_{len(found.frames) + 1}" if name in found.frames else name
@@ -70,11 +70,11 @@ class Entries:
                 raise SettingsError(
                     f"An input has no setting {min(unknown)}. Choose from {', '.join(InputFile.model_fields)}."
                 )
-            draft = draft_entry(entry, found.frames.get(entry["path"]))
+        for draft in draft_entries([(entry, found.frames.get(entry["path"])) for entry in entries]):
             found.entries.append(draft.entry)
             found.notes += draft.notes
             if draft.remaining:
-                found.questions[Path(entry["path"]).name] = draft.remaining
+                found.questions[Path(draft.entry["path"]).name] = draft.remaining
         return found
 
     def unanswered(self, spell: Callable[[str], str] = str) -> str:
