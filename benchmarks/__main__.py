@@ -9,6 +9,7 @@ BENCHMARKS = (
     "boosting",
     "scaling",
     "interfaces",
+    "in_memory",
     "explanations",
     "portfolios",
     "distil",

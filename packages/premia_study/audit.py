@@ -31,7 +31,8 @@ _PROVES = (
 _CANNOT_PROVE = (
     "It takes each file's dates at their word. It cannot see a vendor's own hindsight: restated accounts, revised "
     "macro history, a list of stocks that leaves out the failures, or characteristics chosen because they worked. "
-    "The leak check, which every run makes, catches only features that plainly track their own month's return."
+    "Nor can it see a feature that was computed from later data before it reached premia. The leak check, which "
+    "every run makes, stops the strong cases of that, and cannot tell a weak one from an honest signal."
 )
 
 

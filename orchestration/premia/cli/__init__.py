@@ -42,7 +42,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
 )
 for command in _COMMANDS:
     # Left to itself, typer cuts each summary off at the edge of the list.
-    app.command(short_help=command.__doc__)(command)
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 def check(folder: Folder) -> None:
-    """Validate the inputs; print the row accounting and the planned split."""
+    """Read the inputs, test the features for look-ahead, and print the planned split.
+
+    Passing rules out strong leaks, not weak ones.
+    """
     from premia.study import Study
 
     found = Study(folder).check()
@@ -35,7 +38,10 @@ def audit(
     ] = None,
     models: Models = None,
 ) -> None:
-    """Scramble later data, and check that no forecast moves."""
+    """Scramble later data, and check that no feature, forecast or weight moves.
+
+    It scrambles all that came after a month began, and takes the files' own dates on trust.
+    """
     from premia.study import Study
 
     result = Study(folder).audit(comma_list(months), comma_list(models))
