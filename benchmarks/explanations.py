@@ -100,9 +100,9 @@ def measure(workspace):
     year, steps = min(FEATURES.splits(workspace)), forecast_steps(workspace.lineup)
     work = {"fitting every model": [step.fit for step in steps.values()], "forecasting": steps.values()}
     rows = []
-    for name, steps in (work | {step.asset: [step] for step in YEARLY_ANALYSES.values()}).items():
+    for name, chosen in (work | {step.asset: [step] for step in YEARLY_ANALYSES.values()}).items():
         peak_gigabytes()
-        seconds = sum(seconds_and_result(partial(step.ensure, workspace, year))[0] for step in steps)
+        seconds = sum(seconds_and_result(partial(step.ensure, workspace, year))[0] for step in chosen)
         rows.append([name, f"{seconds:.1f} s, {peak_gigabytes():.1f} GB"])
     workspace.digests.save()
     markdown([f"{year}", "time, and peak memory"], [*rows, *command_times(workspace, year)])

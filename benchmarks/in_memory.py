@@ -4,6 +4,7 @@ Memory is the peak less what the process held with the frames in hand. It stops 
 """
 
 import argparse
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,7 +35,8 @@ def measure(side, files, models, years):
     held = peak_gigabytes()
     with TemporaryDirectory() as folder:
         seconds, result = seconds_and_result(lambda: side(frames, models, years, Path(folder)))
-        return seconds, peak_gigabytes() - held, result.table("forecasts")
+        with warnings.catch_warnings(action="ignore", category=premia.PartialResultsWarning):
+            return seconds, peak_gigabytes() - held, result.table("forecasts")
 
 
 def main():
