@@ -199,6 +199,7 @@ LEAKS = {
     "one year, correlation 0.7": lambda m: _within(m, m.years(-1, 1), 0.7),
     "momentum unlagged in the last two years": lambda m: _unlagged(m, "momentum", m.years(-2, 2)),
     "size unlagged in the last two years": lambda m: _unlagged(m, "size", m.years(-2, 2)),
+    "volatility unlagged in the last two years": lambda m: _unlagged(m, "volatility", m.years(-2, 2)),
     "12% of the stocks": lambda m: _within(m, m.some_stocks(0.12)),
     "12% of the stocks, correlation 0.6": lambda m: _within(m, m.some_stocks(0.12), 0.6),
     "12% of the stocks in two years": lambda m: _within(m, m.some_stocks(0.12) & m.years(-2, 2)),

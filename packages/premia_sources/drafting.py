@@ -48,7 +48,7 @@ _MARKET_CAP = re.compile(
 _SIZE_RANGE, _LARGEST_RANK = 10, 100_000
 # A few rows of an export are often repeated.
 _NEARLY_ALL = 0.98
-_OWN_FEATURES = (Layout.LONG_TABLE, Layout.SIGNALS)
+_USERS_FEATURES = (Layout.LONG_TABLE, Layout.SIGNALS)
 _WITHOUT_KEYS = (
     Layout.GOYAL, Layout.FRENCH, Layout.FACTORS, Layout.MACRO, Layout.LINKS, Layout.INDUSTRIES, Layout.DELISTINGS,
     Layout.CRSP_DAILY,
@@ -110,11 +110,11 @@ def draft_entry(given: Mapping[str, Any], frame: Any = None) -> Draft:
     elif "role" not in draft.entry and drafter.ask_what_wide_table_holds(layout):
         return draft
     else:
-        draft.is_known = layout is not None and layout not in _OWN_FEATURES
+        draft.is_known = layout is not None and layout not in _USERS_FEATURES
     draft.gives_features = layout in (*CHARACTERISTICS_LAYOUTS, *PRICE_LAYOUTS)
     if layout in (Layout.LONG_RETURNS, Layout.WIDE_RETURNS, Layout.LONG_PRICES):
         drafter.describe_market_data(layout)
-    elif layout in _OWN_FEATURES or draft.remaining:
+    elif layout in _USERS_FEATURES or draft.remaining:
         drafter.describe_features()
     drafter.ask_for_dating(layout)
     return draft

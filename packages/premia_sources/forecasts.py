@@ -52,7 +52,9 @@ def read_forecasts(
     dropped = {outcome: rows for _, outcome, rows in source.accounting.counts}
     dropped |= {"dropped: no forecast": len(read) - len(filled), "dropped: repeated": len(filled) - len(distinct)}
     month = pl.col("month").dt.offset_by(f"{lag}mo").dt.month_end()
-    return ForecastTable(source.name, distinct.select("stock", month, pl.col("forecast") / 100**percent), dropped)
+    return ForecastTable(
+        source.name, distinct.select("stock", month, pl.col("forecast") / (100 if percent else 1)), dropped
+    )
 
 
 def _key_column(source: Source, role: str) -> str:

@@ -90,6 +90,16 @@ def test_the_real_panels_pass_without_a_caveat(sample_data, name):
     assert verdict(next(real_parts(name, 0)), AS_IT_ENDED) == ("passed", "")
 
 
+@pytest.mark.parametrize("name", ["vol_1m", "max_1m", "vol_12m"])
+def test_a_real_feature_that_is_unlagged_in_its_last_two_years_stops_the_run(sample_data, name):
+    rows = next(real_parts("poland", 0)).sort("stock", "month")
+    is_late = pl.col("month") >= rows["month"].unique().sort()[-24]
+    unlagged = pl.when(is_late).then(pl.col(name).shift(-1).over("stock")).otherwise(name)
+    kind, text = verdict(rows.select("stock", "month", "ret", unlagged), AS_IT_ENDED)
+    assert kind == "stopped"
+    assert "in other months that of the month before" in text
+
+
 def test_a_file_of_signals_that_is_unlagged_in_its_last_two_years_is_named(tmp_path):
     market = Market(stocks=60)
     market.frame().write_parquet(tmp_path / "panel.parquet")

@@ -15,7 +15,7 @@ import numpy as np
 from premia_features.checks.sample import Ranked, Subject
 from premia_schemas.arrays import Doubles, Floats, Mask
 
-OWN, TARGET = "its own month's return", "the return that it is to forecast"
+SAME_MONTH, TARGET = "its own month's return", "the return that it is to forecast"
 STANDARD_ERRORS = 5
 # The standard deviation of momentum's or volatility's monthly correlation in a turbulent market.
 SWING = 0.2
@@ -63,13 +63,13 @@ def correlate(features: Ranked, outcomes: Ranked) -> Monthly:
     return Monthly(correlation.astype(np.float64), np.where(defined, stocks, 0).astype(np.float64))
 
 
-def less_last_month(own: Floats, previous: Floats) -> Floats:
+def less_last_month(same: Floats, previous: Floats) -> Floats:
     """Ranks of a month's returns without the part that last month's explain.
 
     Where stocks hardly trade, reversal alone can be stronger than the limits here.
     """
-    slope = (own * previous).sum(-1, keepdims=True) / np.maximum(np.square(previous).sum(-1, keepdims=True), 1e-9)
-    return np.where(own == 0, own, own - slope * previous)
+    slope = (same * previous).sum(-1, keepdims=True) / np.maximum(np.square(previous).sum(-1, keepdims=True), 1e-9)
+    return np.where(same == 0, same, same - slope * previous)
 
 
 def average(monthly: Monthly) -> tuple[Doubles, Doubles, Doubles]:
@@ -127,6 +127,35 @@ def too_strong(
         (features, subject), (mean, when) = subjects[feature], _strongest_run(correlations[0, used, feature], dates)
         text = f"{subject} has a rank correlation of {mean:.2f} with {outcome} {when}"
         yield Finding(features, text, abs(mean), bool(stops[feature]))
+
+
+def unlagged(
+    same: Monthly, before: Monthly, months: Sequence[date], subjects: Sequence[Subject], outcome: str, threshold: float
+) -> Iterator[Finding]:
+    """The features that usually track last month's outcome, and for a year or more track their own month's instead.
+
+    A swing raises both correlations together, so a far smaller change than `too_strong` needs shows this.
+    """
+    stocks = np.minimum(same.stocks, before.stocks)
+    for feature in np.flatnonzero((stocks >= _FEWEST_STOCKS).sum(axis=0) >= 36).tolist():
+        used = stocks[:, feature] >= _FEWEST_STOCKS
+        both = np.stack([same.correlation[used, feature], before.correlation[used, feature]], axis=1)
+        both *= np.sign(np.median(both[:, 1]))
+        usual_same, usual_before = np.median(both, axis=0)
+        if (gap := usual_before - usual_same) < threshold / 3:
+            continue
+        lead, totals = both[:, 0] - both[:, 1], _running(both)
+        spread = max(np.abs(np.diff(lead)).mean() * np.pi**0.5 / 2, np.mean(1 / stocks[used, feature]) ** 0.5)
+        for length in (length for length in _WINDOWS if 12 <= length <= len(lead) / 2):
+            (now, then), error = ((totals[length:] - totals[:-length]) / length).T, spread / length**0.5
+            swapped = (now > usual_same + gap / 2) & (np.abs(then - usual_same) < gap / 2)
+            clear = (now - then > max(gap / 2, 2.5 * error)) & (now - then + gap > (STANDARD_ERRORS + 1) * error)
+            if (swapped & clear).any():
+                _, when = _strongest_run(lead + gap, list(compress(months, used)))
+                (features, subject), strength = subjects[feature], now[swapped & clear].max()
+                text = f"{subject} tracks {outcome} {when}, and in other months that of the month before"
+                yield Finding(features, text, strength, strength > NEAR * threshold)
+                break
 
 
 def same_order(

@@ -7,7 +7,7 @@ import numpy as np
 
 from premia_features.checks.evidence import (
     NEAR,
-    OWN,
+    SAME_MONTH,
     STANDARD_ERRORS,
     SWING,
     TARGET,
@@ -20,6 +20,7 @@ from premia_features.checks.evidence import (
     target_factor,
     times,
     too_strong,
+    unlagged,
 )
 from premia_features.checks.sample import Ranked, Sample, Subject, View, stacked
 from premia_features.scaling import scaled_ranks
@@ -40,18 +41,21 @@ def in_single_features(sample: Sample, threshold: float) -> Iterator[Finding]:
     )
     yield from _with_later_returns(sample, values, threshold, 1)
     for view, factor in ((sample.changes, 2), (sample.gaps, 1), (sample.pairs, 2), (distances, 1.5)):
-        yield from _with_own_return(sample, view, threshold, factor)
+        yield from _with_same_month(sample, view, threshold, factor)
         yield from _with_later_returns(sample, view, threshold, factor)
+    for view in (values, sample.changes):
+        before, same = map(correlate(view.columns, sample.return_ranks.only(slice(2))).outcome, range(2))
+        yield from unlagged(same, before, sample.months, view.subjects, SAME_MONTH, threshold)
     for view in (values, sample.gaps):
         yield from _with_large_moves(sample, view, threshold)
 
 
-def _with_own_return(sample: Sample, view: View, threshold: float, factor: float) -> Iterator[Finding]:
+def _with_same_month(sample: Sample, view: View, threshold: float, factor: float) -> Iterator[Finding]:
     ranks, present = sample.return_ranks
     outcomes = Ranked(np.concatenate([ranks[:, 1:2], _net(sample)], axis=1), present[:, [1, 1]])
-    own, net = map(correlate(view.columns, outcomes).outcome, range(2))
-    yield from too_strong([own, net], sample.months, view.subjects, OWN, times(threshold, factor), threshold)
-    yield from same_order(own, sample.months, view.subjects, threshold)
+    same, net = map(correlate(view.columns, outcomes).outcome, range(2))
+    yield from too_strong([same, net], sample.months, view.subjects, SAME_MONTH, times(threshold, factor), threshold)
+    yield from same_order(same, sample.months, view.subjects, threshold)
 
 
 def _with_later_returns(sample: Sample, view: View, threshold: float, factor: float) -> Iterator[Finding]:
@@ -71,13 +75,14 @@ def _with_large_moves(sample: Sample, view: View, threshold: float) -> Iterator[
     judge = partial(too_strong, months=sample.months, subjects=view.subjects)
     ranks, present = sample.return_ranks.only(slice(3))
     sizes = Ranked(_ranks(np.abs(sample.returns[:, :3])), present)
-    before, own, after = map(correlate(view.columns, sizes).outcome, range(3))
+    before, same, after = map(correlate(view.columns, sizes).outcome, range(3))
     # The month of an earnings report honestly stands out from its neighbours. A measure of volatility cannot.
     lasting = np.minimum(*(np.abs(other.correlation.mean(axis=0)) for other in (before, after))) > _LASTING
     for limit, wanted in ((threshold / 3, lasting), (times(threshold, 1.5), ~lasting)):
-        series = _leading(Monthly(own.correlation, own.stocks * wanted), before, after)
-        outcome = f"the size of {OWN}, more than with that of the months around it,"
+        series = _leading(Monthly(same.correlation, same.stocks * wanted), before, after)
+        outcome = f"the size of {SAME_MONTH}, more than with that of the months around it,"
         yield from judge(series, outcome=outcome, limit=limit, premium=limit, swing=SWING / 2)
+    yield from unlagged(same, before, sample.months, view.subjects, f"the size of {SAME_MONTH}", threshold)
     if sample.horizon > 1:
         size = correlate(view.columns, Ranked(_ranks(np.abs(sample.excess[:, 1:])), sample.target.present)).outcome(0)
         limit, outcome = times(threshold, 2), f"the size of {TARGET}"
@@ -85,10 +90,12 @@ def _with_large_moves(sample: Sample, view: View, threshold: float) -> Iterator[
     edge = np.clip(np.abs(ranks).max(axis=-1, keepdims=True), 0.5, 1 - 2 * _TAIL) - 1e-6
     for tail, sign in (("worst", -1), ("best", 1)):
         inside = Ranked((sign * ranks >= edge).astype(np.float32), present)
-        before, own, after = map(correlate(view.columns, inside).outcome, range(3))
+        before, same, after = map(correlate(view.columns, inside).outcome, range(3))
         # A few stocks decide each month's figure, so it takes years of them.
         outcome = f"having one of its own month's {tail} returns"
-        yield from judge(_leading(own, before, after), outcome=outcome, limit=threshold, premium=threshold, shortest=36)
+        yield from judge(
+            _leading(same, before, after), outcome=outcome, limit=threshold, premium=threshold, shortest=36
+        )
 
 
 def in_all_features(sample: Sample, threshold: float) -> Iterator[Finding]:
@@ -96,7 +103,7 @@ def in_all_features(sample: Sample, threshold: float) -> Iterator[Finding]:
     (ranks, present), horizon, listed = sample.levels.columns, sample.horizon, sample.return_ranks.present[:, 1:2]
     names = [*(text for _, text in sample.levels.subjects), "the number of missing values"]
     missing = _ranks(np.where(listed > 0, -present.sum(axis=1, keepdims=True), np.float32(np.nan)))
-    outcomes, described = [_net(sample), sample.return_ranks.ranks[:, 2:-1]], [OWN, *_later_months(horizon)]
+    outcomes, described = [_net(sample), sample.return_ranks.ranks[:, 2:-1]], [SAME_MONTH, *_later_months(horizon)]
     if horizon > 1:
         outcomes, described = [*outcomes, sample.target.ranks], [*described, TARGET]
     columns = np.concatenate([ranks, missing, *outcomes], axis=1)
@@ -120,7 +127,7 @@ def in_all_features(sample: Sample, threshold: float) -> Iterator[Finding]:
                     f"a combination of the features, above all of {', '.join(leading)}, has a rank correlation of "
                     f"{explained**0.5:.2f} with {outcome} {during(sample.months[months])}"
                 )
-                yield Finding(tuple(leading), text, explained**0.5, correlation > limit)
+                yield Finding(tuple(leading), text, correlation, correlation > limit)
 
 
 def in_hindsight(sample: Sample, threshold: float) -> Iterator[Finding]:
@@ -158,10 +165,10 @@ def _later_months(horizon: int) -> list[str]:
     return [f"the return of month {month} of the {horizon} that it is to forecast" for month in range(2, horizon + 1)]
 
 
-def _leading(own: Monthly, *others: Monthly) -> list[Monthly]:
-    """`own`, and its lead over each of `others`."""
-    leads = (Monthly(own.correlation - other.correlation, np.minimum(own.stocks, other.stocks)) for other in others)
-    return [own, *leads]
+def _leading(same: Monthly, *others: Monthly) -> list[Monthly]:
+    """`same`, and its lead over each of `others`."""
+    leads = (Monthly(same.correlation - other.correlation, np.minimum(same.stocks, other.stocks)) for other in others)
+    return [same, *leads]
 
 
 def _regress(products: Doubles, count: int) -> tuple[Doubles, Doubles]:

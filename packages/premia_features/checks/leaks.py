@@ -9,7 +9,7 @@ import polars as pl
 
 from premia_features.checks import forms, subsets
 from premia_features.checks.evidence import (
-    OWN,
+    SAME_MONTH,
     Finding,
     Monthly,
     average,
@@ -25,7 +25,7 @@ from premia_features.threads import in_threads, one_blas_thread
 from premia_schemas.arrays import Doubles, Floats
 from premia_schemas.errors import InputError, LeakError
 
-_OWN, _PREVIOUS, _NET = range(3)
+_SAME, _PREVIOUS, _NET = range(3)
 _ALIGNED = 0.5
 _MOST_LISTED = 6
 # From the plainest account of a leak to the most elaborate.
@@ -47,7 +47,7 @@ def month_correlations(ranks: Floats, present: Floats, returns: Doubles) -> Mont
 
 def correlation_table(correlations: Monthly, features: Sequence[str]) -> pl.DataFrame:
     """Each feature's mean rank correlation with its own month's return."""
-    mean, _, months = average(correlations.outcome(_OWN))
+    mean, _, months = average(correlations.outcome(_SAME))
     table = pl.DataFrame({"feature": features, "months": months.astype(np.int64), "rank_correlation": mean})
     return table.with_columns(pl.when(pl.col("months") > 0).then("rank_correlation"))
 
@@ -59,16 +59,16 @@ def check_leaks(
 
     `correlations` stacks `month_correlations` of all the rows in `months`, for the features in `sources`.
     """
-    own, net = correlations.outcome(_OWN), correlations.outcome(_NET)
+    same, net = correlations.outcome(_SAME), correlations.outcome(_NET)
     subjects = [Subject((name,), name) for name in sources]
-    findings = list(too_strong([own, net], months, subjects, OWN, threshold, threshold))
+    findings = list(too_strong([same, net], months, subjects, SAME_MONTH, threshold, threshold))
     # Reversal excuses a correlation only up to twice the limit: beyond it, the returns themselves overlap.
-    findings += too_strong([own], months, subjects, OWN, times(threshold, 2), times(threshold, 2))
+    findings += too_strong([same], months, subjects, SAME_MONTH, times(threshold, 2), times(threshold, 2))
     if sampler.months:
         with one_blas_thread():
             sample = sampler.sample()
         findings += chain.from_iterable(in_threads(lambda search: list(search(sample, threshold)), _SEARCHES))
-    findings += same_order(own, months, subjects, threshold)
+    findings += same_order(same, months, subjects, threshold)
     if leaks := _distinct(finding for finding in findings if finding.stops):
         inputs = ", ".join(dict.fromkeys(sources[name] for leak in leaks for name in leak.features if name in sources))
         raise LeakError(
@@ -103,10 +103,8 @@ def _distinct(findings: Iterable[Finding]) -> list[Finding]:
     for finding in findings:
         first = best.setdefault(finding.features, finding)
         # A later finding is the better account if it is clearly stronger, and explains much of the first.
-        if (
-            finding.strength > 1.2 * first.strength
-            and finding.strength * finding.share > first.strength * first.share / 2
-        ):
+        stronger = finding.strength > (1.2 if finding.share == 1 else 1.5) * first.strength
+        if stronger and finding.strength * finding.share > first.strength * first.share / 2:
             best[finding.features] = finding
     distinct: list[Finding] = []
     for finding in sorted(best.values(), key=lambda finding: (len(finding.features), -finding.strength)):

@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from premia_features.checks.evidence import OWN, STANDARD_ERRORS, SWING, TARGET, Finding, during, target_factor, times
+from premia_features.checks.evidence import (
+    SAME_MONTH,
+    STANDARD_ERRORS,
+    SWING,
+    TARGET,
+    Finding,
+    during,
+    target_factor,
+    times,
+)
 from premia_features.checks.sample import Ranked, Sample, Subject, View, stacked
 from premia_schemas.arrays import Doubles, Floats, Integers, Mask
 
@@ -35,8 +44,8 @@ def _within_groups(
     for run in sample.runs:
         (xy, xx, yy, rows), months = (part[run].sum(axis=0) for part in by_year), sample.months[sample.months_of(run)]
         previous, *correlations = xy / np.sqrt(np.maximum(xx, 0.1) * np.maximum(yy, 0.1))
-        for own, (outcome, overlap) in zip(correlations, described, strict=True):
-            size = np.abs(_beyond_last_month(own, previous))
+        for same, (outcome, overlap) in zip(correlations, described, strict=True):
+            size = np.abs(_beyond_last_month(same, previous))
             # Tens of thousands of groups and features are tried, so sampling noise gets more room.
             error = np.sqrt(overlap * ((SWING / 2) ** 2 / len(months) + 2 / np.maximum(rows, 1)))
             excess = np.arctanh(np.minimum(size, 0.99)) - STANDARD_ERRORS * error
@@ -44,7 +53,7 @@ def _within_groups(
             limit = np.arctanh(times(threshold, 2 * target_factor(overlap) ** 0.5))
             for column in np.flatnonzero(excess.max(axis=0) > limit):
                 (features, subject), group = subjects[column], excess[:, column].argmax()
-                text = f"among {groups[group]}, {subject} has a rank correlation of {own[group, column]:.2f}"
+                text = f"among {groups[group]}, {subject} has a rank correlation of {same[group, column]:.2f}"
                 share = rows[group, column] / sample.return_ranks.present[sample.months_of(run), 1].sum()
                 yield Finding(features, f"{text} with {outcome} {during(months)}", size[group, column], share=share)
 
@@ -117,15 +126,15 @@ def _stocks_that_follow(
     spread_x, spread_y = count * sum_xx - sum_x**2, count * sum_yy - sum_y**2
     defined = (count >= _FEWEST_MONTHS) & (spread_x > 1e-5 * count**2) & (spread_y > 1e-3 * count**2)
     previous, *correlations = (count * sum_xy - sum_x * sum_y) / np.sqrt(np.where(defined, spread_x * spread_y, np.inf))
-    for own, tested, (outcome, overlap) in zip(correlations, defined[1:], _described(sample), strict=True):
-        signed, error = _beyond_last_month(own, previous), np.sqrt(overlap / np.maximum(count - 3, 1))
+    for same, tested, (outcome, overlap) in zip(correlations, defined[1:], _described(sample), strict=True):
+        signed, error = _beyond_last_month(same, previous), np.sqrt(overlap / np.maximum(count - 3, 1))
         # It takes several stocks, so each needs less evidence.
         limit = np.tanh(np.arctanh(times(threshold, target_factor(overlap))) + (STANDARD_ERRORS - 1) * error)
         needed = np.maximum(_FEWEST_STOCKS, _SHARE_OF_STOCKS * tested.sum(axis=0))
         for follows in (signed > limit, -signed > limit):
             for column in np.flatnonzero(follows.sum(axis=0) >= needed):
                 which, (features, subject) = follows[:, column], _subjects(sample.views)[column]
-                typical = float(np.median(own[which, column]))
+                typical = float(np.median(same[which, column]))
                 examples = ", ".join(sample.stock_names[stock] for stock in stocks[which][:_EXAMPLES])
                 text = (
                     f"for {which.sum()} of the {tested[:, column].sum()} stocks tested, such as {examples}, {subject} "
@@ -137,10 +146,10 @@ def _stocks_that_follow(
 
 def in_rows(sample: Sample, threshold: float) -> Iterator[Finding]:
     """Rows in which a feature is the return, or has its rank, far more often than it is next month's."""
-    own, following = sample.returns[:, 1:2], sample.returns[:, 2:3]
+    same, following = sample.returns[:, 1:2], sample.returns[:, 2:3]
     (ranks, present), return_ranks = sample.levels.columns.only(slice(-1)), np.abs(sample.return_ranks.ranks)
     # Prices move in ticks, so a return that several stocks share says nothing.
-    usable = (present > 0) & _unshared(own) & _unshared(following)
+    usable = (present > 0) & _unshared(same) & _unshared(following)
     starts, digits, sizes = [year.start for year in sample.years], _digits(sample.values[:, :-1]), np.abs(ranks)
 
     def by_year(found: Mask) -> Integers:
@@ -152,10 +161,10 @@ def in_rows(sample: Sample, threshold: float) -> Iterator[Finding]:
     def like_ranks(offset: int) -> Integers:
         return by_year(np.abs(sizes - return_ranks[:, [offset]]) < 0.04)
 
-    forms = [own, np.log1p(np.maximum(own, -0.9999)), *np.split(sample.excess, 2, axis=1)[: sample.horizon]]
+    forms = [same, np.log1p(np.maximum(same, -0.9999)), *np.split(sample.excess, 2, axis=1)[: sample.horizon]]
     tests = (
         (f"equals {TARGET}", np.stack([copies(form) for form in forms]), copies(following), 3, threshold / 15),
-        (f"has the rank of {OWN}", like_ranks(1)[None], like_ranks(2), 1.3, threshold / 5),
+        (f"has the rank of {SAME_MONTH}", like_ranks(1)[None], like_ranks(2), 1.3, threshold / 5),
     )
     rows = by_year(usable)
     for verb, counts, by_chance, ratio, least in tests:
@@ -201,9 +210,9 @@ def _outcomes(sample: Sample, months: slice) -> Floats:
 
 def _described(sample: Sample) -> list[tuple[str, int]]:
     """The returns to be forecast, each with its length in months."""
-    return [(OWN, 1)] if sample.horizon == 1 else [(OWN, 1), (TARGET, sample.horizon)]
+    return [(SAME_MONTH, 1)] if sample.horizon == 1 else [(SAME_MONTH, 1), (TARGET, sample.horizon)]
 
 
-def _beyond_last_month(own: Doubles, previous: Doubles) -> Doubles:
+def _beyond_last_month(same: Doubles, previous: Doubles) -> Doubles:
     """A price that bounces between bid and ask foretells the next return, but no better than it tells the last."""
-    return np.sign(own) * np.sqrt(np.maximum(own**2 - previous**2, 0))
+    return np.sign(same) * np.sqrt(np.maximum(same**2 - previous**2, 0))

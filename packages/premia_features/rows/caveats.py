@@ -55,7 +55,7 @@ def _share_without_returns(rows: pl.DataFrame) -> float:
 
 
 def _only_survivors(rows: pl.DataFrame, returns: pl.DataFrame) -> bool:
-    """Too few exits in all, or in the earlier half: a list made on some date has lost only those that left since.
+    """Too few exits in all, or in the earliest third: a list made on some date has lost only those that left since.
 
     Exits are read from the returns, so that a stock that drops out of a filter is not taken for one.
     """
@@ -69,5 +69,5 @@ def _only_survivors(rows: pl.DataFrame, returns: pl.DataFrame) -> bool:
     # Downloads made on different days end in different months.
     by_month = by_month.head(-4).join(exits, "month", "left", maintain_order="left")
     rate = 12 * pl.col("exits").sum() / pl.col("stocks").sum()
-    early = by_month.filter(pl.col("stocks").cum_sum() <= pl.col("stocks").sum() / 2)
+    early = by_month.filter(pl.col("stocks").cum_sum() <= pl.col("stocks").sum() / 3)
     return bool(by_month.select(rate).item() < _FEW_EXITS_A_YEAR or early.select(rate).item() < _FEW_EXITS_A_YEAR / 2)

@@ -19,7 +19,7 @@ class Returns:
     rows: pl.DataFrame
     """stock, month, ret, input. CRSP's also describe each stock at the month's end."""
     origin: str
-    """crsp (or any table of returns), own (the characteristics table's column), prices or mom1m."""
+    """crsp (or any table of returns), table (the characteristics' own column), prices or mom1m."""
     is_excess: bool = False
 
 
@@ -27,15 +27,15 @@ def choose_returns(inputs: Inputs, table: CharacteristicsTable, from_prices: Cha
     """The best source of returns there is, each under the month in which it was earned."""
     columns = ["stock", "month", "ret", "input"]
     gaps = [GAP_MOVE, GAP_MONTHS]
-    own = None
+    in_table = None
     if "ret" in table.rows.columns:
         rows = table.rows.select(columns + gaps if table is from_prices else columns)
-        own = Returns(delayed(rows, 1) if table.return_month == "next" else rows, "own", table.return_is_excess)
+        in_table = Returns(delayed(rows, 1) if table.return_month == "next" else rows, "table", table.return_is_excess)
     if inputs.returns is not None:
         given = Returns(inputs.returns, "crsp", inputs.returns_are_excess)
-        return _extended(given, own) if own else given
-    if own:
-        return own
+        return _extended(given, in_table) if in_table else given
+    if in_table:
+        return in_table
     if from_prices is not None:
         return Returns(from_prices.rows.select(columns + gaps), "prices")
     if table.layout == "datashare" and "mom1m" in table.features:

@@ -88,7 +88,7 @@ def _is_label(row: Row, first_row: Row, is_dated: bool) -> bool:
     has_figure = any(map(_is_figure, row))
     pairs = zip(row, first_row, strict=False)
     words = sum(_is_figure(below) and _is_word(cell) and not _is_figure(cell) for cell, below in pairs)
-    return words >= 1 + has_figure if is_dated else words >= 2 and not has_figure
+    return words >= (2 if has_figure else 1) if is_dated else words >= 2 and not has_figure
 
 
 def count_note_rows(names: Row, last_first: Iterable[Row]) -> int:

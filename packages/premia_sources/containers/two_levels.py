@@ -85,15 +85,15 @@ class _LongTable(Table):
             ticker: {place: by_field[field] for place, field in fields.items() if field in by_field}
             for ticker, by_field in self._places.items()
         }
-        wide_types = {wide: types[place] for own in wide_places.values() for place, wide in own.items()}
+        wide_types = {wide: types[place] for places in wide_places.values() for place, wide in places.items()}
         for block in self._wide.blocks({self._date_place: pl.String} | wide_types):
             shared = {name: block[name] for name in (LINE, MISFIT_WIDTH) if name in block.columns}
             shared[str(_DATE)] = block[str(self._date_place)]
             parts = [
                 pl.DataFrame(
-                    shared | {str(_TICKER): ticker} | {str(place): block[str(wide)] for place, wide in own.items()}
+                    shared | {str(_TICKER): ticker} | {str(place): block[str(wide)] for place, wide in places.items()}
                 )
-                for ticker, own in wide_places.items()
+                for ticker, places in wide_places.items()
             ]
             has_value = pl.any_horizontal(pl.exclude(LINE, str(_DATE), str(_TICKER)).is_not_null())
             yield pl.concat(parts, how="diagonal_relaxed").filter(has_value)

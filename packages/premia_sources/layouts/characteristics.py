@@ -13,10 +13,10 @@ from premia_schemas.registry import CHARACTERISTICS
 from premia_sources.cells.codes import parse_exchanges, parse_flags
 from premia_sources.fields import Field, Label
 from premia_sources.layouts.features import FeatureBlocks, by_features, feature_columns, no_features_error
-from premia_sources.layouts.returns import check_losses, check_unit, positive, return_field
 from premia_sources.layouts.vendors import CharacteristicsLayout
 from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.repeats import collapse_repeats, stacked
+from premia_sources.return_values import check_losses, check_unit, positive, return_field
 from premia_sources.source import Source
 
 _KEYS = ("stock", "month")

@@ -204,8 +204,8 @@ def _unusual_splits(moves: pl.DataFrame, daily: bool) -> pl.DataFrame:
     # If most stocks jump together, the files differ in their unit and the market did not move.
     moves = moves.with_columns(size=(move - market.clip(-log(1.3), log(1.3))).abs())
     usual = size.filter(~pl.col("is_join"))
-    own_spread = pl.when(usual.len() >= _FEWEST_MOVES).then(usual.median()).over("stock")
-    moves = moves.with_columns(spread=1.5 * pl.coalesce(own_spread, usual.median(), 0.02))
+    stock_spread = pl.when(usual.len() >= _FEWEST_MOVES).then(usual.median()).over("stock")
+    moves = moves.with_columns(spread=1.5 * pl.coalesce(stock_spread, usual.median(), 0.02))
     is_near = pl.any_horizontal((size - log(ratio)).abs() < 3 * spread + 0.02 for ratio in _SPLITS)
     is_large = size > (_SMALLEST_DAILY_JUMP if daily else _SMALLEST_MONTHLY_JUMP)
     is_split = is_large & (is_near | (size > log(max(_SPLITS))))

@@ -13,12 +13,12 @@ from premia_sources.cells.codes import parse_words
 from premia_sources.column_names import USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Field, Label, Number
-from premia_sources.layouts.returns import positive
 from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.prices.downloads import separate_downloads
 from premia_sources.prices.price_file import FILE, IS_LONE, LAST_TRADE, OTHER, PriceFile
 from premia_sources.prices.recognition import columns_for, has_close, has_failed, other_numbers
 from premia_sources.repeats import drop_repeats
+from premia_sources.return_values import positive
 from premia_sources.source import Source, no_rows_error
 
 _LEVELS = ("close", "traded_close", "high", "low", "shares", "market_cap")

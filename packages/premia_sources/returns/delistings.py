@@ -11,8 +11,8 @@ from premia_sources.cells.codes import parse_membership, parse_words
 from premia_sources.column_names import bare_name
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Field, Label
-from premia_sources.layouts.returns import return_field, without_crsp_codes
 from premia_sources.repeats import REPEATED, drop_repeats
+from premia_sources.return_values import return_field, without_crsp_codes
 from premia_sources.returns.recognition import DELISTING_DATES, DELISTING_RETURNS, WITH_DELISTING, return_column
 from premia_sources.source import Source
 

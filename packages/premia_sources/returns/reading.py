@@ -12,11 +12,11 @@ from premia_sources.cells.codes import parse_exchanges, parse_flags, parse_membe
 from premia_sources.column_names import IDENTIFIERS, bare_name
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Field, Label
-from premia_sources.layouts.returns import check_losses, check_unit, positive, return_field, without_crsp_codes
 from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.prices.periods import has_days
 from premia_sources.prices.recognition import columns_for
 from premia_sources.prices.shapes import read_files, wide_cells
+from premia_sources.return_values import check_losses, check_unit, positive, return_field, without_crsp_codes
 from premia_sources.returns.delistings import INCLUDED, delisting_columns
 from premia_sources.returns.recognition import (
     DELISTING_DATES,
