@@ -33,9 +33,10 @@ class PanelYear:
     raw: pl.DataFrame
     """The same rows' features before scaling."""
     descriptors: pl.DataFrame
-    """What portfolios need of the same rows. As known when the month began: exchange, and any country, traded_value
-    and bid_ask_spread. Earned over that one month, at any horizon: month_return (in excess), and any daily_returns
-    (total, by day of the month, with NaN for none). Where is_halted, month_return is the move to a later price."""
+    """More about the same rows. As known when the month began: exchange, last_return (of the month before), and any
+    country, traded_value and bid_ask_spread. Earned over that one month, at any horizon: month_return (in excess),
+    and any daily_returns (total, by day of the month, with NaN for none). Where is_halted, month_return is the move
+    to a later price."""
     macro: pl.DataFrame
 
 
@@ -84,7 +85,9 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         panel, raw = panel.hstack(scaled.drop(unused)), raw.drop(unused)
         validate(panel, schema, f"The panel for {year}")
         macro = source.macro.filter(pl.col("month").dt.year() == year)
-        for_portfolios = rows.select(*descriptors, month_return="MonthReturn", is_halted=_IS_HALTED)
+        for_portfolios = rows.select(
+            *descriptors, last_return="LastReturn", month_return="MonthReturn", is_halted=_IS_HALTED
+        )
         on_year(PanelYear(year, panel, raw, for_portfolios.hstack(trading_columns(rows, source.daily_returns)), macro))
     by_month = Monthly(*np.stack([month for month, _ in correlations], axis=1))
     caveats = []

@@ -364,7 +364,7 @@ class _Drafter:
 
     def _ask_column(self, role: str, question: str, candidates: Sequence[str]) -> None:
         choices = listing(map(self._written, candidates or self._unused()))
-        self._draft.remaining[f"columns.{role}"] = f"{question}: {choices}?"
+        self._draft.remaining[f"columns.{role}"] = f"{question}: {choices}?" if choices else f"{question}? Add one."
 
     def _note(self, text: str) -> None:
         self._draft.notes.append(f"In {self._name}, {text}.")

@@ -40,7 +40,7 @@ class IndustryCodes:
     def _number(self, name: str, text: str) -> int:
         if re.fullmatch("[0-9]{1,2}", name):
             return int(name)
-        key = " ".join(name.casefold().split())
+        key = " ".join(name.casefold().strip(" .").split())
         if key not in self._numbers:
             if len(self.names) == _MOST_NAMES:
                 problem = f"is one of over {_MOST_NAMES:,} industries."

@@ -243,7 +243,9 @@ class Source:
 
 
 def no_rows_error(name: str) -> InputError:
-    return InputError(f"{name} has a header but no usable rows. Check that it was exported and copied whole.")
+    return InputError(
+        f"{name} has a header but no usable rows. Check that its stocks are named, and that it was copied whole."
+    )
 
 
 def _as_text(cells: pl.Series) -> pl.Series:

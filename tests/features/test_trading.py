@@ -99,3 +99,14 @@ def test_a_spread_in_another_unit_sets_no_costs(tmp_path, table):
     assert "bid_ask_spread" not in described([entry]).columns
     with pytest.raises(InputError, match="as a fraction of the price"):
         build([entry | {"columns": {"bid_ask_spread": "bid_ask_spread"}}])
+
+
+def test_the_last_return_is_as_it_looked_when_the_month_began(tmp_path, table):
+    is_tick = (pl.col("permno") == 1) & (pl.col("date").dt.month() == 5)
+    prices = table.select("date", ticker="permno", close=(10 + pl.col("ret")) * pl.when(is_tick).then(30).otherwise(1))
+    rows = described([write(tmp_path, "prices.csv", prices)]).filter(stock="1")
+    may, june, july = rows.filter(pl.col("month").dt.month().is_between(5, 7)).rows(named=True)
+    assert may["month_return"] < 1
+    assert (june["last_return"], july["last_return"]) == (approx(29, abs=2), None)
+    rows = described([write(tmp_path, "panel.csv", table) | DATING]).filter(stock="1")
+    assert rows["last_return"].to_list() == approx([None, *table.filter(permno=1)["ret"][:-1]])

@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 
 from premia_features.prices import computed_characteristics
-from premia_features.prices.table import trading_from_returns
+from premia_features.prices.table import GAP_MOVE, trading_from_returns
 from premia_features.rows.alignment import align
 from premia_features.rows.caveats import add_data_caveats
 from premia_features.rows.industries import number_industries
@@ -93,6 +93,11 @@ def stock_months(inputs: Inputs, settings: PanelSettings) -> StockMonths:
     if from_prices is not None and from_prices is not table:
         joined = [name for name in from_prices.features if name in sources and name not in table.features]
         rows = rows.with_columns(Lookup(from_prices.rows, rows).take(joined).get_columns())
+    # Returns from prices are judged with hindsight, and mom1m is not.
+    last_return = rows["PreviousRet"]
+    if from_prices is not None and GAP_MOVE in returns.rows:
+        last_return = Lookup(from_prices.rows, rows).take(["mom1m"]).to_series()
+    rows = rows.with_columns(LastReturn=last_return.cast(pl.Float32))
     for signals in inputs.signals:
         rows = join_signals(rows, signals, accounting)
     if returns.origin in ("crsp", "prices"):
