@@ -1,16 +1,18 @@
 """The leak check's false alarms on honest data, and its power on planted leaks.
 
-python -m benchmarks.leak_check [honest | real | power] [DRAWS]
+python -m benchmarks.leak_check [honest | real | power | cost] [DRAWS]
 
-`real` needs PREMIA_SAMPLE_DATA. The others use a simulated market that is made to be hard on the check.
+`real` and `cost` need PREMIA_SAMPLE_DATA. The others use a simulated market that is made to be hard on the check.
 """
 
 import os
 import sys
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -272,5 +274,27 @@ def power(draws):
             _report(f"{name}, {stocks} stocks", [planted(name, stocks=stocks, seed=seed) for seed in range(draws)])
 
 
+def _seconds(work, *arguments, **options):
+    started = np.array([time.perf_counter(), time.process_time()])
+    work(*arguments, **options)
+    return np.array([time.perf_counter(), time.process_time()]) - started
+
+
+def cost(draws):
+    """What the check adds to a default study of `india`, from its file to its report."""
+    from premia import Study
+
+    rows = next(real_parts("india", 0))
+    on, off = (
+        np.median([_seconds(verdict, rows, AS_IT_ENDED, **features) for _ in range(draws)], axis=0)
+        for features in ({}, {"leak_threshold": 1})
+    )
+    with TemporaryDirectory() as folder:
+        whole = _seconds(Study.init(folder, [{"frame": rows, **AS_IT_ENDED}], progress=False).run, progress=False)
+    for clock, check, study in zip(("wall", "CPU"), on - off, whole, strict=True):
+        print(f"{clock}: the check takes {check:.2f} s of the study's {study:.1f} s, or {check / study:.1%}")
+
+
 if __name__ == "__main__":
-    {"honest": honest, "real": real, "power": power}[sys.argv[1]](int(sys.argv[2]) if sys.argv[2:] else 20)
+    parts = {"honest": honest, "real": real, "power": power, "cost": cost}
+    parts[sys.argv[1]](int(sys.argv[2]) if sys.argv[2:] else 20)

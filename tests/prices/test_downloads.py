@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from premia_schemas.errors import InputError
+from premia_sources.prices.periods import TradingDays
 from premia_sources.prices.shapes import tickers_of_files
 from tests.prices.markets import Built, changed, closes, market
 
@@ -183,3 +184,11 @@ def test_real_prices_in_yearly_files_are_not_refused(sample_data, tmp_path):
     for (year,), prices in rows.group_by(DAY.dt.year()):
         prices.write_parquet(tmp_path / f"{year}.parquet")
     assert Built(tmp_path, tmp_path).rows["month"].max() == date(2017, 11, 30)
+
+
+def test_a_fifth_thursday_in_november_is_no_thanksgiving():
+    days = pl.date_range(date(2015, 1, 1), date(2017, 11, 29), eager=True)
+    days = days.filter(
+        (days.dt.weekday() < 6) & ~days.is_in([date(2015, 11, 26), date(2016, 11, 24), date(2017, 11, 23)])
+    )
+    assert TradingDays(days, daily=True).last_of(date(2017, 11, 1)) == date(2017, 11, 30)

@@ -229,3 +229,14 @@ def test_log_returns_are_made_simple_and_gross_ones_refused(tmp_path):
     for unit in ("fraction", "percent"):
         with pytest.raises(InputError, match="gross returns"):
             Built(tmp_path, (rows.with_columns(pl.col("ret") + 1), entry | {"return_unit": unit}))
+
+
+def test_a_lone_daily_close_that_is_full_of_splits_is_refused(tmp_path):
+    rows = market(splits=True, daily=True, years=3).select(*KEYS, close="traded")
+    with pytest.raises(InputError, match=r'each split would be a loss.*adjusted_close = "close"'):
+        Built(tmp_path, rows)
+    assert Built(tmp_path, (rows, {"columns": {"adjusted_close": "close"}})).rows["excess_return"].min() < -0.4
+    crashes = market(daily=True, years=3)
+    for number, left in enumerate((0.7, 0.6, 0.55, 0.5, 0.45, 0.4, 0.3, 0.2)):
+        crashes = changed(crashes, left, date(2013, 3 + number, 5), stock=f"S{number:02}")
+    assert Built(tmp_path, closes(crashes)).at("S03", 2013, 6) < -0.4

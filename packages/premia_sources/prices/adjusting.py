@@ -5,7 +5,7 @@ show that it lacks what the column holds.
 """
 
 from collections.abc import Sequence
-from math import log
+from math import exp, log
 
 import polars as pl
 
@@ -23,6 +23,8 @@ _LARGEST_STANDARD_ERROR = 0.2
 _LONGEST_DAILY_STEP, _LONGEST_MONTHLY_STEP = 21, 45
 _SPLIT_RATIOS = (2, 3, 4, 5, 7, 8, 10, 20)
 _NEARNESS = 0.02
+_A_DAYS_MOVE, _DAYS_A_YEAR = 0.04, 250
+_FEWEST_SPLITS, _MOST_YEARS_A_SPLIT = 4, 100
 _ROWS_TRIED, _FOLLOWS_WITHIN, _MOSTLY = 100_000, 0.1, 0.9
 _MOVE = log_move("adjusted_close")
 
@@ -216,6 +218,30 @@ def _lacks_dividends(rows: pl.DataFrame, yields: pl.Series, files: Sequence[Pric
     raise EntryError(
         f"{source.name} has dividends beside a lone close, and does not show whether the close is adjusted for them. "
         f'If it is not, set columns = {{ dividend = "{column}" }} {IN_ENTRY}; if it is, set ignore = ["{column}"].'
+    )
+
+
+def check_for_splits(rows: pl.DataFrame, files: Sequence[PriceFile]) -> None:
+    """Refuses a lone daily close that falls by just a split's ratio far more often than by a little more or less.
+
+    No one fall can be told from a crash, but crashes do not prefer a half or a third.
+    """
+    stays = (_MOVE + _MOVE.shift(-1)).abs() > _PLAIN_SPLIT
+    # A price of a few ticks halves by moving one.
+    is_fall = pl.col(IS_LONE) & (_MOVE < -_PLAIN_SPLIT) & stays & (pl.col("adjusted_close") > 1)
+    falls = rows.select("stock", "date", "input", move=_MOVE, is_fall=is_fall).filter("is_fall")
+    apart = pl.min_horizontal((pl.col("move") + log(ratio)).abs() for ratio in (1.5, *_SPLIT_RATIOS))
+    near, beside = falls.filter(apart < _A_DAYS_MOVE), falls.filter(apart.is_between(_A_DAYS_MOVE, 2 * _A_DAYS_MOVE))
+    years = rows[IS_LONE].sum() / _DAYS_A_YEAR
+    if near.height < _FEWEST_SPLITS + 3 * beside.height or near.height * _MOST_YEARS_A_SPLIT < years:
+        return
+    examples = listing((f"{stock} on {day} (×{exp(move):.2f})" for stock, day, _, move, _ in near.iter_rows()), 5)
+    source = next(file.source for file in files if file.name == near["input"][0])
+    column = source.column_for("close")
+    vouch = f'set columns = {{ adjusted_close = "{column}" }} {IN_ENTRY}' if column else "name the file adjusted_close"
+    raise EntryError(
+        f"The close in {source.name} seems not to be adjusted, so each split would be a loss: {examples}. Add an "
+        f"adjusted close, or the splits or returns. If these falls are real, {vouch}."
     )
 
 

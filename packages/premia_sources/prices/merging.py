@@ -9,7 +9,7 @@ from premia_schemas.errors import InputError
 from premia_schemas.inputs import PricesTable
 from premia_schemas.reading_settings import ReadingSettings
 from premia_sources.messages import listing
-from premia_sources.prices.adjusting import adjust_lone_closes, note_likely_splits
+from premia_sources.prices.adjusting import adjust_lone_closes, check_for_splits, note_likely_splits
 from premia_sources.prices.downloads import chain, check_joins
 from premia_sources.prices.levels import settle_levels
 from premia_sources.prices.periods import drop_part_months, is_daily, note_stragglers
@@ -45,6 +45,8 @@ def merge_prices(files: Sequence[PriceFile], accounting: RowAccounting, settings
     rows = adjust_lone_closes(rows, files, daily, settings, accounting)
     if not settings.one_download:
         check_joins(rows, daily)
+    if daily and settings.close_is_adjusted:
+        check_for_splits(rows, files)
     note_stragglers(PricesTable(rows.drop("close_over_mid", strict=False), daily), accounting)
     note_likely_splits(rows, accounting)
     rows = settle_levels(rows, is_vouched_for, accounting)

@@ -84,7 +84,7 @@ class TradingDays:
         return day.weekday() in self._weekend or any(not any(record[-2:]) for record in records)
 
 
-_GOOD_FRIDAY, _LAST_MONDAY_OF_MAY = ("from Easter", -2), ("last weekday", 5, 0)
+_GOOD_FRIDAY, _LAST_MONDAY_OF_MAY = ("from Easter", -2), ("last weekday", 5, 0, False)
 
 
 def _occasions(day: date) -> list[Hashable]:
@@ -93,7 +93,8 @@ def _occasions(day: date) -> list[Hashable]:
     if abs(from_easter := (day - easter(day.year)).days) <= _LONGEST_WEEKEND:
         occasions.append(("from Easter", from_easter))
     if (month_end(day) - day).days < 7:
-        occasions.append(("last weekday", day.month, day.weekday()))
+        # Holidays on a month's last Monday are common, but Thanksgiving is a fourth Thursday and never a fifth.
+        occasions.append(("last weekday", day.month, day.weekday(), day.weekday() > 0 and day.day > 28))
     return occasions
 
 

@@ -44,15 +44,21 @@ _YEARS = range(1900, 2100)
 
 def wide_fields(sources: Sequence[Source]) -> dict[Source, str]:
     """Of a study's wide files, those that are named for what they add to its prices, such as volume.csv."""
-    stems = {source: bare_name(source.table.name.rpartition("/")[2].partition(".")[0]) for source in sources}
-    named = {
-        source: field
-        for source, stem in stems.items()
-        for field, pattern in _FIELD_OF_FILE.items()
-        if re.fullmatch(rf"(daily|monthly|stock)*({pattern})(daily|monthly|data|\d+)*", stem)
-    }
+    named = {source: field for source in sources if (field := _field_in_name(source))}
     prices = "adjusted_close" if "adjusted_close" in named.values() else "close"
     return {source: field for source, field in named.items() if field != prices}
+
+
+def _field_in_name(source: Source) -> str | None:
+    stem = bare_name(source.table.name.rpartition("/")[2].partition(".")[0])
+    patterns = {
+        field: rf"(daily|monthly|stock)*({name})(daily|monthly|data|\d+)*" for field, name in _FIELD_OF_FILE.items()
+    }
+    return next((field for field, pattern in patterns.items() if re.fullmatch(pattern, stem)), None)
+
+
+def _wide(source: Source) -> list[pl.DataFrame]:
+    return wide_cells(source, _field_in_name(source) or "close")
 
 
 def read_wide_fields(fields: Mapping[Source, str]) -> list[pl.DataFrame]:
@@ -71,8 +77,7 @@ def read_wide_fields(fields: Mapping[Source, str]) -> list[pl.DataFrame]:
 
 def read_prices(sources: Sequence[Source], is_wide: bool, beside: Sequence[pl.DataFrame] = ()) -> list[PriceFile]:
     """One for each download in the input. Only a folder or a zip can hold several."""
-    name = "adjusted_close" if any("close" in values.columns for values in beside) else "close"
-    read = read_files(sources, partial(wide_cells, name=name) if is_wide else _long, has_failed)
+    read = read_files(sources, _wide if is_wide else _long, has_failed)
     tables = []
     for place, blocks in enumerate(read.values()):
         rows = pl.concat(blocks)
