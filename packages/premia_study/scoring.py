@@ -209,7 +209,7 @@ EVALUATION = Analysis(
 PORTFOLIOS = Analysis(
     "portfolios",
     "Decile and long-short portfolios: returns, turnover, costs, stress tests and factor alphas.",
-    version=3,
+    version=4,
     settings=("portfolios",),
     record=PortfolioRecord,
     compute=_backtest,

@@ -10,7 +10,6 @@ import polars as pl
 
 from premia_evaluation.portfolios.months import months_of
 from premia_evaluation.portfolios.performance import (
-    BASIS_POINT,
     alphas,
     break_even_bps,
     factor_models,
@@ -18,12 +17,21 @@ from premia_evaluation.portfolios.performance import (
     performance,
     t_statistic,
 )
-from premia_evaluation.portfolios.returns import monthly_returns
+from premia_evaluation.portfolios.returns import monthly_returns, spread_rows
+from premia_evaluation.portfolios.variants import other_sorts, subperiods
 from premia_evaluation.sorting import DECILES
 from premia_schemas.arrays import Doubles
 from premia_schemas.portfolio_settings import PortfolioSettings
 from premia_schemas.records import PortfolioCounts, PortfolioRecord
-from premia_schemas.result_tables import PORTFOLIO_COMPARISON, SCENARIOS, TABLES, UNIVERSES, WEIGHTINGS, Records
+from premia_schemas.result_tables import (
+    CONSTANT_MODEL,
+    PORTFOLIO_COMPARISON,
+    SCENARIOS,
+    TABLES,
+    UNIVERSES,
+    WEIGHTINGS,
+    Records,
+)
 
 Key = tuple[str, ...]
 
@@ -48,11 +56,13 @@ def backtest(
     `returning` names the stocks that have a return after the last of these months. Without `factors` there is
     no table of alphas. `other_models` names sets of factors besides French's.
     """
-    earned = monthly_returns(months_of(rows, models, returning), settings.delisting_return)
+    cut = list(months_of(rows, models, returning))
+    earned = monthly_returns(cut, settings.delisting_return)
     portfolios: list[Key] = list(product(models, WEIGHTINGS, UNIVERSES))
     strategies = [(*portfolio, scenario) for portfolio, scenario in product(portfolios, SCENARIOS)]
     deciles = {key: _decile_rows(earned.deciles[key]) for key in portfolios if key in earned.deciles}
-    spreads = {key: _spread_rows(earned.spreads[key], settings) for key in strategies if key in earned.spreads}
+    spreads = {key: spread_rows(earned.spreads[key], settings.cost_bps) for key in strategies if key in earned.spreads}
+    base = {key[:-1]: months for key, months in spreads.items() if key[-1] == "base"}
     tables = {
         "portfolios": TABLES["portfolios"].stacked(deciles),
         "decile_summary": TABLES["decile_summary"].of(
@@ -62,27 +72,51 @@ def backtest(
         "portfolio_summary": TABLES["portfolio_summary"].of(
             (*key, *_summary(months)) for key, months in spreads.items()
         ),
+        "subperiods": TABLES["subperiods"].of(
+            (*key, *line) for key, months in base.items() for line in subperiods(months)
+        ),
+        "other_sorts": other_sorts(cut, [model for model in models if model != CONSTANT_MODEL], settings),
     }
     if factors is not None:
-        base = {key[:-1]: months for key, months in spreads.items() if key[-1] == "base"}
-        tables["alphas"] = _alphas(base, factors, factor_models(factors.columns, other_models or {}))
+        regressors = factor_models(factors.columns, other_models or {})
+        tables["alphas"] = _alphas("alphas", base, factors, regressors)
+        tables["alphas_by_leg"] = _alphas("alphas_by_leg", _legs_and_net(deciles, base), factors, regressors)
     counts = PortfolioCounts(**earned.counts)
-    return Backtest(
-        tables, PortfolioRecord(counts=counts, cost_bps=settings.cost_bps, delisting_return=settings.delisting_return)
-    )
+    caveats, cost, loss = _idle_checks(tables["portfolio_summary"]), settings.cost_bps, settings.delisting_return
+    return Backtest(tables, PortfolioRecord(counts=counts, caveats=caveats, cost_bps=cost, delisting_return=loss))
+
+
+def _idle_checks(summary: pl.DataFrame) -> list[str]:
+    if summary.is_empty() or summary["stressed"].sum():
+        return []
+    return [
+        "The delisting stress could not bite: no stock that was held went without a return for good. Its figures "
+        "repeat the base ones, and say nothing about stocks that failed."
+    ]
 
 
 def _alphas(
-    spreads: Mapping[Key, pl.DataFrame], factors: pl.DataFrame, models: Mapping[str, tuple[str, ...]]
+    name: str, returns: Mapping[Key, pl.DataFrame], factors: pl.DataFrame, models: Mapping[str, tuple[str, ...]]
 ) -> pl.DataFrame:
-    schema = TABLES["alphas"]
+    schema = TABLES[name]
     lines = [
         dict(zip(schema.keys, key, strict=False)) | line
-        for key, months in spreads.items()
+        for key, months in returns.items()
         for line in alphas(months, factors, models)
     ]
-    found = pl.DataFrame(lines, infer_schema_length=None)
-    return schema.checked(pl.concat([schema.of(()), found], how="diagonal_relaxed"))
+    found = pl.concat([schema.of(()), pl.DataFrame(lines, infer_schema_length=None)], how="diagonal_relaxed")
+    return schema.checked(found if schema.has_more_columns else found.select(*schema.columns))
+
+
+def _legs_and_net(deciles: Mapping[Key, pl.DataFrame], spreads: Mapping[Key, pl.DataFrame]) -> dict[Key, pl.DataFrame]:
+    """Over the spread's own months, so that its alpha is the long leg's less the short leg's."""
+    parts: dict[Key, pl.DataFrame] = {}
+    for key, months in spreads.items():
+        for leg, decile in (("long", DECILES), ("short", 1)):
+            earned = deciles[key].filter(pl.col("month").is_in(months["month"].implode()), decile=decile)
+            parts[*key, leg] = earned.select("month", spread="excess_return")
+        parts[*key, "net"] = months.select("month", spread="net_spread")
+    return parts
 
 
 def _decile_rows(by_month: dict[date, Doubles]) -> pl.DataFrame:
@@ -90,11 +124,6 @@ def _decile_rows(by_month: dict[date, Doubles]) -> pl.DataFrame:
     month, decile = np.divmod(np.arange(len(returns)), DECILES)
     columns = {"decile": decile + 1, "excess_return": returns, "forecast": forecasts, "stocks": stocks}
     return pl.DataFrame({"month": pl.Series(list(by_month)).gather(month)} | columns, nan_to_null=True)
-
-
-def _spread_rows(records: Records, settings: PortfolioSettings) -> pl.DataFrame:
-    rows = pl.DataFrame(records, ["month", "spread", "turnover", "missing_returns"], orient="row")
-    return rows.with_columns(net_spread=pl.col("spread") - settings.cost_bps * BASIS_POINT * pl.col("turnover"))
 
 
 def _by_decile(rows: pl.DataFrame) -> Records:
@@ -119,6 +148,8 @@ def _summary(rows: pl.DataFrame) -> tuple[object, ...]:
         t_statistic(net),
         break_even_bps(spreads, turnover),
         rows["missing_returns"].sum(),
+        rows["stressed"].sum(),
+        rows["largest_position"].max(),
     )
 
 

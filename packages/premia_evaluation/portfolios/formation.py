@@ -1,6 +1,6 @@
 """Decides what each portfolio holds. Nothing here sees a return."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 
@@ -9,20 +9,26 @@ import polars as pl
 
 from premia_evaluation.portfolios.months import Opening, Positions, follows, months_of
 from premia_evaluation.sorting import DECILES, Sort, sort_into_deciles
-from premia_schemas.arrays import Doubles
+from premia_schemas.arrays import Doubles, Mask
+from premia_schemas.portfolio_settings import Weighting
 from premia_schemas.result_tables import UNIVERSES, WEIGHTINGS
 
 TIMINGS = ("base", "late")
 LEGS = ("long", "short")
+CAP_QUANTILE = 0.8
 
 
 @dataclass(frozen=True)
 class Legs:
-    """The stocks in either extreme decile, as positions in the month. Each leg's weights sum to one."""
+    """The stocks in either extreme group, as positions in the month. Each leg's weights sum to one."""
 
     members: Positions
     long: Doubles
     short: Doubles
+
+    @property
+    def largest(self) -> float:
+        return float(np.abs(self.long - self.short).max())
 
 
 @dataclass(frozen=True)
@@ -57,12 +63,30 @@ def form(opening: Opening, before: Opening | None) -> Iterator[Formed]:
         sizes = {"equal": np.ones(len(members))} | ({"value": opening.caps[members]} if opening.microcap_rule else {})
         for model, everyones in source.forecasts.items():
             sort = sort_into_deciles(forecasts := everyones[places])
-            held = np.flatnonzero(sort.shares[:, [0, -1]].any(axis=1).take(sort.cells))
-            cells, positions = sort.cells[held], members[held]
-            top, bottom = sort.shares[:, -1].take(cells), sort.shares[:, 0].take(cells)
-            for weighting, size in sizes.items():
-                legs = _legs(positions, top * (held_size := size[held]), bottom * held_size)
-                yield Formed(model, weighting, universe, timing, members, forecasts, size, sort, legs)
+            for weighting, legs in extreme_legs(sort, members, sizes).items():
+                yield Formed(model, weighting, universe, timing, members, forecasts, sizes[weighting], sort, legs)
+
+
+def position_sizes(caps: Doubles, weighting: Weighting, on_nyse: Mask | None = None) -> Doubles:
+    """What stocks are weighted by. An unknown cap is zero.
+
+    Capped weights stop at the 80th percentile (Jensen, Kelly and Pedersen): of the NYSE's caps, if any are known.
+    """
+    if weighting == "equal":
+        return np.ones(len(caps))
+    known = caps > 0
+    if weighting == "value" or not known.any():
+        return caps
+    listed = known if on_nyse is None or not (known & on_nyse).any() else known & on_nyse
+    return np.minimum(caps, np.quantile(caps[listed], CAP_QUANTILE))
+
+
+def extreme_legs(sort: Sort, members: Positions, sizes: Mapping[str, Doubles]) -> dict[str, Legs | None]:
+    """The top and bottom groups of the sorted `members`, under each weighting."""
+    held = np.flatnonzero(sort.shares[:, [0, -1]].any(axis=1).take(sort.cells))
+    cells, positions = sort.cells[held], members[held]
+    top, bottom = sort.shares[:, -1].take(cells), sort.shares[:, 0].take(cells)
+    return {name: _legs(positions, top * (part := size[held]), bottom * part) for name, size in sizes.items()}
 
 
 def _legs(members: Positions, long: Doubles, short: Doubles) -> Legs | None:

@@ -28,6 +28,7 @@ class Opening:
     """A number for each name, the same in every month."""
     caps: Doubles
     """Zero where unknown."""
+    on_nyse: Mask
     is_large: Mask
     microcap_rule: MicrocapRule | None
     forecasts: dict[str, Doubles]
@@ -72,14 +73,15 @@ def months_of(
     for count, month in keys["month"].rle().struct.unnest().iter_rows():
         part, first = keys.slice(first, count), first + count
         caps, positions = part["cap"].to_numpy(), part["position"].to_numpy().astype(np.intp)
-        returns = part["excess_return"]
+        returns, on_nyse = part["excess_return"], part["on_nyse"].to_numpy()
         yield (
             Opening(
                 month,
                 part["stock"],
                 part["number"].to_numpy().astype(np.intp),
                 caps,
-                *_large(caps, part["on_nyse"].to_numpy()),
+                on_nyse,
+                *_large(caps, on_nyse),
                 {model: values[positions].astype(np.float64) for model, values in forecasts.items()},
             ),
             Earned(

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from premia_evaluation.inference import newey_west_standard_error
-from premia_evaluation.portfolios.returns import ROUNDING
+from premia_evaluation.portfolios.returns import BASIS_POINT, ROUNDING
 from premia_schemas.arrays import Doubles
 from premia_schemas.result_tables import FRENCH_FACTORS, TABLES
 
-BASIS_POINT = 1e-4
 FEWEST_MONTHS = 24
 FACTOR_MODELS = {
     "capm": ("mkt_rf",),

@@ -1,12 +1,13 @@
 """Holds each portfolio from one month to the next, and records what it earned."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from premia_evaluation.portfolios.formation import Formed, Legs, form
@@ -14,6 +15,7 @@ from premia_evaluation.portfolios.months import Earned, Opening, Positions, foll
 from premia_evaluation.sorting import DECILES
 from premia_schemas.arrays import Doubles
 
+BASIS_POINT = 1e-4
 ROUNDING = 1e-12
 """Two legs that hold the same stocks differ by less than this, which must not pass for a return or a trade."""
 
@@ -47,14 +49,28 @@ def _unless_rounding(value: float) -> float:
     return float(value) if abs(value) > ROUNDING else 0.0
 
 
+class SpreadMonth(NamedTuple):
+    month: date
+    spread: float
+    turnover: float
+    largest_position: float
+    missing_returns: int = 0
+    stressed: int = 0
+    """The stocks held that were given the delisting return."""
+
+
+def spread_rows(months: Sequence[SpreadMonth], cost_bps: float) -> pl.DataFrame:
+    types = dict(zip(SpreadMonth._fields, (pl.Date, *[pl.Float64] * 3, pl.Int64, pl.Int64), strict=True))
+    rows = pl.DataFrame(months, types, orient="row")
+    return rows.with_columns(net_spread=pl.col("spread") - cost_bps * BASIS_POINT * pl.col("turnover"))
+
+
 @dataclass(frozen=True)
 class MonthlyReturns:
     deciles: dict[tuple[str, ...], dict[date, Doubles]] = field(default_factory=lambda: defaultdict(dict))
     """By model, weighting and universe: a row of returns, one of forecasts and one of numbers of stocks."""
-    spreads: dict[tuple[str, ...], list[tuple[date, float, float, int]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    """By those and the scenario: month, spread, turnover and the stocks held that had no return."""
+    spreads: dict[tuple[str, ...], list[SpreadMonth]] = field(default_factory=lambda: defaultdict(list))
+    """By those and the scenario."""
     counts: Counter[str] = field(default_factory=Counter)
 
 
@@ -75,11 +91,16 @@ def monthly_returns(months: Iterable[tuple[Opening, Earned]], delisting_return: 
                 earned.deciles[portfolio][opening.month] = _deciles(formed, outcome.returns)
                 scenarios["delisting"] = stressed
             if legs := formed.legs:
-                unpriced = outcome.is_missing[legs.members]
-                missing = int(np.count_nonzero(legs.long[unpriced] + legs.short[unpriced]))
+                is_held, largest = legs.long + legs.short > 0, legs.largest
+                missing, lost = (
+                    int(np.count_nonzero(is_held & hit[legs.members])) for hit in (outcome.is_missing, outcome.is_lost)
+                )
                 for scenario, returns in scenarios.items():
                     spread, turnover = books[*portfolio, scenario].trade(opening, legs, returns, outcome.rate)
-                    earned.spreads[*portfolio, scenario].append((opening.month, spread, turnover, missing))
+                    counts = missing, lost if scenario == "delisting" else 0
+                    earned.spreads[*portfolio, scenario].append(
+                        SpreadMonth(opening.month, spread, turnover, largest, *counts)
+                    )
     return earned
 
 

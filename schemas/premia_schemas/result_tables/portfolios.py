@@ -4,6 +4,7 @@ import polars as pl
 
 from premia_schemas.result_tables.schema import (
     COUNT,
+    DATE,
     FIGURE,
     MODEL,
     MONTH,
@@ -26,6 +27,8 @@ FRENCH_FACTORS = ("mkt_rf", "smb", "hml", "rmw", "cma", "mom")
 _PORTFOLIO = MODEL | {"weighting": one_of(*WEIGHTINGS), "universe": one_of(*UNIVERSES)}
 _SCENARIO, _DECILE = _PORTFOLIO | {"scenario": one_of(*SCENARIOS)}, {"decile": ColumnSchema(pl.Int64, 1, 10)}
 _PERFORMANCE = {"mean": FIGURE, "volatility": figure(0), "sharpe": FIGURE}
+_GROSS_AND_NET = {"months": COUNT} | each(FIGURE, "mean", "t", "sharpe", "net_mean", "net_t", "net_sharpe")
+_FACTORS = "monthly factor returns among the inputs, such as French's three or five factors"
 PORTFOLIO_TABLES = (
     TableSchema(
         "portfolios",
@@ -46,15 +49,34 @@ PORTFOLIO_TABLES = (
         _SCENARIO,
         {"months": COUNT, **_PERFORMANCE, "t": FIGURE, "max_drawdown": SHARE, "worst_month": FIGURE}
         | {"turnover": figure(0), **each(FIGURE, "net_mean", "net_sharpe", "net_t")}
-        | {"break_even_bps": figure(0), "missing_returns": COUNT},
+        | {"break_even_bps": figure(0), "missing_returns": COUNT, "stressed": COUNT, "largest_position": figure(0)},
+    ),
+    TableSchema(
+        "other_sorts",
+        "Long-short portfolios under other sorts and weights",
+        MODEL | {"groups": COUNT, "breakpoints": one_of("all", "nyse"), "weighting": one_of(*WEIGHTINGS, "capped")},
+        _GROSS_AND_NET | {"turnover": figure(0), "largest_position": figure(0)},
+    ),
+    TableSchema(
+        "subperiods",
+        "Long-short portfolios by subperiod",
+        _PORTFOLIO | {"period": TEXT},
+        each(DATE, "first_month", "last_month") | _GROSS_AND_NET,
     ),
     TableSchema(
         "alphas",
         "Factor alphas of the long-short portfolios",
         _PORTFOLIO | {"factors": TEXT},
         {"months": COUNT, "alpha": FIGURE, "t": FIGURE, "r2": R2} | each(FIGURE, *FRENCH_FACTORS),
-        needs="monthly factor returns among the inputs, such as French's three or five factors",
+        needs=_FACTORS,
         has_more_columns=True,
+    ),
+    TableSchema(
+        "alphas_by_leg",
+        "Factor alphas of each leg, and after costs",
+        _PORTFOLIO | {"leg": one_of("long", "short", "net"), "factors": TEXT},
+        {"months": COUNT, "alpha": FIGURE, "t": FIGURE, "r2": R2},
+        needs=_FACTORS,
     ),
 )
 

@@ -11,6 +11,7 @@ from premia_report.study.sections.portfolios.checks import alphas, costs, robust
 from premia_report.study.sections.portfolios.deciles import deciles
 from premia_report.study.sections.portfolios.long_short import growth, long_short
 from premia_report.study.sections.portfolios.tables import by_weighting
+from premia_report.study.sections.portfolios.variants import alphas_by_leg, other_sorts
 from premia_schemas.records import PortfolioRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
 
@@ -40,7 +41,9 @@ def portfolios(study: ReportContent) -> Iterator[Block]:
     yield from deciles(study)
     yield from costs(study, summaries)
     yield from robustness(study)
+    yield from other_sorts(study)
     yield from alphas(study)
+    yield from alphas_by_leg(study)
 
 
 def _caveats(study: ReportContent) -> Iterator[str]:

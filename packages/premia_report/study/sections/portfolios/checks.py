@@ -6,19 +6,17 @@ import polars as pl
 
 from premia_report.blocks import Block, Column, Heading, Paragraph, Sentences, Table
 from premia_report.columns import names, numbers, scores
-from premia_report.formatting import UNDEFINED, counted, decimal, listed
+from premia_report.formatting import UNDEFINED, counted, listed
 from premia_report.study.content import ReportContent
-from premia_report.study.sections.portfolios.tables import by_weighting, cost_text, microcaps_text
+from premia_report.study.sections.portfolios.tables import (
+    FACTOR_TITLES,
+    alpha_text,
+    by_weighting,
+    cost_text,
+    microcaps_text,
+)
 from premia_schemas.records import PortfolioCounts, PortfolioRecord
 from premia_schemas.result_tables import TABLES
-
-FACTOR_TITLES = {
-    "capm": "Market",
-    "ff3": "3 factors",
-    "ff3_mom": "3 + momentum",
-    "ff5": "5 factors",
-    "ff5_mom": "5 + momentum",
-}
 
 
 def costs(study: ReportContent, summaries: dict[str, pl.DataFrame]) -> Iterator[Block]:
@@ -32,7 +30,7 @@ def costs(study: ReportContent, summaries: dict[str, pl.DataFrame]) -> Iterator[
         "caveats",
         [
             "One charge serves for all stocks and years. Small stocks and early years cost more to trade, and "
-            "nothing is charged for borrowing shares to sell short."
+            "nothing is charged for borrowing shares to sell short. The strategies allow for more."
         ],
     )
     for weighting, part in summaries.items():
@@ -58,24 +56,26 @@ def robustness(study: ReportContent) -> Iterator[Block]:
         "A month late": ("all", "late", "sharpe"),
         "Delisting stress": ("all", "delisting", "sharpe"),
     }
-    stress = "The delisting stress changes nothing here: it hits only those that never have a return again."
-    if lost := counts.rows_never_back:
-        stress = (
-            f"In the delisting stress, those that never have a return again ({counted(lost, 'stock')}) lose {loss} "
-            "instead, which is a gain when they are held short."
-        )
+    stress = (
+        f" In the delisting stress, those that never have a return again ({counted(counts.rows_never_back, 'stock')}) "
+        f"lose {loss} instead, which is a gain when they are held short."
+    )
+    if record.caveats or not counts.rows_never_back:
+        stress = ""
+        del checks["Delisting stress"]
     yield Heading("Under harder rules")
     yield Paragraph(
         f"{_microcap_rule(counts)} Trading a month late sorts on the month before's forecasts. A stock with no "
         f"return stays in its portfolio and earns no excess return: {counts.rows_without_return:,} of "
-        f"{counted(counts.rows, 'stock-month')} are like that. {stress}"
+        f"{counted(counts.rows, 'stock-month')} are like that.{stress}"
     )
+    yield Sentences("caveats", record.caveats)
     for weighting, part in by_weighting(study, "portfolio_summary").items():
         models = part.select("model").unique(maintain_order=True)
         columns = [
-            scores(title, models.join(own, "model", "left", maintain_order="left")[figure])
+            scores(title, models.join(rows, "model", "left", maintain_order="left")[figure])
             for title, (universe, scenario, figure) in checks.items()
-            if len(own := part.filter(universe=universe, scenario=scenario))
+            if len(rows := part.filter(universe=universe, scenario=scenario))
         ]
         yield Table(f"{weighting} Sharpe ratios under harder rules", [names("Model", models["model"]), *columns])
 
@@ -106,14 +106,12 @@ def alphas(study: ReportContent) -> Iterator[Block]:
     for weighting, part in parts.items():
         models, columns, months = part["model"].unique(maintain_order=True), [], []
         for name in part["factors"].unique(maintain_order=True):
-            if len(own := part.filter(factors=name)):
-                cells = {
-                    m: f"{decimal(100 * alpha)} ({decimal(t)})" for m, alpha, t in own["model", "alpha", "t"].rows()
-                }
+            if len(rows := part.filter(factors=name)):
+                cells = {m: alpha_text(alpha, t) for m, alpha, t in rows["model", "alpha", "t"].rows()}
                 columns.append(
                     Column(FACTOR_TITLES.get(name, name), [cells.get(model, UNDEFINED) for model in models], "number")
                 )
-                months.append(max(own["months"]))
+                months.append(max(rows["months"]))
         caption = f"Newey-West t in brackets. Months with the factors: {listed(sorted({str(n) for n in months}))}."
         if set(part["factors"]) < set(FACTOR_TITLES):
             caption += " French's five-factor and momentum files together give every column."

@@ -22,9 +22,9 @@ def deciles(study: ReportContent) -> Iterator[Block]:
     }
     limit = pl.concat(cells.values())["value"].abs().quantile(0.95, "higher") or 1
     panels = []
-    for weighting, own in cells.items():
-        labelled = own.with_columns(label=pl.Series(decimals(own["value"], 1)))
-        models, deciles = own["row"].unique(maintain_order=True).to_list(), [str(d) for d in range(1, 11)]
+    for weighting, rows in cells.items():
+        labelled = rows.with_columns(label=pl.Series(decimals(rows["value"], 1)))
+        models, deciles = rows["row"].unique(maintain_order=True).to_list(), [str(d) for d in range(1, 11)]
         titles = ("Model", "Decile", "Over the deciles' average (%)")
         chart = heat_map(labelled, models, deciles, titles=titles, limit=limit, every_column_named=True)
         panels.append(Subplot(chart, weighting))
@@ -35,13 +35,13 @@ def deciles(study: ReportContent) -> Iterator[Block]:
         "Decile 10 has the highest forecasts. A model that ranks well runs from orange to blue.",
     )
     for weighting, part in parts.items():
-        if len(own := part.filter(model=study.best_model or "")):
+        if len(rows := part.filter(model=study.best_model or "")):
             columns = [
-                names("Decile", own["decile"]),
-                numbers("Forecast (%)", 100 * own["forecast"]),
-                numbers("Mean (%)", 100 * own["mean"]),
-                numbers("Volatility (%)", 100 * own["volatility"]),
-                numbers("Sharpe", own["sharpe"]),
+                names("Decile", rows["decile"]),
+                numbers("Forecast (%)", 100 * rows["forecast"]),
+                numbers("Mean (%)", 100 * rows["mean"]),
+                numbers("Volatility (%)", 100 * rows["volatility"]),
+                numbers("Sharpe", rows["sharpe"]),
             ]
             caption = "The forecast is of 12 months' return." if study.horizon_name == "annual" else ""
             yield Table(f"{weighting} deciles of {study.best_model}", columns, caption, half_width=True)

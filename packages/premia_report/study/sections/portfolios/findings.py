@@ -8,6 +8,8 @@ from premia_report.formatting import counted, decimal
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.portfolios.tables import SIGNIFICANT_T, by_weighting, cost_text, microcaps_text
 
+_CONCENTRATED = 0.25
+
 
 def portfolio_findings(study: ReportContent, best: str) -> Iterator[str]:
     """On value weights where there are any: they are the harder test."""
@@ -15,11 +17,11 @@ def portfolio_findings(study: ReportContent, best: str) -> Iterator[str]:
     if not summaries:
         return
     weighting, summary = next(iter(summaries.items()))
-    own = {row["universe"]: row for row in summary.filter(model=best).to_dicts()}
-    if "all" not in own or own["all"]["sharpe"] is None:
+    by_universe = {row["universe"]: row for row in summary.filter(model=best).to_dicts()}
+    if "all" not in by_universe or by_universe["all"]["sharpe"] is None:
         yield f"The portfolio of {best} has no Sharpe ratio: that needs two months, and forecasts that differ."
         return
-    whole, large = own["all"], own.get("no_microcaps")
+    whole, large = by_universe["all"], by_universe.get("no_microcaps")
     yield (
         f"Buying the top tenth of stocks by {best} and selling the bottom tenth, {weighting.lower()}, "
         f"{_earned(whole['mean'], whole['t'])} before costs, with a Sharpe ratio of {decimal(whole['sharpe'])}. "
@@ -38,6 +40,8 @@ def portfolio_findings(study: ReportContent, best: str) -> Iterator[str]:
         else ""
     )
     yield f"{verdict}At {cost_text(study)} a trade it {_earned(whole['net_mean'], whole['net_t'])}{break_even}."
+    if whole.get("largest_position", 0) > _CONCENTRATED:
+        yield f"One stock was as much as {whole['largest_position']:.0%} of a side, so a few stocks may decide that."
     if large is None:
         yield "Whether it holds outside microcaps is unknown: that needs market caps, and ten larger stocks a month."
     else:

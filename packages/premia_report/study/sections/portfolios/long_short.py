@@ -32,6 +32,8 @@ def long_short(summaries: dict[str, pl.DataFrame]) -> Iterator[Block]:
                 scores("Sharpe", part["sharpe"]),
                 numbers("Worst month (%)", 100 * part["worst_month"], 1),
                 numbers("Max drawdown (%)", 100 * part["max_drawdown"], 1),
+                # Results stored by 0.1.0 lack it.
+                *(numbers("Largest position (%)", 100 * sizes, 1) for sizes in part.select("^largest_position$")),
             ],
             f"Over {counted(max(part['months']), 'month')}. Each t is Newey-West's, with no allowance for how many "
             "models were tried.",
@@ -42,11 +44,11 @@ def growth(study: ReportContent) -> Figure:
     best, panels = study.best_model or "", []
     picked = [f"{best}, before costs", f"{best}, after costs"]
     for weighting, part in by_weighting(study, "long_short", universe="all", scenario="base").items():
-        own = part.filter(model=best)
+        leading = part.filter(model=best)
         lines = [
             part.filter(pl.col("model") != best).select("month", name="model", value=100 * pl.col("spread")),
-            own.select("month", name=pl.lit(picked[0]), value=100 * pl.col("spread")),
-            own.select("month", name=pl.lit(picked[1]), value=100 * pl.col("net_spread")),
+            leading.select("month", name=pl.lit(picked[0]), value=100 * pl.col("spread")),
+            leading.select("month", name=pl.lit(picked[1]), value=100 * pl.col("net_spread")),
         ]
         panels.append(Subplot(running_totals(pl.concat(lines), picked if best else [], "Sum (%)"), weighting))
     caption = f"Monthly returns added up, not compounded. Costs are {cost_text(study)} of every amount traded."

@@ -2,11 +2,19 @@
 
 import polars as pl
 
+from premia_report.formatting import decimal
 from premia_report.study.content import ReportContent
 from premia_schemas.records import PortfolioRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
 
 WEIGHTING_TITLES = {"value": "Value-weighted", "equal": "Equal-weighted"}
+FACTOR_TITLES = {
+    "capm": "Market",
+    "ff3": "3 factors",
+    "ff3_mom": "3 + momentum",
+    "ff5": "5 factors",
+    "ff5_mom": "5 + momentum",
+}
 SIGNIFICANT_T = 1.96
 
 
@@ -17,6 +25,10 @@ def by_weighting(study: ReportContent, table: str, **keys: str) -> dict[str, pl.
         return {}
     rows = rows.filter(pl.col("model") != CONSTANT_MODEL, **keys)
     return {title: part for name, title in WEIGHTING_TITLES.items() if len(part := rows.filter(weighting=name))}
+
+
+def alpha_text(alpha: float, t: float | None) -> str:
+    return f"{decimal(100 * alpha)} ({decimal(t)})"
 
 
 def cost_text(study: ReportContent) -> str:

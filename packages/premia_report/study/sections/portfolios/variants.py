@@ -1,0 +1,58 @@
+"""The best model's long-short portfolio under other sorts, period by period, and leg by leg."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from premia_report.blocks import Block, Column, Heading, Table
+from premia_report.columns import names, numbers
+from premia_report.formatting import year_span
+from premia_report.study.content import ReportContent
+from premia_report.study.sections.portfolios.tables import FACTOR_TITLES, alpha_text, by_weighting
+
+_GROUP_TITLES = {10: "Deciles", 5: "Quintiles"}
+_BREAKPOINT_TITLES = {"all": "all stocks", "nyse": "NYSE"}
+_LEG_TITLES = {"long": "Top tenth", "short": "Bottom tenth", "net": "Long-short, after costs"}
+
+
+def other_sorts(study: ReportContent) -> Iterator[Block]:
+    best = study.best_model or ""
+    if "other_sorts" not in study.tables or (rows := study.tables["other_sorts"].filter(model=best)).is_empty():
+        return
+    yield Heading("Other sorts and periods")
+    columns = [
+        names("Sort", rows["groups"].replace_strict(_GROUP_TITLES)),
+        names("Breakpoints", rows["breakpoints"].replace_strict(_BREAKPOINT_TITLES)),
+        names("Weights", rows["weighting"]),
+        *_gross_and_net(rows),
+        numbers("Largest position (%)", 100 * rows["largest_position"], 1),
+    ]
+    caption = "Capped weights are market caps up to their 80th percentile. " if "capped" in rows["weighting"] else ""
+    if "nyse" not in rows["breakpoints"]:
+        caption += "NYSE breakpoints could not be tried: too few stocks are known to be on the NYSE."
+    yield Table(f"The long-short portfolio of {best} under other sorts", columns, caption.strip())
+    for weighting, part in by_weighting(study, "subperiods", universe="all", model=best).items():
+        spans = [year_span(first.year, last.year) for first, last in part["first_month", "last_month"].rows()]
+        columns = [names("Period", part["period"]), names("Years", spans), *_gross_and_net(part)]
+        yield Table(f"{weighting} long-short portfolio of {best}, by period", columns)
+
+
+def _gross_and_net(rows: pl.DataFrame) -> list[Column]:
+    return [
+        numbers("Mean (%)", 100 * rows["mean"]),
+        numbers("t", rows["t"]),
+        numbers("Sharpe", rows["sharpe"]),
+        numbers("Net mean (%)", 100 * rows["net_mean"]),
+        numbers("Net t", rows["net_t"]),
+    ]
+
+
+def alphas_by_leg(study: ReportContent) -> Iterator[Block]:
+    best = study.best_model or ""
+    for weighting, part in by_weighting(study, "alphas_by_leg", universe="all", model=best).items():
+        columns = [names("Portfolio", _LEG_TITLES.values())]
+        for (name,), rows in part.group_by("factors", maintain_order=True):
+            cells = [alpha_text(alpha, t) for alpha, t in rows["alpha", "t"].rows()]
+            columns.append(Column(FACTOR_TITLES.get(name, name), cells, "number"))
+        caption = "Each tenth is shown as if held long, so a short sale gains from a negative alpha."
+        yield Table(f"{weighting} alphas of {best} by leg (% a month)", columns, caption)
