@@ -12,18 +12,28 @@ from premia.folder.own_models import EstimatorYear, OwnModel, OwnRecord, keep_mo
 from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import estimator_key, forecast_steps
-from premia.steps.results import EVALUATION, POOLED, REPORT, YEARLY_ANALYSES, analysed_results, fresh_results
+from premia.steps.results import (
+    ANALYSES,
+    EVALUATION,
+    POOLED,
+    REPORT,
+    YEARLY_ANALYSES,
+    StoredResults,
+    analysed_results,
+    fresh_results,
+)
 from premia.steps.step import Step
 from premia_schemas.errors import PremiaError
 from premia_schemas.settings import OwnOptions
 from premia_study.display import notebook_view
 from premia_study.given import check_forecast_file
 from premia_study.periods import choose_years, consecutive_runs
+from premia_study.ranking import MonthForecast, candidates, choose_month, rank_month
 from premia_study.settings import changed, with_members
+from premia_study.strategies import STRATEGIES
 
 if TYPE_CHECKING:
     from premia_sources.forecasts import ForecastTable
-    from premia_study.ranking import MonthForecast
 
 
 @dataclass(frozen=True)
@@ -75,10 +85,8 @@ def build_features(workspace: Workspace) -> bool:
     return is_stale
 
 
-def forecast_month(workspace: Workspace, model: str | None, month: str | date | None, drivers: int) -> "MonthForecast":
+def forecast_month(workspace: Workspace, model: str | None, month: str | date | None, drivers: int) -> MonthForecast:
     """Builds the features and the fits of that month's year, where they are stale, and nothing else."""
-    from premia_study.ranking import candidates, choose_month, rank_month
-
     names = candidates(workspace.specs, model)
     needed = with_members(workspace.specs, names)
     # The last test year ends the backtest. It is no reason to forecast a month that is long past.
@@ -90,6 +98,22 @@ def forecast_month(workspace: Workspace, model: str | None, month: str | date | 
     results = fresh_results(workspace, [day.year])
     with workspace.observer.task("Ranking the stocks"):
         return rank_month({name: results.fit(name, day.year) for name in names}, model is not None, day, drivers)
+
+
+def results_to_trade(workspace: Workspace, model: str | None) -> StoredResults:
+    """With the strategies, up to the newest month. They learn from every test year, so all must be fitted."""
+    needed = with_members(workspace.specs, [*candidates(workspace.specs, model), *workspace.settings.portfolios.models])
+    workspace.settings = changed(workspace.settings, "split", last_test_year=None)
+    build_features(workspace)
+    years = list(FEATURES.splits(workspace))
+    # Models that have some years must have all, or they would cut the others' short.
+    needed = with_members(workspace.specs, [*needed, *fresh_results(workspace).models])
+    stale, strategies = _stale_forecasts(workspace, needed, years)[0], ANALYSES[STRATEGIES.name]
+    if stale or not strategies.fresh(workspace):
+        for run in consecutive_runs(years) if stale else ():
+            _materialize(workspace, [step for step, _ in stale], run)
+        _materialize(workspace, [EVALUATION, strategies], [])
+    return analysed_results(workspace, [EVALUATION.ensure(workspace), strategies.ensure(workspace)])
 
 
 def add_estimator(

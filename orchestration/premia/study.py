@@ -9,6 +9,7 @@ import polars as pl
 
 from premia import running
 from premia.folder import own_models
+from premia.folder.workspace import Workspace
 from premia.steps.plan import clean
 from premia.stored import StudyReader
 from premia_schemas.errors import InputError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from premia_sources.any_table import TableLike
     from premia_study.audit import Audit
     from premia_study.ranking import MonthForecast
+    from premia_study.trading import Trades
 
 
 class Study(StudyReader):
@@ -117,6 +119,38 @@ class Study(StudyReader):
         with self._writing(progress) as workspace:
             return running.forecast_month(workspace, model, month, drivers)
 
+    def trade(
+        self,
+        holdings: "TableLike" = None,
+        *,
+        capital: float | None = None,
+        strategy: str = "optimal",
+        model: str | None = None,
+        month: str | date | None = None,
+        progress: bool = True,
+    ) -> "Trades":
+        """The weights for one month, and the trades that lead to them. It first fits whatever is stale.
+
+        The result has `table`, `figures`, `not_in_data` and `notes`.
+
+        Args:
+            holdings: A frame or path of stock, and weight or value. By default the fund holds cash.
+            capital: The fund's size, in place of that under `[portfolios]`.
+            strategy: "optimal", "long_only", "banded" or "deciles".
+            model: By default, the one that the strategies trade.
+            month: As "2015-06". By default, the newest that has characteristics.
+
+        Example:
+            >>> study.trade("holdings.csv", capital=5e7).table
+        """
+        from premia_study.trading import plan_trades, trade_request
+
+        with self._writing(progress) as workspace:
+            if isinstance(holdings, str | PathLike):
+                _refuse_an_input(workspace, holdings, "try again")
+            request = trade_request(holdings, capital, strategy, workspace.settings.portfolios)
+            return plan_trades(running.results_to_trade(workspace, model), request, model, month)
+
     def add_model(
         self,
         name: str,
@@ -175,11 +209,8 @@ class Study(StudyReader):
         from premia_sources.forecasts import read_forecasts
 
         with self._writing(progress) as workspace:
-            if isinstance(table, str | PathLike) and workspace.is_input(path := absolute(table)):
-                raise InputError(
-                    f"{path.name} is among the study's inputs, which are all read as data for the models. "
-                    "Move it elsewhere, and add it again."
-                )
+            if isinstance(table, str | PathLike):
+                _refuse_an_input(workspace, table, "add it again")
             forecasts = read_forecasts(table, column, sheet, lag, percent, encoding)
             return running.add_table(workspace, name, forecasts, ensembles, fill_missing)
 
@@ -211,3 +242,11 @@ class Study(StudyReader):
         """Removes superseded artefacts. Returns how many, and their bytes."""
         with self._writing(progress=True) as workspace:
             return clean(workspace)
+
+
+def _refuse_an_input(workspace: Workspace, file: str | PathLike[str], then: str) -> None:
+    if workspace.is_input(path := absolute(file)):
+        raise InputError(
+            f"{path.name} is among the study's inputs, which are all read as data for the models. "
+            f"Move it elsewhere, and {then}."
+        )

@@ -1,6 +1,6 @@
 """Shows by experiment that nothing made for a month depends on what came after that month began."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -22,10 +22,11 @@ from premia_study.periods import as_month, describe_years
 from premia_study.progress import Observer
 from premia_study.scoring import portfolio_rows
 from premia_study.settings import ModelSpec, changed, with_members
+from premia_study.strategies import audited_parts, traded_models
 
 _PROVES = (
-    "For these months, no feature, market cap, macro value, forecast or portfolio weight of that month or earlier "
-    "depends on anything dated later in the inputs. "
+    "For these months, no feature, market cap, macro value, forecast, risk, cost or portfolio weight of that month "
+    "or earlier depends on anything dated later in the inputs. "
     "Forecasts were refitted for each month's own test year."
 )
 _CANNOT_PROVE = (
@@ -76,7 +77,10 @@ def audit(
         scramble = partial(scramble_future, inputs, month, settings.features, settings.seed)
         other = Panel.in_memory(Origin(scramble, changed(settings, "features", leak_threshold=1)))
         befores = dict(_known(original, month)) | real[month.year]
-        afters = chain(_known(other, month), _forecasts(TestYear(other, settings, month.year), specs, fitted, observer))
+        # A leak could change which model is the default, and both sides must trade the same one.
+        traded = [model for model in fitted if f"{model} strategies" in befores]
+        refitted = _forecasts(TestYear(other, settings, month.year), specs, fitted, observer, traded)
+        afters = chain(_known(other, month), refitted)
         lines += [{"month": month, "part": part, **_differences(befores[part], after, month)} for part, after in afters]
         del other
     table = pl.DataFrame(lines, schema_overrides={"example": pl.String})
@@ -109,13 +113,21 @@ def _known(panel: Panel, month: date) -> Iterator[tuple[str, pl.DataFrame]]:
 
 
 def _forecasts(
-    year: TestYear, specs: Mapping[str, ModelSpec], models: Iterable[str], observer: Observer
+    year: TestYear,
+    specs: Mapping[str, ModelSpec],
+    models: Sequence[str],
+    observer: Observer,
+    traded: Sequence[str] = (),
 ) -> Iterator[tuple[str, pl.DataFrame]]:
     fit_of = fit_in_memory(year, specs, observer.task)
+    traded = traded or traded_models({model: fit_of(model) for model in models}, year.settings.portfolios)
     for model in models:
         forecasts = year.rows("stock", "month").with_columns(forecast=fit_of(model).forecasts)
         yield f"{model} forecasts", forecasts
         yield f"{model} portfolios", leg_weights(portfolio_rows(year.panel, forecasts), "forecast")
+        if model in traded and year.settings.portfolios.strategies:
+            parts = audited_parts(year.panel, year.year, forecasts.select("forecast"), year.settings.portfolios)
+            yield from ((f"{model} {name}", part) for name, part in parts)
 
 
 def _differences(before: pl.DataFrame, after: pl.DataFrame, month: date) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,29 +12,43 @@ from premia_evaluation.sharpe import sharpe_tests
 from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import InputError, SettingsError
 from premia_schemas.input_settings import InputFile
-from premia_schemas.inputs import Inputs
+from premia_schemas.inputs import FIRST_NAMED_INDUSTRY, Inputs
 from premia_schemas.panel_settings import FeatureSettings, PanelSettings
 from premia_schemas.portfolio_settings import PortfolioSettings
 from premia_schemas.records import AnalysisRecord
-from premia_schemas.result_tables import table_schema
+from premia_schemas.result_tables import CONSTANT_MODEL, TABLES, table_schema
 from premia_sources.any_table.opening import open_table
 from premia_sources.cells.codes import StockNames, parse_exchanges
 from premia_sources.column_names import IDENTIFIERS, bare_name, plain_name
 from premia_sources.fields import Field, Label
-from premia_sources.layouts.returns import check_unit
 from premia_sources.repeats import collapse_repeats
+from premia_sources.return_values import check_unit
 from premia_sources.source import Source
 from premia_study.display import notebook_view
 from premia_study.entries import Entries, as_entry, read_files
 from premia_study.given import oversized, refuse_leaking_forecasts, unverified_caveats
 from premia_study.results import headline, missing_table
 from premia_study.settings import COLUMN_NAMES, validated
+from premia_study.strategies import NEUTRAL_KINDS, frame_blocks, with_industries_named
 from premia_study.system import explaining_os_errors
 
 _FORECAST_NAMES = ("forecast", "prediction", "predicted", "pred", "yhat", "expectedreturn")
 _KEYS = ["stock", "month"]
+_ROLES = ("stock", "date", "market_cap", "exchange", "industry", "traded_value", "bid_ask_spread")
 # Ends the name of a model, such as value, while it must not be taken for one of premia's columns.
 _SET_APART = " (as named)"
+
+
+class _Given(NamedTuple):
+    rows: pl.DataFrame
+    """With a column for each model."""
+    models: list[str]
+    accounting: pl.DataFrame
+    earlier: pl.DataFrame
+    """The rows before the first month that has forecasts."""
+    features: Mapping[str, str]
+    """Each one's column."""
+    industry_names: dict[int, str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +102,7 @@ def evaluate(
         >>> premia.evaluate(result.table("forecasts")).table("r2")
     """
     horizon = validated(FeatureSettings, {"horizon": horizon}).horizon
-    rows, names, accounting = _read(forecasts, models, columns)
+    rows, names, accounting, *_ = _read(forecasts, models, columns)
     for name in names:
         if sizes := oversized(rows, name):
             raise InputError(
@@ -103,31 +117,59 @@ def evaluate(
 
 
 def backtest(
-    forecasts: Any, models: Sequence[str] | str | None = None, *, factors: Any = None, **options: Any
+    forecasts: Any,
+    models: Sequence[str] | str | None = None,
+    *,
+    factors: Any = None,
+    features: Sequence[str] | str = (),
+    **options: Any,
 ) -> ScoredForecasts:
-    """Decile and long-short portfolios, sorted afresh each month on each model's forecasts.
+    """Decile and long-short portfolios, sorted afresh each month on each model's forecasts, and the strategies.
 
     The spread is the top tenth's return less the bottom tenth's. Its Sharpe ratio is √12 × mean / standard deviation,
     and the net spread is less cost × Σ|weight − last month's drifted weight|.
 
     Args:
         forecasts: As for `evaluate`, with one-month returns. Any score that ranks the stocks will do. A column
-            `market_cap`, as it was when the month began, gives value weights.
+            `market_cap`, as it was when the month began, gives value weights. `industry`, `traded_value` and
+            `bid_ask_spread` serve the strategies, as do the returns of months before the first forecast.
         models: As for `evaluate`.
         factors: Factor returns for alphas, as a frame or a path.
-        **options: `cost_bps` and `delisting_return`, and your names for columns as for `evaluate`.
+        features: Columns of characteristics, known when the month began, for the risk model.
+        **options: Settings of `[portfolios]`, such as `cost_bps`, and your names for columns as for `evaluate`.
 
     Example:
         >>> premia.backtest(result.table("forecasts"), cost_bps=10).table("portfolio_summary")
     """
     chosen = {name: options.pop(name) for name in PortfolioSettings.model_fields if name in options}
-    rows, names, accounting = _read(forecasts, models, options)
+    settings, listed = validated(PortfolioSettings, chosen), [features] if isinstance(features, str) else features
+    wanted = dict.fromkeys(
+        [*map(plain_name, listed), *(name for name in settings.neutral if name not in NEUTRAL_KINDS)]
+    )
+    given = _read(forecasts, models, options, {name: f"Feature {name}" for name in wanted})
+    rows, names, accounting, *_ = given
     read = Inputs() if factors is None else _read_factors(factors)
-    found = trade(rows, names, validated(PortfolioSettings, chosen), read.factors, (), read.factor_models)
-    tables = _under_given_names(found.tables | sharpe_tests(found.tables["long_short"], {}))
+    found = trade(rows, names, settings, read.factors, (), read.factor_models)
+    traded, notes = _strategies(given, settings)
+    tables = _under_given_names(found.tables | sharpe_tests(found.tables["long_short"], {}) | traded)
     summary = tables["portfolio_summary"].filter(universe="all", scenario="base")
     shown = summary.select("model", "weighting", "months", "mean", "sharpe", "t", "turnover", "net_sharpe")
-    return ScoredForecasts(tables | {"accounting": accounting}, shown, _dropped(accounting))
+    return ScoredForecasts(
+        tables | {"accounting": accounting}, shown, [*_dropped(accounting), *found.record.caveats, *notes]
+    )
+
+
+def _strategies(given: _Given, settings: PortfolioSettings) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    models = [model for model in given.models if model != CONSTANT_MODEL]
+    if not models or not settings.strategies:
+        return {}, []
+    from premia_evaluation.strategies.tables import run_strategies
+
+    tables, record = run_strategies(
+        frame_blocks(given.rows, given.earlier, models, given.features, settings), models, settings
+    )
+    tables["attribution"] = with_industries_named(tables["attribution"], given.industry_names)
+    return {name: table for name, table in tables.items() if name in TABLES}, [*record.costs, *record.caveats]
 
 
 def _under_given_names(tables: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
@@ -147,23 +189,24 @@ def _dropped(accounting: pl.DataFrame) -> list[str]:
 
 
 def _read(
-    table: Any, models: Sequence[str] | str | None, columns: Mapping[str, str]
-) -> tuple[pl.DataFrame, list[str], pl.DataFrame]:
-    """Rows with a column for each model, the models' names, and the row accounting."""
-    if unknown := columns.keys() - {"stock", "date", "ret", "market_cap", "exchange"}:
-        raise SettingsError(
-            f"There is no argument {min(unknown)}. Columns are named with stock, date, ret, market_cap."
-        )
+    table: Any,
+    models: Sequence[str] | str | None,
+    columns: Mapping[str, str],
+    features: Mapping[str, str] | None = None,
+) -> _Given:
+    features = features or {}
+    if unknown := columns.keys() - {"ret", *_ROLES}:
+        raise SettingsError(f"There is no argument {min(unknown)}. Columns are named with ret, {', '.join(_ROLES)}.")
     with explaining_os_errors():
         opened, counts = open_table(table, _FORECAST_NAMES, None), RowAccounting()
         entry = validated(InputFile, {"path": opened.name, "role": "characteristics", "columns": columns})
         source = Source(opened.name, opened, entry, counts, StockNames())
-        fields, values = _fields(source, [models] if isinstance(models, str) else models)
+        fields, values = _fields(source, [models] if isinstance(models, str) else models, features)
         blocks = source.read_some(fields | {name: source.number(column) for name, column in values.items()})
     check_unit(source, _return_column(source), blocks)
     collapse_repeats(blocks, [*_KEYS, *fields.keys() & {"model"}], counts)
     rows = pl.concat(blocks).rename({"ret": "excess_return", "exchange": "Exchange"}, strict=False)
-    described = [name for name in ("excess_return", "market_cap", "Exchange") if name in rows]
+    described = [name for name in ("excess_return", "Exchange", *_ROLES[2:], *features.values()) if name in rows]
     wide, names = rows.select(*_KEYS, *described, *values), list(values)
     if "model" in fields:
         names = rows["model"].unique(maintain_order=True).to_list()
@@ -183,11 +226,12 @@ def _read(
     for name in names:
         refuse_leaking_forecasts(complete, name, name, "that each was made before its row's month began")
     absent = {"market_cap": pl.Float64, "Exchange": pl.String, "RiskFree": pl.Float64}
-    return (
-        complete.with_columns(pl.lit(None, kind).alias(n) for n, kind in absent.items() if n not in complete),
-        names,
-        counts.table(),
-    )
+    if "bid_ask_spread" in complete and not complete["bid_ask_spread"].is_between(0, 2).all():
+        raise InputError(f"{source.name} has a bid_ask_spread outside 0 to 2. Give it as a fraction of the price.")
+    earlier = wide.filter(pl.col("month") < complete["month"].min())
+    complete = complete.with_columns(pl.lit(None, kind).alias(n) for n, kind in absent.items() if n not in complete)
+    industries = dict(enumerate(source.industries.names, FIRST_NAMED_INDUSTRY))
+    return _Given(complete, names, counts.table(), earlier, features, industries)
 
 
 def _return_column(source: Source) -> str:
@@ -197,16 +241,22 @@ def _return_column(source: Source) -> str:
     return column
 
 
-def _fields(source: Source, models: Sequence[str] | None) -> tuple[dict[str, Field], dict[str, str]]:
+def _fields(
+    source: Source, models: Sequence[str] | None, features: Mapping[str, str]
+) -> tuple[dict[str, Field], dict[str, str]]:
     """The fields that describe a row, and each model's column."""
-    taken = {role: source.column_for(role) for role in ("stock", "date", "market_cap", "exchange")}
+    taken = {role: source.column_for(role) for role in _ROLES}
     for role in ("stock", "date"):
         if taken[role] is None:
             raise source.lacks(role, f'Name it, as in {role}="...".')
     taken |= {"ret": _return_column(source), "model": source.find("model")}
+    if absent := [name for name in features if name not in source.columns]:
+        raise source.lacks(absent[0], "Correct the name under features or neutral.")
+    taken |= {key: name for name, key in features.items()}
     readers = {
         "stock": source.stock,
         "date": source.month,
+        "industry": source.industry,
         "exchange": lambda column: Label(source.place(column), pl.String, parse_exchanges),
         "model": lambda column: Label(source.place(column), pl.String, list),
     }

@@ -25,6 +25,7 @@ from premia_study.fits import YearFit
 from premia_study.periods import as_month, describe_years
 from premia_study.scoring import EVALUATION, PORTFOLIOS, Analysis, Fits
 from premia_study.stock_clusters import CLUSTERS
+from premia_study.strategies import STRATEGIES
 from premia_study.system import absolute, explaining_os_errors
 
 if TYPE_CHECKING:
@@ -33,10 +34,12 @@ if TYPE_CHECKING:
     from premia_report.study.content import ReportContent
     from premia_study.audit import Audit
     from premia_study.ranking import MonthForecast
+    from premia_study.trading import Trades
 
 ANALYSES: dict[str, Analysis[Any]] = {
-    analysis.name: analysis for analysis in (EVALUATION, PORTFOLIOS, ENSEMBLES, EXPLANATIONS, CLUSTERS)
+    analysis.name: analysis for analysis in (EVALUATION, PORTFOLIOS, STRATEGIES, ENSEMBLES, EXPLANATIONS, CLUSTERS)
 }
+NEWER_THAN_STORED = "It is newer than the premia that stored these results, and `premia run` makes it."
 _LIBRARIES = ("premia", "numpy", "polars", "numba", "xgboost", "tensorflow", "optuna", "dagster")
 
 
@@ -127,6 +130,34 @@ class Results(Fits):
         specs = {name: years[day.year].spec for name, years in self.fits.items()}
         fits = {name: self.fit(name, day.year) for name in candidates(specs, model)}
         return rank_month(fits, model is not None, day, drivers)
+
+    def trade(
+        self,
+        holdings: Any = None,
+        *,
+        capital: float | None = None,
+        strategy: str = "optimal",
+        model: str | None = None,
+        month: str | date | None = None,
+    ) -> "Trades":
+        """The weights for one month, and the trades that lead to them.
+
+        The result has `table`, `figures`, `not_in_data` and `notes`.
+
+        Args:
+            holdings: A frame or path of stock, and weight or value. By default the fund holds cash.
+            capital: The fund's size, in place of that under `[portfolios]`.
+            strategy: "optimal", "long_only", "banded" or "deciles".
+            model: By default, the one that the strategies trade.
+            month: A test month, as "2015-06". By default, the newest.
+
+        Example:
+            >>> result.trade({"stock": [10001], "weight": [0.02]}).table
+        """
+        from premia_study.trading import plan_trades, trade_request
+
+        with explaining_os_errors():
+            return plan_trades(self, trade_request(holdings, capital, strategy, self.settings.portfolios), model, month)
 
     def audit(self, months: Sequence[str] | None = None, models: Sequence[str] | None = None) -> "Audit":
         """Scrambles all that was unknown when a month began, builds and fits again, and looks for any change.
@@ -272,8 +303,7 @@ class Results(Fits):
 
 def missing_table(schema: TableSchema, record: AnalysisRecord) -> StoreError:
     why = record.why_no_tables or (f"It needs {schema.needs}." if schema.needs else "")
-    older = "It is newer than the premia that stored these results, and `premia run` makes it."
-    return StoreError(f"The study has no table {schema.name!r}. {why or older}")
+    return StoreError(f"The study has no table {schema.name!r}. {why or NEWER_THAN_STORED}")
 
 
 def headline(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:

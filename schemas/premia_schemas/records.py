@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from premia_schemas.inputs import YearRows
+from premia_schemas.portfolio_settings import PortfolioSettings
 from premia_schemas.settings import ExplainSettings
 
 
@@ -123,6 +124,19 @@ class PortfolioRecord(AnalysisRecord):
     counts: PortfolioCounts
     cost_bps: float
     delisting_return: float
+
+
+class StrategyRecord(AnalysisRecord):
+    models: list[str] = []
+    settings: PortfolioSettings = PortfolioSettings()
+    rows: int = 0
+    rows_with_cap: int = 0
+    rows_with_spread: int = 0
+    rows_with_traded_value: int = 0
+    months_with_days: int = 0
+    """Those in which the risk model learnt from daily returns too."""
+    costs: list[str] = []
+    """Which costs were charged, in sentences."""
 
 
 class EnsembleRecord(AnalysisRecord):

@@ -61,6 +61,8 @@ def test_the_examples_that_use_a_study_run(follow, market):
     follow("docs/own-models.md")
     assert "net" in study.table("r2")["model"]
     follow("docs/portfolios.md")
+    follow("docs/strategies.md")
+    assert abs(pl.read_csv("trades.csv")["weight"].sum()) < 1e-8
     follow("docs/explanations.md")
 
 

@@ -19,7 +19,7 @@ def test_the_tutorial_with_no_data(follow):
     _, explained, audit, r2, ranking, status, _ = follow("docs/tutorial.md", "With no data")
     assert ("June 2016" in explained, "The audit passed" in audit, "\npls,monthly,all," in r2) == (True, True, True)
     assert "December 2016" in ranking
-    assert re.findall(r"(\w+) +(?:[\d-]+ +)?(?:stale|missing)", status) == ["portfolios"]
+    assert re.findall(r"(\w+) +(?:[\d-]+ +)?(?:stale|missing)", status) == ["portfolios", "strategies"]
     assert "100 basis points" in Path("premia-demo/report.html").read_text(encoding="utf-8")
 
 

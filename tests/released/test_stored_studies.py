@@ -53,8 +53,9 @@ def test_its_models_forecast_and_explain_as_they_did_before_any_run(stored):
 
 @pytest.mark.filterwarnings("ignore::premia.OutOfDateWarning")
 def test_a_table_that_it_is_too_old_for_gets_a_message_and_its_report_still_exports(stored, tmp_path):
-    with pytest.raises(PremiaError, match="newer than the premia that stored"):
-        stored.table("r2_within")
+    for name in ("r2_within", "holdings"):
+        with pytest.raises(PremiaError, match="newer than the premia that stored"):
+            stored.table(name)
     assert stored.export_report(tmp_path / "paper", "svg", progress=False)[-1].is_file()
 
 

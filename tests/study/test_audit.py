@@ -1,5 +1,6 @@
 """The audit passes on honest pipelines, and fails on each leak planted in one."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,8 @@ import premia_features.rows.signals
 import premia_study.audit
 import premia_study.fits
 from premia import Panel, Study
+from premia_evaluation.strategies import walk
+from premia_evaluation.strategies.risk import RiskModel
 from premia_study.fits import TestYear
 from tests.markets import make_study, set_setting
 
@@ -25,11 +28,15 @@ def moved_parts(study, models=("pls",), months=("2014-06",)):
     return moved
 
 
+def traded(model):
+    return {f"{model} {part}" for part in ("portfolios", "risk model", "costs", "strategies")}
+
+
 def assert_passes_and_bites(audit):
     assert audit.passed, audit.table.filter(pl.col("moved") > 0)
     assert (audit.table["rows"] > 0).all()
     # The scrambling did reach the later rows, so the pass means something.
-    assert audit.table.filter(pl.col("part").is_in(["features", "returns", "pls forecasts", "pls portfolios"]))[
+    assert audit.table.filter(pl.col("part").is_in(["features", "returns", "pls forecasts", *traded("pls")]))[
         "later_moved"
     ].all()
 
@@ -98,7 +105,7 @@ def test_it_fails_on_macro_scaled_on_all_years(finished, monkeypatch, cli):
     monkeypatch.setattr(
         premia_features.macro_scaling.MacroScaler, "of", lambda _, how: honest_scaler(everything["macro"], how)
     )
-    assert moved_parts(finished, ["rf"]) - {"rf portfolios"} == {"rf forecasts"}
+    assert moved_parts(finished, ["rf"]) - traded("rf") == {"rf forecasts"}
     status, _, errors = cli("audit", finished.folder, "--models", "rf")
     assert status == 1
     assert "The audit failed" in errors
@@ -121,13 +128,42 @@ def test_it_fails_on_weights_from_the_month_being_earned(study, monkeypatch):
         return honest(lookup, columns).with_columns(honest(lookup, ["ret"], months_before))
 
     monkeypatch.setattr(premia_features.rows.lookup.Lookup, "take", unlagged)
-    assert moved_parts(study) == {"weights and industries", "mean portfolios", "pls portfolios"}
+    assert moved_parts(study) == {"weights and industries", "mean portfolios", *traded("pls")}
 
 
 def test_it_fails_on_portfolios_weighted_by_the_cap_at_the_months_end(finished, monkeypatch):
     honest, grown = premia_study.audit.portfolio_rows, pl.col("market_cap") * (1 + pl.col("excess_return"))
     monkeypatch.setattr(premia_study.audit, "portfolio_rows", lambda *given: honest(*given).with_columns(grown))
     assert moved_parts(finished) == {"mean portfolios", "pls portfolios"}
+
+
+def test_it_fails_on_a_risk_model_that_is_given_the_months_own_return(finished, monkeypatch):
+    honest_months, honest_forecast, ahead = walk.cross_sections, RiskModel.forecast, {}
+
+    def remembering(blocks):
+        for section, realised in honest_months(blocks):
+            ahead["returns"] = realised
+            yield section, realised
+
+    def peeking(model, section, scores=None):
+        honest_forecast(model, section, scores)
+        copy = deepcopy(model)
+        copy.learn(section, honest_forecast(copy, section, scores), ahead["returns"])
+        return honest_forecast(copy, section, scores)
+
+    monkeypatch.setattr(walk, "cross_sections", remembering)
+    monkeypatch.setattr(RiskModel, "forecast", peeking)
+    assert moved_parts(finished, ["rf"]) == traded("rf") - {"rf portfolios"}
+
+
+def test_it_fails_on_costs_that_know_the_months_own_return(finished, monkeypatch):
+    honest = walk.cross_sections
+
+    def with_spreads(blocks):
+        return ((replace(section, spreads=np.abs(then.returns) / 50), then) for section, then in honest(blocks))
+
+    monkeypatch.setattr(walk, "cross_sections", with_spreads)
+    assert {"rf costs", "rf strategies"} <= moved_parts(finished, ["rf"])
 
 
 def test_it_fails_on_tuning_on_the_test_year(finished, monkeypatch):
@@ -152,4 +188,4 @@ def test_it_fails_on_ensemble_weights_from_the_test_year(market, tmp_path, monke
         premia_study.fits.learn_rule,
     )
     monkeypatch.setattr(premia_study.fits, "learn_rule", learnt_on_the_test_year)
-    assert moved_parts(study, ["blend"]) - {"blend portfolios"} == {"blend forecasts"}
+    assert moved_parts(study, ["blend"]) - traded("blend") == {"blend forecasts"}

@@ -27,10 +27,14 @@ PROMISED_COLUMNS = {
     "r2": "model horizon group r2",
     "dm": "model_a model_b statistic p p_holm",
     "portfolios": "model weighting universe month decile excess_return",
+    "holdings": "model strategy month stock weight",
+    "strategy_returns": "model strategy month gross cost net turnover forecast_volatility",
 }
-# The shared study has no factors, no ensembles, and explanations and clusters turned off.
+# The shared study has no factors, no volumes, no ensembles, and explanations and clusters turned off.
 MAY_BE_ABSENT = {
     "alphas",
+    "alphas_by_leg",
+    "capacity",
     "r2_compounded",
     *(name for part in ("ensembles", "explanations", "clusters") for name in tables_of(part)),
 }

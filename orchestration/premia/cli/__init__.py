@@ -28,6 +28,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     running.status,
     running.ui,
     results.forecast,
+    results.trade,
     results.explain,
     running.add_forecasts,
     running.remove_model,

@@ -12,6 +12,15 @@ if TYPE_CHECKING:
     import polars as pl
 
 _BAR_WIDTH = 14
+_FIGURE_TITLES = {
+    "expected_return": "Expected return for the month, before costs and over any benchmark's",
+    "volatility": "Volatility for the month",
+    "tracking_error": "Tracking error for the month",
+    "cost": "Cost of the trades, and of the month's borrowing",
+    "turnover": "Turnover",
+    "leverage": "Long and short together",
+    "largest_position": "Largest position",
+}
 
 
 def forecast(
@@ -58,6 +67,40 @@ def _readable(rows: "pl.DataFrame") -> "pl.DataFrame":
         named = [", ".join(f"{name} {100 * size:+.2f}" for name, size in row if name) for row in pairs]
         shown = shown.with_columns(pl.Series("main drivers", named)) if any(named) else shown
     return shown
+
+
+def trade(
+    folder: Folder,
+    holdings: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Each stock now held, with its weight or value. By default, cash."),
+    ] = None,
+    capital: Annotated[float | None, typer.Option(metavar="N", help="The fund's size, for price impact.")] = None,
+    strategy: Annotated[str, typer.Option(metavar="S", help="optimal, long_only, banded or deciles.")] = "optimal",
+    model: Annotated[str | None, typer.Option(metavar="M", help="By default, the one that the study trades.")] = None,
+    month: Annotated[str | None, typer.Option(metavar="YYYY-MM", help="By default, the newest.")] = None,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="How many trades to show.")] = 10,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Every stock, as .csv, .xlsx and so on.")] = None,
+) -> None:
+    """Give next month's weights, and the trades from the holdings that you have."""
+    import polars as pl
+
+    from premia.stored import table_path
+    from premia.study import Study
+    from premia_report.export import write_table
+
+    study = Study(folder)
+    target = table_path(study.folder, out) if out else None
+    made = study.trade(holdings, capital=capital, strategy=strategy, model=model and model.strip().lower(), month=month)
+    trades = made.table.filter(pl.col("trade") != 0)
+    shown = trades.head(top).with_columns(100 * pl.col("held", "weight", "trade", "expected_return", "cost"))
+    shown = shown.with_columns(pl.selectors.by_name("trade_value", require_all=False).round().cast(pl.Int64))
+    print_table(f"{made.title}. {len(shown)} of {len(trades):,}, in percent of capital", shown, made.simulated)
+    print_lines({_FIGURE_TITLES[name]: f"{value:.2%}" for name, value in made.figures.items()})
+    print_notes(made.notes)
+    if target:
+        write_table(made.table, target, made.title, made.simulated)
+    typer.echo(f"Every stock: {target}" if target else "For every stock, add --out FILE.")
 
 
 def explain(

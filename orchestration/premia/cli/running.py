@@ -1,13 +1,14 @@
 """Commands that check, run and look after a study."""
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from premia.cli.terminal import Folder, Models, comma_list, print_notes, print_table, shown
-from premia_schemas.errors import LeakError, PartialResultsWarning
+from premia_schemas.errors import LeakError, PartialResultsWarning, StoreError
 
 if TYPE_CHECKING:
     from premia.study import Study
@@ -97,6 +98,11 @@ def _print_sharpe_ratios(study: "Study", simulated: bool) -> None:
         named = columns.select("model", "value", column=pl.format("{}, {}", "weighting", "variable"))
         side_by_side = named.pivot("column", index="model")
         print_table("Long-short Sharpe ratio by weighting, gross and net of costs", side_by_side, simulated)
+    # A study of the constant alone has no strategies.
+    with warnings.catch_warnings(action="ignore", category=PartialResultsWarning), suppress(StoreError):
+        if len(traded := study.table("strategy_summary").drop_nulls("sharpe")):
+            shown = traded.select("model", "strategy", "sharpe", "net_sharpe", "turnover", "largest_position")
+            print_table("Strategies", shown, simulated)
 
 
 def status(folder: Folder) -> None:

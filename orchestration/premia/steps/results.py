@@ -36,7 +36,8 @@ class StoredResults(results.Results):
     """Each analysis's artefact, as far as they have been made."""
 
     def analyse(self, analysis: Analysis[Kind]) -> Outcome[Kind]:
-        artefact = self.stored[analysis.name]
+        if (artefact := self.stored.get(analysis.name)) is None:
+            return Outcome(analysis.record.model_validate({"why_no_tables": results.NEWER_THAN_STORED}))
         return Outcome(analysis.record.model_validate(artefact.record), artefact.tables)
 
     def explained(self, explanation: YearlyExplanation, year: int) -> dict[str, Tables]:

@@ -18,6 +18,7 @@ from premia_report.study.sections.findings import findings
 from premia_report.study.sections.many_models import many_models
 from premia_report.study.sections.portfolios import portfolios
 from premia_report.study.sections.published import published
+from premia_report.study.sections.strategies import strategies
 
 TO_THE_SECOND = len("2000-01-01 00:00:00")
 
@@ -84,6 +85,7 @@ SECTIONS: dict[str, Callable[[ReportContent], Iterator[Block]]] = {
     "Ensembles": ensembles,
     "Portfolios": portfolios,
     "Many models": many_models,
+    "Strategies": strategies,
     "Published": published,
     "Explanations": explanations,
     "Clusters": clusters,

@@ -33,6 +33,7 @@ from premia_schemas.result_tables.portfolios import (
     WEIGHTINGS,
 )
 from premia_schemas.result_tables.schema import CONSTANT_MODEL, GROUPS, Records, TableSchema
+from premia_schemas.result_tables.strategies import STRATEGY_TABLES
 
 __all__ = [
     "CLUSTER_COLUMNS", "CLUSTER_TABLES", "COMPARISON", "CONSTANT_MODEL", "FRENCH_FACTORS", "GROUPS", "LARGEST_ROWS",
@@ -48,6 +49,7 @@ TABLES = {
         "models": FIT_TABLES,
         "evaluation": (*EVALUATION_TABLES, *MANY_MODEL_TABLES),
         "portfolios": (*PORTFOLIO_TABLES, *SHARPE_TABLES),
+        "strategies": STRATEGY_TABLES,
         "ensembles": ENSEMBLE_TABLES,
         "explanations": EXPLANATION_TABLES,
         "clusters": STOCK_CLUSTER_TABLES,

@@ -9,6 +9,7 @@ from premia_report.formatting import counted, decimal, listed, p_value, percent,
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.diebold_mariano import SIGNIFICANCE, both_ways
 from premia_report.study.sections.portfolios.findings import portfolio_findings
+from premia_report.study.sections.strategies import strategy_findings
 from premia_schemas.result_tables import CONSTANT_MODEL, LARGEST_ROWS, SUSPICIOUS_LEAD
 
 SMALLEST_LEAD = 1e-4
@@ -43,6 +44,7 @@ def findings(study: ReportContent) -> Iterator[Block]:
             *_groups(study, best),
             *_largest_rows(study, best),
             *portfolio_findings(study, best),
+            *strategy_findings(study),
         ],
     )
     yield Sentences("caveats", study.panel.caveats)
