@@ -81,7 +81,7 @@ def months_of(
                 part["number"].to_numpy().astype(np.intp),
                 caps,
                 on_nyse,
-                *_large(caps, on_nyse),
+                *large_stocks(caps, on_nyse),
                 {model: values[positions].astype(np.float64) for model, values in forecasts.items()},
             ),
             Earned(
@@ -97,7 +97,7 @@ def follows(month: date, earlier: date) -> bool:
     return 12 * (month.year - earlier.year) + month.month - earlier.month == 1
 
 
-def _large(caps: Doubles, on_nyse: Mask) -> tuple[Mask, MicrocapRule | None]:
+def large_stocks(caps: Doubles, on_nyse: Mask) -> tuple[Mask, MicrocapRule | None]:
     known = caps > 0
     if (known & on_nyse).any():
         return caps >= np.quantile(caps[known & on_nyse], MICROCAP_QUANTILE), "nyse"

@@ -19,7 +19,7 @@ from premia_schemas.arrays import Doubles
 
 _LARGEST_SCORE = 5
 # The monthly return to one standard deviation of forecast: a first guess, the months it is worth, and a floor.
-_FIRST_SLOPE, _FIRST_MONTHS, _LEAST_SLOPE = 0.005, 12, 0.001
+_FIRST_SLOPE, _FIRST_MONTHS, _LEAST_SLOPE = 0.005, 24, 0.001
 _FIRST_PERSISTENCE = 0.6
 # Two things are chosen by their record, leaning to the middle: the power of a stock's volatility with which its
 # expected return grows, and the share of factor variance that is hedged. Hedging it all bets on the finest detail of
