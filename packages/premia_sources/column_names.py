@@ -34,6 +34,12 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "volume": ("volume", "vol", "pxvolume"),
     "shares": ("shares", "sharesoutstanding"),
 }  # fmt: skip
+INDUSTRY_NAMES = (
+    "sich", "hsiccd", "sic3", "sic4", "industrycode", "industryname", "gics", "gind", "gicsindustry", "gsubind",
+    "ggroup", "industrygroup", "ff49", "ff48", "ff30", "ff17", "ff12", "naics", "naicsh", "icb", "sector", "gsector",
+    "gicssector", "sectorcode",
+)  # fmt: skip
+"""Names for a column of industries beyond the usual ones, the better first."""
 YEAR_NAMES, MONTH_NAMES = ("year", "yr", "yyyy", "yy"), ("month", "mth", "mm")
 """For a date that is split over two columns."""
 IDENTIFIERS = {
@@ -42,6 +48,18 @@ IDENTIFIERS = {
     "simfinid",
 }  # fmt: skip
 SIMULATED = "simulated"
+
+# Looser likenesses, which only a draft goes by.
+AHEAD = "lead|next|fwd|forward|future|ahead|tp1"
+MENTIONS_RETURN = re.compile(r"ret(?!ain|ail|ent|urno[nv])|^rend|gain|perf|^r\d|^[ry]$|^target(\d+m?)?$")
+# Names that can only mean one month's return. ret_1m may as well be last month's, and a feature.
+_QUALIFIER = "total|tot|monthly|month|stock|excess|exc|simple|adj|raw|pct|usd|local"
+PLAIN_RETURN = re.compile(rf"({_QUALIFIER})*(ret|returns?|rendite)({_QUALIFIER})*|mretwd")
+NEXT_RETURN = re.compile(rf"(?=.*({AHEAD}))({_QUALIFIER}|{AHEAD}|1m?)*(ret|returns?)({_QUALIFIER}|{AHEAD}|1m?)*")
+LIKE_MARKET_CAP = re.compile(
+    r"(company|cur|current|total)?(me|mv|mve|mcap|cap|size|mkvalt|msmvttl|(market|mkt)(cap\w*|val\w*|equity))"
+    r"(usd|eur|local|mn?|bn)?"
+)
 
 
 def plain_name(name: str) -> str:

@@ -21,29 +21,26 @@ from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.codes import StockNames
 from premia_sources.cells.kinds import Kind, kind_of
 from premia_sources.cells.numbers import find_decimal_mark, finite, parse_numbers
-from premia_sources.column_names import bare_name, plain_name
+from premia_sources.column_names import (
+    AHEAD,
+    LIKE_MARKET_CAP,
+    MENTIONS_RETURN,
+    NEXT_RETURN,
+    PLAIN_RETURN,
+    bare_name,
+    plain_name,
+)
 from premia_sources.containers.header import key_names
 from premia_sources.containers.opening import open_tables
-from premia_sources.containers.table import Table, blaming
+from premia_sources.containers.table import Table
 from premia_sources.layouts.features import numeric_columns
-from premia_sources.layouts.industries import industry_column
 from premia_sources.layouts.recognition import CHARACTERISTICS_LAYOUTS, PRICE_LAYOUTS, RETURN_LAYOUTS, Layout, recognise
 from premia_sources.messages import listing
-from premia_sources.reshaping import in_long_form, months_across
+from premia_sources.reshaping import in_long_form, market_data_apart, months_across
 from premia_sources.returns.recognition import return_column
-from premia_sources.source import Source, no_rows_error
+from premia_sources.source import Source, first_cells
 
-_CELLS_SEEN = 2**23
-_AHEAD = "lead|next|fwd|forward|future|ahead|tp1"
-_MENTIONS_RETURN = re.compile(r"ret(?!ain|ail|ent|urno[nv])|^rend|gain|perf|^r\d|^[ry]$|^target(\d+m?)?$")
-# Names that can only mean one month's return. ret_1m may as well be last month's, and a feature.
-_QUALIFIER = "total|tot|monthly|month|stock|excess|exc|simple|adj|raw|pct|usd|local"
-_PLAIN_RETURN = re.compile(rf"({_QUALIFIER})*(ret|returns?|rendite)({_QUALIFIER})*|mretwd")
-_NEXT_RETURN = re.compile(rf"(?=.*({_AHEAD}))({_QUALIFIER}|{_AHEAD}|1m?)*(ret|returns?)({_QUALIFIER}|{_AHEAD}|1m?)*")
-_MARKET_CAP = re.compile(
-    r"(company|cur|current|total)?(me|mv|mve|mcap|cap|size|mkvalt|msmvttl|(market|mkt)(cap\w*|val\w*|equity))"
-    r"(usd|eur|local|mn?|bn)?"
-)
+_CELLS_SEEN, _FILES_SEEN = 2**23, 4
 # Ranks and logs of size have a far narrower range than sizes do.
 _SIZE_RANGE, _LARGEST_RANK = 10, 100_000
 # A few rows of an export are often repeated.
@@ -66,7 +63,8 @@ _QUESTIONS = {
     "known_at": 'When in its month was a row known: "month_start" or "month_end"?',
     "return_month": 'Was a row\'s return earned in the row\'s own month ("same") or in the "next"?',
     "return_kind": 'Is the return "total", or in "excess" of the risk-free rate?',
-    "lag_months": "How many months after its date is a value known? 0 is by the end of its own month.",
+    "lag_months": "How many months after its date is a value known? 0 is by the end of its own month. Signals may "
+    "instead map a column as release_date.",
     "max_age_months": "Once known, for how many months may a value be used?",
 }
 
@@ -83,13 +81,17 @@ class Draft:
     gives_features: bool = False
     is_crsp_with_more: bool = False
     """Whether it is CRSP's file with columns added, which need a dating only if they are the study's features."""
+    is_narrow: bool = False
+    """Whether it passes for the prices of too few stocks for a study. Beside other data, it may be macro variables."""
 
 
 def draft_entries(given: Sequence[tuple[Mapping[str, Any], Any]]) -> list[Draft]:
     """Of all a study's entries, each with its frame or None."""
     drafts = [draft_entry(*pair) for pair in given]
-    if not any(draft.gives_features and not draft.is_crsp_with_more for draft in drafts):
+    if not any(draft.gives_features and not (draft.is_crsp_with_more or draft.is_narrow) for draft in drafts):
         return drafts
+    for draft in (draft for draft in drafts if draft.is_narrow):
+        draft.remaining["role"] = _WIDE_TABLE
     pairs = zip(given, drafts, strict=True)
     return [Draft(dict(entry), is_known=True) if draft.is_crsp_with_more else draft for (entry, _), draft in pairs]
 
@@ -137,22 +139,30 @@ class _Drafter:
         self._name, self._tables, self._draft, self._entry = name, tables, draft, draft.entry
         self._seen: dict[str, pl.Series] = {}
         self._kinds: dict[str, Kind] = {}
-        self._source = self._sources(tables[:1])[0]
+        self._has_returns_apart = False
+        self._source = self._sources(tables[:_FILES_SEEN])[0]
 
     def _sources(self, tables: Sequence[Table]) -> list[Source]:
         """As the entry now stands."""
         entry = _unfinished(self._entry)
-        return in_long_form([Source(self._name, table, entry, RowAccounting(), StockNames()) for table in tables])
+        whole = [Source(self._name, table, entry, RowAccounting(), StockNames()) for table in tables]
+        sources, apart = market_data_apart(whole)
+        self._has_returns_apart |= any(source.entry.role == "returns" for source in apart)
+        return in_long_form(sources)
 
     def _set(self, setting: str, value: object) -> None:
         self._entry[setting] = value
-        self._source = self._sources(self._tables[:1])[0]
+        self._source = self._sources(self._tables[:_FILES_SEEN])[0]
 
     def infer_role(self) -> None:
         """From a setting that only one role takes."""
         roles = [role for setting, role in _ROLE_OF_SETTING.items() if setting in self._entry]
         if roles and "role" not in self._entry:
             self._set("role", roles[0])
+        elif self._entry.keys() & {"lag_months", "max_age_months"} and "role" not in self._entry:
+            date = None if self._source.column_for("stock") else self._source.column_for("date")
+            is_macro = date is not None and self._cells(date).is_unique().all() and len(self._unused()) < _FEWEST_STOCKS
+            self._set("role", "macro" if is_macro and "max_age_months" not in self._entry else "signals")
 
     def layout(self, beside_features: bool = False) -> Layout | None:
         sources = self._sources(self._tables)
@@ -206,7 +216,8 @@ class _Drafter:
             columns = self._unused()[:_COLUMNS_SEEN]
             negative = sum((self._numbers(name) < 0).sum() > 1 for name in columns) > len(columns) / 10
             are_tickers = all(_TICKER.fullmatch(self._written(name)) for name in columns)
-            is_unsure = negative or (len(columns) < _FEWEST_STOCKS and not are_tickers)
+            self._draft.is_narrow = len(columns) < _FEWEST_STOCKS and len(self._tables) == 1
+            is_unsure = negative or (self._draft.is_narrow and not are_tickers)
         else:
             is_unsure = layout is None and months_across(source, source.column_for("stock")) is not None
         if is_unsure:
@@ -223,30 +234,27 @@ class _Drafter:
         return self._map_market_cap()
 
     def describe_features(self) -> None:
-        entry = self._entry
-        if "role" not in entry and entry.keys() & {"lag_months", "max_age_months"}:
-            self._set("role", "signals")
-        if entry.get("role", "characteristics") != "characteristics":
+        if self._entry.get("role", "characteristics") != "characteristics":
             return
         self._map_return()
         self._map_market_cap()
         if not any(setting.startswith("columns.") for setting in self._draft.remaining):
             self._ignore_other_returns()
         has_features = bool(numeric_columns(self._source, self._unused()))
-        if (self._has_return() and has_features) or entry.keys() & {"known_at", "return_month"}:
+        if self._has_return() and has_features:
             self._set("role", "characteristics")
 
     def _has_return(self) -> bool:
-        return bool(self._source.column_for("ret")) or "columns.ret" in self._draft.remaining
+        return self._has_returns_apart or bool(self._source.column_for("ret")) or "columns.ret" in self._draft.remaining
 
     def _map_return(self) -> None:
-        if "ret" not in self._source.entry.columns:
+        if "ret" not in self._source.entry.columns and not self._has_returns_apart:
             usual = self._source.column_for("ret")
             like = self._like_returns()
-            ahead = [name for name in like if re.search(_AHEAD, bare_name(name))]
-            plain = [usual] if usual else [name for name in like if _PLAIN_RETURN.fullmatch(bare_name(name))]
+            ahead = [name for name in like if re.search(AHEAD, bare_name(name))]
+            plain = [usual] if usual else [name for name in like if PLAIN_RETURN.fullmatch(bare_name(name))]
             candidates = [*plain, *ahead]
-            if len(candidates) == 1 and (plain or _NEXT_RETURN.fullmatch(bare_name(ahead[0]))):
+            if len(candidates) == 1 and (plain or NEXT_RETURN.fullmatch(bare_name(ahead[0]))):
                 if not usual:
                     self._map("ret", candidates[0], "it is named like one, and its values fit")
             elif candidates or "return_month" in self._entry:
@@ -263,7 +271,7 @@ class _Drafter:
             self._note("the returns are taken for percent, since many are below −1")
 
     def _like_returns(self) -> list[str]:
-        named = [name for name in self._unused() if _MENTIONS_RETURN.search(bare_name(name))]
+        named = [name for name in self._unused() if MENTIONS_RETURN.search(bare_name(name))]
         return [name for name in named if self._kind(name) == "number" and self._may_be_returns(name)]
 
     def _may_be_returns(self, column: str) -> bool:
@@ -271,7 +279,7 @@ class _Drafter:
         return 0.1 * len(values) < (values < 0).sum() < 0.9 * len(values) and (values % 1 != 0).any()
 
     def _map_market_cap(self) -> None:
-        named = [name for name in self._unused() if _MARKET_CAP.fullmatch(bare_name(name))]
+        named = [name for name in self._unused() if LIKE_MARKET_CAP.fullmatch(bare_name(name))]
         sizes = list(filter(self._may_be_sizes, named))
         if len(sizes) == 1 and not self._source.column_for("market_cap"):
             self._map("market_cap", sizes[0], "it is named like one, and is neither a log nor a rank")
@@ -289,7 +297,7 @@ class _Drafter:
             for column, name in ((column, bare_name(column)) for column in self._unused())
             if column in ("ret", "excess_return")
             or re.sub(r"\d+", "#", name) == target
-            or (_MENTIONS_RETURN.search(name) and re.search(_AHEAD, name))
+            or (MENTIONS_RETURN.search(name) and re.search(AHEAD, name))
         ]
         if others:
             self._set("ignore", [*self._entry.get("ignore", ()), *others])
@@ -326,11 +334,7 @@ class _Drafter:
     def _unused(self) -> list[str]:
         source = self._source
         roles = COLUMNS_BY_ROLE[self._entry.get("role", "characteristics")]
-        taken = {
-            *map(source.column_for, roles),
-            industry_column(source),
-            *map(plain_name, source.entry.columns.values()),
-        }
+        taken = {*map(source.column_for, roles), *map(plain_name, source.entry.columns.values())}
         return [column for column in source.columns if column not in taken]
 
     def _of_kind(self, kind: Kind) -> list[str]:
@@ -343,7 +347,10 @@ class _Drafter:
 
     def _cells(self, column: str) -> pl.Series:
         if not self._seen:
-            self._seen = _first_rows(self._source.table)
+            self._seen, date = first_cells([self._source], _CELLS_SEEN), self._source.column_for("date")
+            # One cross-section does not show which values recur.
+            if date is not None and self._cells(date).n_unique() == 1:
+                self._seen = first_cells(self._sources(self._tables[:_FILES_SEEN]), _CELLS_SEEN)
         return self._seen[str(self._source.place(column))]
 
     def _numbers(self, column: str) -> pl.Series:
@@ -368,15 +375,3 @@ class _Drafter:
 
     def _note(self, text: str) -> None:
         self._draft.notes.append(f"In {self._name}, {text}.")
-
-
-def _first_rows(table: Table) -> dict[str, pl.Series]:
-    blocks, cells = [], 0
-    with blaming(table.name, table.is_file):
-        for block in table.blocks(dict.fromkeys(range(len(table.header)), pl.String)):
-            blocks.append(block)
-            if (cells := cells + block.height * block.width) >= _CELLS_SEEN:
-                break
-        if not cells:
-            raise no_rows_error(table.name)
-        return pl.concat(blocks, how="diagonal_relaxed").to_dict()

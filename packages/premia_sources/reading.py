@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from premia_schemas import input_tables
 from premia_schemas.accounting import RowAccounting
-from premia_schemas.errors import InputError
+from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_settings import InputFile
 from premia_schemas.inputs import CharacteristicsTable, Inputs, PricesTable, SignalsTable
 from premia_schemas.reading_settings import ReadingSettings
@@ -26,11 +26,11 @@ from premia_sources.layouts.links import check_identifiers, find_link, read_link
 from premia_sources.layouts.macro import merge_goyal, merge_user_macro, read_goyal, read_user_macro
 from premia_sources.layouts.recognition import PRICE_LAYOUTS, RETURN_LAYOUTS, Layout, recognise_all
 from premia_sources.layouts.signals import merge_signals, read_signals
-from premia_sources.messages import listing
+from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.prices.merging import merge_prices
 from premia_sources.prices.price_file import PriceFile
 from premia_sources.prices.shapes import read_prices, read_wide_fields, wide_fields
-from premia_sources.reshaping import in_long_form
+from premia_sources.reshaping import in_long_form, market_data_apart
 from premia_sources.returns import ReturnTables, merge_returns, read_returns
 from premia_sources.source import Source
 
@@ -112,7 +112,13 @@ class _Reader:
         for name, entry in name_inputs(files).items():
             tables = open_tables(name, entry, key_names(entry), frames.get(entry.path), keep_unreadable=True)
             sources = [Source(name, table, entry, self.accounting, stocks, self.industries) for table in tables]
-            self._sources[name] = in_long_form(sources)
+            sources, apart = market_data_apart(sources)
+            if entry.return_month != "same" and any(source.entry.role == "returns" for source in apart):
+                raise EntryError(
+                    f"{name} holds a file of returns. Date each in the month in which it was earned, and set "
+                    f'return_month = "same" and return_kind {IN_ENTRY}.'
+                )
+            self._sources |= {name: in_long_form(sources)} | {source.name: in_long_form([source]) for source in apart}
         self.layouts = recognise_all(self._sources)
         # The readers of prices and returns count their own failed downloads.
         for name in self.layouts.keys() - self._names((*PRICE_LAYOUTS, *RETURN_LAYOUTS)):

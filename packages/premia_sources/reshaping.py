@@ -9,12 +9,13 @@ import polars as pl
 
 from premia_schemas.errors import EntryError, InputError
 from premia_sources.cells.dates import is_date
-from premia_sources.column_names import IDENTIFIERS, bare_name, plain_name
+from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name, plain_name
 from premia_sources.containers.table import LINE, ColumnTypes, Table, width_problem
 from premia_sources.messages import IN_ENTRY
 from premia_sources.source import Source
 
 _STOCK, _DATE, _VALUE = "0", "1", "2"
+_RETURNS, _CLOSES = ("ret", "return", "returns"), ("close", "prices", *USUAL_NAMES["adjusted_close"])
 _FEWEST_STOCKS_ACROSS = 3
 _MONTH_NAMES = [name.lower() for name in calendar.month_abbr[1:]]
 _YEAR = r"(?<!\d)(?P<year>(?:19|20)\d\d)"
@@ -32,6 +33,22 @@ _DATES_IN_NAMES = (
 def in_long_form(sources: Sequence[Source]) -> list[Source]:
     """One input's tables as they are, but for features in one of those shapes."""
     return [_in_long_form(source) for source in sources]
+
+
+def market_data_apart(sources: Sequence[Source]) -> tuple[list[Source], list[Source]]:
+    """A folder's features, and its files that are named as returns or prices, each as an input of its own."""
+    entry, features, apart = sources[0].entry, [], []
+    for source in sources:
+        stem = bare_name(PurePosixPath(source.table.name).name.partition(".")[0])
+        role = "returns" if stem in _RETURNS else "prices" if stem in _CLOSES else None
+        if role is None or entry.role != "characteristics":
+            features.append(source)
+        else:
+            changed = entry.model_copy(update={"role": role})
+            apart.append(Source(source.table.name, source.table, changed, source.accounting, source.stocks))
+    if not features or not apart:
+        return list(sources), []
+    return [_with_table(source, source.table, return_month=None, return_kind=None) for source in features], apart
 
 
 def _in_long_form(source: Source) -> Source:
@@ -53,7 +70,8 @@ def _in_long_form(source: Source) -> Source:
             f"stocks along the other. Remove feature {IN_ENTRY}."
         )
     # Within a folder or zip, a table's name goes on from its input's.
-    if stock and not has_dates and (day := _date_in_name(source.table.name.removeprefix(source.name))):
+    is_cross_section = not has_dates and (stock or entry.role not in (None, "prices"))
+    if is_cross_section and (day := _date_in_name(source.table.name.removeprefix(source.name))):
         return _with_table(source, _DatedTable(source.table, day))
     return source
 
@@ -94,7 +112,7 @@ class _UnpivotedTable(Table):
         feature = plain_name(source.entry.feature or PurePosixPath(wide.name).name.partition(".")[0])
         if source.entry.role in ("returns", "prices"):
             feature = "ret" if source.entry.role == "returns" else "close"
-        elif bare_name(feature) in ("ret", "return", "returns"):
+        elif bare_name(feature) in _RETURNS:
             raise EntryError(f'{wide.name} is a wide table of returns. Give it role = "returns" {IN_ENTRY}.')
         super().__init__(wide.name, [*keys, feature])
         self.row_word, self.separator, self.is_file = wide.row_word, wide.separator, wide.is_file

@@ -19,6 +19,7 @@ from premia_sources.cells.dates import month_end, month_number, parse_dates
 from premia_sources.cells.kinds import Kind, kind_of
 from premia_sources.cells.numbers import find_code_of_nines, is_missing_word, without
 from premia_sources.column_names import (
+    INDUSTRY_NAMES,
     MONTH_NAMES,
     SIMULATED,
     USUAL_NAMES,
@@ -75,7 +76,7 @@ class Source:
         """The column that the user mapped to a role, or else one with a usual name for it."""
         if mapped := self._mapped.get(role):
             return mapped
-        found = self.find(*USUAL_NAMES.get(role, ()))
+        found = self.find(*USUAL_NAMES.get(role, ()), *(INDUSTRY_NAMES if role == "industry" else ()))
         if found is None and role == "date":
             if self.year_beside(month := self.find(*MONTH_NAMES)):
                 return month
@@ -246,6 +247,21 @@ def no_rows_error(name: str) -> InputError:
     return InputError(
         f"{name} has a header but no usable rows. Check that its stocks are named, and that it was copied whole."
     )
+
+
+def first_cells(sources: Sequence[Source], most: int) -> dict[str, pl.Series]:
+    """Each column's first cells by its place, from those of the tables that have the first one's header."""
+    tables, blocks = [source.table for source in sources if source.table.header == sources[0].table.header], []
+    for table in tables:
+        cells = 0
+        with blaming(table.name, table.is_file):
+            for block in table.blocks(dict.fromkeys(range(len(table.header)), pl.String)):
+                blocks.append(block)
+                if (cells := cells + block.height * block.width) >= most / len(tables):
+                    break
+    if not any(block.height for block in blocks):
+        raise no_rows_error(tables[0].name)
+    return pl.concat(blocks, how="diagonal_relaxed").to_dict()
 
 
 def _as_text(cells: pl.Series) -> pl.Series:

@@ -192,3 +192,26 @@ def test_a_fifth_thursday_in_november_is_no_thanksgiving():
         (days.dt.weekday() < 6) & ~days.is_in([date(2015, 11, 26), date(2016, 11, 24), date(2017, 11, 23)])
     )
     assert TradingDays(days, daily=True).last_of(date(2017, 11, 1)) == date(2017, 11, 30)
+
+
+def test_a_download_that_was_cut_off_is_left_out_but_a_fault_in_many_is_refused(tmp_path):
+    for (ticker,), rows in closes(market()).group_by("ticker"):
+        rows.drop("ticker").write_csv(tmp_path / f"{ticker}.csv")
+    (tmp_path / "ZEROS.csv").write_bytes(bytes(300))
+    (tmp_path / "CUT.csv").write_text("date,close\n2012-01-31,3\n2012-0")
+    built = Built(tmp_path, tmp_path)
+    assert (built.rows["stock"].n_unique(), built.counted("failed download")) == (12, 2)
+    assert "CUT.csv is left out" in built.said
+    (tmp_path / "CUT2.csv").write_text("date,close\n2012-01-31,3\n2012-0")
+    with pytest.raises(InputError, match="cut short"):
+        Built(tmp_path, tmp_path)
+
+
+def test_a_sector_beside_prices_is_their_industry_and_write_zoo_parts_cells_with_spaces(tmp_path):
+    rows = closes(market())
+    assert "indmom" in Built(tmp_path, rows.with_columns(Sector=pl.lit("Banks"))).features
+    wide = rows.pivot("ticker", index="date").rename(lambda name: "Index" if name == "date" else f"{name}.Adjusted")
+    wide.write_csv(tmp_path / "zoo.txt", separator=" ")
+    assert (
+        Built(tmp_path, tmp_path / "zoo.txt").rows["excess_return"].equals(Built(tmp_path, rows).rows["excess_return"])
+    )

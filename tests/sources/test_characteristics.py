@@ -168,3 +168,10 @@ def test_signals_keep_their_dates_and_extend_each_other(write, read):
         Count("a.csv", "dropped: no stock", 1),
         Count("b.csv", "dropped: repeats another row", 1),
     )
+
+
+@pytest.mark.parametrize(("column", "is_excess"), [("ret_exc", True), ("ret", False)])
+def test_jkps_own_months_return_is_not_taken_for_the_next(write, read, column, is_excess):
+    path = write(f"id,eom,me,be_me,{column}\n1,20200131,5,0.5,0.02\n")
+    table = read(path, **({} if is_excess else {"columns": {"ret": column}})).characteristics
+    assert (table.return_month, table.return_is_excess, table.features) == ("same", is_excess, ("be_me",))

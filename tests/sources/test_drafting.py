@@ -168,3 +168,42 @@ def test_a_rate_is_not_taken_for_a_factor(write, refusal, read):
     path = write("\n".join(["date,market,bills", *lines]))
     assert 'columns = { rf = "bills" }' in refusal(path, role="factors")
     assert read(path, role="factors", columns={"rf": "bills"}).factors["rf"][0] == 0.004
+
+
+def test_a_few_series_beside_a_studys_prices_are_asked_about(write):
+    wide = panel().pivot("wkn", index="periode", values="mcap")
+    prices, few = (
+        {"path": str(write(rows.write_csv(), name))}
+        for name, rows in (("p", wide), ("f", wide[:, :3].rename({"W0": "VIX", "W1": "CPI"})))
+    )
+    assert [list(draft.remaining) for draft in draft_entries([(prices, None), (few, None)])] == [[], ["role"]]
+    assert draft_entry(few | {"lag_months": 1}).entry["role"] == "macro"
+    assert draft_entry(prices | {"lag_months": 1}).entry["role"] == "signals"
+
+
+def test_cross_sections_show_their_stock_column_together(write, read):
+    for (month,), rows in panel().group_by("periode"):
+        folder = write(rows.drop("periode").write_csv(), f"months/{month}.csv").parent
+    entry = draft_entry({"path": str(folder), **DATING}).entry
+    assert read(InputFile(**entry)).characteristics.rows.select("stock", "month").n_unique() == 360
+
+
+def test_a_folder_of_wide_features_may_hold_the_returns(write, read, refusal):
+    for name, values in {"bm": pl.col("ret_12m"), "ret": pl.col("next_ret") / 100}.items():
+        wide = panel().with_columns(value=values).pivot("wkn", index="periode", values="value")
+        folder = write(wide.write_csv(), f"wide/{name}.csv").parent
+    assert list(draft_entry({"path": str(folder), "known_at": "month_end"}).remaining) == list(DATING)[1:]
+    inputs = read(InputFile(**draft_entry({"path": str(folder), **DATING, "return_month": "same"}).entry))
+    assert inputs.characteristics.features == ("bm",)
+    assert inputs.returns["ret"].sum() == pytest.approx(panel()["next_ret"].sum() / 100)
+    assert 'return_month = "same"' in refusal(folder, role="characteristics", **DATING)
+
+
+def test_a_link_table_is_known_by_two_kinds_of_name_and_their_dates(write):
+    assert draft_entry({"path": str(write("cik,permno,start_date,end_date\n7,10001,1990-01-01,\n"))}).is_known
+
+
+def test_a_folder_of_one_file_a_ticker_needs_nothing(write):
+    for (ticker,), rows in panel().group_by("wkn"):
+        folder = write(rows.select(date="periode", close="mcap").write_csv(), f"prices/{ticker}.csv").parent
+    assert draft_entry({"path": str(folder)}).is_known

@@ -11,6 +11,7 @@ from typing import IO, NamedTuple
 import polars as pl
 
 from premia_schemas.errors import EntryError, InputError
+from premia_sources.cells.dates import is_date
 from premia_sources.containers.header import (
     LABELS,
     NOTES,
@@ -51,6 +52,8 @@ class TextTable(Table):
     def __init__(self, name: str, opener: Opener, keys: Collection[str], limit: int, encoding: str | None) -> None:
         self.name, self._opener, self._limit, self._encoding = name, opener, limit, encoding or "utf-8"
         head = next(self._chunks(_HEAD_BYTES), b"")
+        if head and not head.strip(b"\0"):
+            raise InputError(f"{name} holds only zero bytes, as a download that was cut off does. Download it again.")
         # UTF-16 can pass for UTF-8 with a NUL after every letter.
         if head.count(b"\0") > len(head) / 10:
             raise encoding_error(name, self._encoding)
@@ -62,8 +65,9 @@ class TextTable(Table):
             # Decimal commas cut a line into many cells too, but not into words.
             key=lambda found: (found.header.is_familiar, count_words(found.header.names), width(found.header.names)),
         )
-        if width(heading.header.names) < 2 and (spaced := _heading(texts, " ", keys)).header.is_familiar:
-            heading = spaced
+        if width(heading.header.names) < 2:
+            spaced, has_dates = _heading(texts, " ", keys), len(texts) > 2 and is_date(texts[-2].partition(" ")[0])
+            heading = spaced if spaced.header.is_familiar or has_dates else heading
         super().__init__(name, heading.header.names)
         self.separator = heading.separator
         if heading.header.has_labels:

@@ -10,16 +10,10 @@ import polars as pl
 from premia_schemas.errors import EntryError
 from premia_schemas.inputs import DESCRIPTORS
 from premia_sources.cells.kinds import kind_of
-from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
+from premia_sources.column_names import IDENTIFIERS, INDUSTRY_NAMES, USUAL_NAMES, bare_name
 from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.source import Source
 
-INDUSTRY_NAMES = (
-    "sich", "hsiccd", "sic3", "sic4", "industrycode", "industryname", "gics", "gind", "gicsindustry", "gsubind",
-    "ggroup", "industrygroup", "ff49", "ff48", "ff30", "ff17", "ff12", "naics", "naicsh", "icb", "sector", "gsector",
-    "gicssector", "sectorcode",
-)  # fmt: skip
-"""Names for a column of industries beyond the usual ones, the better first."""
 # Their numbers only label things, or date them. From CRSP and Compustat, spelled as `bare_name` leaves them.
 _CODES = frozenset((
     *INDUSTRY_NAMES, "sic", "sic2", "siccd", "siccode", "industry", "spcindcd", "spcseccd",

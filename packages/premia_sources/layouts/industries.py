@@ -3,22 +3,14 @@
 import polars as pl
 
 from premia_schemas.accounting import RowAccounting
-from premia_sources.column_names import plain_name
-from premia_sources.layouts.features import INDUSTRY_NAMES
 from premia_sources.repeats import collapse_repeats
 from premia_sources.source import Source
-
-
-def industry_column(source: Source) -> str | None:
-    mapped = {plain_name(name) for name in source.entry.columns.values()}
-    other = source.find(*INDUSTRY_NAMES)
-    return source.column_for("industry") or (None if other in mapped else other)
 
 
 def read_industries(source: Source) -> pl.DataFrame:
     fields = {
         "stock": source.stock(source.required("stock")),
-        "industry": source.industry(industry_column(source) or source.required("industry")),
+        "industry": source.industry(source.required("industry")),
     }
     rows = pl.concat(source.read_some(fields))
     coded = rows.drop_nulls("industry")

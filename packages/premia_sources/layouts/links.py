@@ -10,7 +10,7 @@ import polars as pl
 from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError
 from premia_sources.cells.codes import parse_membership
-from premia_sources.column_names import bare_name
+from premia_sources.column_names import USUAL_NAMES, bare_name
 from premia_sources.fields import Field, Label
 from premia_sources.messages import IN_ENTRY
 from premia_sources.repeats import collapse_repeats
@@ -39,7 +39,11 @@ class Link(NamedTuple):
 
 def holds_links(source: Source) -> bool:
     """A merged CCM extract has these columns too, beside each period's date."""
-    return bool(source.find("linkdt") and source.find("linkenddt") and not source.find("datadate"))
+    if source.find("linkdt") and source.find("linkenddt"):
+        return not source.find("datadate")
+    stock = source.find(*USUAL_NAMES["stock"])
+    has_firms = stock and any(source.find(name) not in (None, stock) for name in _FIRMS)
+    return bool(has_firms and source.find(*_STARTS) and source.find(*_ENDS) and not source.find(*USUAL_NAMES["date"]))
 
 
 def find_link(signals: Source, tables: Sequence[Source]) -> Link | None:

@@ -8,7 +8,6 @@ from premia_schemas.errors import EntryError, InputError
 from premia_schemas.registry import CHARACTERISTICS
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 from premia_sources.layouts.factors import holds_factors
-from premia_sources.layouts.industries import industry_column
 from premia_sources.layouts.links import holds_links
 from premia_sources.layouts.macro import holds_goyal
 from premia_sources.messages import IN_ENTRY
@@ -113,7 +112,7 @@ def _vendor_layout(source: Source) -> Layout | None:
 
 def _by_stock(source: Source) -> Layout:
     if source.column_for("date") is None:
-        if industry_column(source) and not source.find("ret", "mthret", "close", *CHARACTERISTICS):
+        if source.column_for("industry") and not source.find("ret", "mthret", "close", *CHARACTERISTICS):
             return Layout.INDUSTRIES
         source.required("date")
     # A column called price may just describe the stock, in a table of characteristics and returns.

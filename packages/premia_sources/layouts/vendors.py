@@ -8,7 +8,6 @@ from premia_schemas.errors import EntryError
 from premia_schemas.input_settings import Role
 from premia_schemas.inputs import DESCRIPTORS
 from premia_sources.column_names import bare_name, is_unnamed, plain_name
-from premia_sources.layouts.industries import industry_column
 from premia_sources.messages import IN_ENTRY
 from premia_sources.prices.recognition import has_close, price_columns
 from premia_sources.returns.recognition import DELISTING_DATES, DELISTING_RETURNS, crsp_columns, holds_crsp
@@ -20,7 +19,7 @@ _JKP_NOT_FEATURES = frozenset((
     *_JKP_SCREENS, "iid", "excntry", "curcd", "fx", "conm", "source", "source_crsp", "size_grp", "comp_tpci",
     "comp_exchg", "crsp_shrcd", "crsp_exchcd", "primaryexch", "conditionaltype", "gics", "sic", "naics", "ff49",
     "adjfct", "shares", "me", "me_company", "me_lag1", "prc", "prc_local", "prc_high", "prc_low", "bidask", "tvol",
-    "ret", "ret_local", "ret_exc", "ret_lag_dif",
+    "ret", "ret_local", "ret_exc", "ret_lag_dif", "ret_exc_wins",
 ))  # fmt: skip
 # Spelled as `bare_name` leaves them.
 _FULLER_RETURNS = (
@@ -90,7 +89,7 @@ def jkp(source: Source) -> CharacteristicsLayout:
     columns = {
         "stock": "id",
         "date": "eom",
-        "ret": source.find("retexclead1m"),
+        "ret": source.find("retexclead1m", "retexc"),
         "market_cap": source.find("me"),
         "price": source.find("prc"),
         "industry": source.find("sic"),
@@ -105,8 +104,15 @@ def jkp(source: Source) -> CharacteristicsLayout:
             f"As JKP do, only rows of {source.name} with 1 in {', '.join(screens)} are kept. To lift a screen, list "
             f"its column under ignore {IN_ENTRY}."
         )
-    timing = Timing("month_end", "next", True)
-    return CharacteristicsLayout("jkp", timing, _as_mapped(source, columns), not_features, screens=screens)
+    columns = _as_mapped(source, columns)
+    is_same_month, is_total = columns["ret"] in ("ret_exc", "ret", "ret_local"), columns["ret"] in ("ret", "ret_local")
+    if is_same_month:
+        source.accounting.caveat(
+            f"The returns in {source.name} are each row's own month's, so a stock that JKP screen out in a month "
+            "loses that month's return. Export ret_exc_lead1m, which keeps it."
+        )
+    timing = Timing("month_end", "same" if is_same_month else "next", not is_total)
+    return CharacteristicsLayout("jkp", timing, columns, not_features, screens=screens)
 
 
 def chen_zimmermann(source: Source) -> CharacteristicsLayout:
@@ -122,7 +128,6 @@ def long_table(source: Source) -> CharacteristicsLayout:
     entry = source.entry
     stock, date = source.required_all("stock", "date")
     columns = {"stock": stock, "date": date} | {role: source.column_for(role) for role in ("ret", *DESCRIPTORS)}
-    columns["industry"] = industry_column(source)
     columns["ret"] = columns["ret"] or source.find("mthret")
     if entry.known_at is None:
         raise EntryError(

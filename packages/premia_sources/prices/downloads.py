@@ -149,7 +149,9 @@ def _check_returns(shared: pl.DataFrame, period: str, accounting: RowAccounting)
             f"{when}: its return is {row['old']:.2%} and {row['new']:.2%}."
         )
         if row["share"] > _MOST_RESTATED_SHARE:
-            raise InputError(f"{clash} Remove the overlapping rows from one of the files.")
+            raise InputError(
+                f"{clash} Remove the overlapping rows from one of the files, or if one holds no prices, give its role."
+            )
         accounting.note(
             f"{clash} Where they differ ({clashes.height:,} in all) the later download stands, unless it brings a "
             "bad tick. Of two that end together, the one with the smaller moves does."

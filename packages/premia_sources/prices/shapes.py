@@ -96,7 +96,16 @@ def read_files(
 ) -> dict[Source, list[pl.DataFrame]]:
     """The blocks of each of an input's files that has rows. A file without a stock column is named after its stock."""
     name, accounting = sources[0].name, sources[0].accounting
-    read = {source: reader(source) for source in sources if len(sources) == 1 or not is_no_table(source)}
+    read, damaged = {}, 0
+    for source in (source for source in sources if len(sources) == 1 or not is_no_table(source)):
+        try:
+            read[source] = reader(source)
+        except InputError as error:
+            # A setting mends an EntryError, and a fault in many files is no failed download.
+            damaged += 1
+            if isinstance(error, EntryError) or damaged > len(sources) // 10 or not _is_one_stocks(source):
+                raise
+            accounting.caveat(f"{source.table.name} is left out. {error}")
     read = {source: blocks for source, blocks in read.items() if any(block.height for block in blocks)}
     if not read:
         raise no_rows_error(name)
@@ -112,6 +121,11 @@ def read_files(
         stock = pl.lit(_tickers(source, [ticker])[0], pl.String)
         read[source] = [block.with_columns(stock=stock) for block in read[source]]
     return read
+
+
+def _is_one_stocks(source: Source) -> bool:
+    stock = source.column_for("stock")
+    return source.sample[stock].n_unique() == 1 if stock else has_close(source)
 
 
 def _with_positive_prices(file: PriceFile) -> PriceFile:
