@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from premia_explain.parts import Combination, Recorded, Term, by_term, weighted_sum
+from premia_explain.parts import PERCENTILES, Combination, Recorded, Term, by_term, weighted_sum
 from premia_features.design import PanelArrays
 from premia_schemas.arrays import Doubles
 
-PERCENTILES = (1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
 LEVELS = {"low": 10, "high": 90}
 SIZE = "mvel1"
 _MEDIAN = PERCENTILES.index(50)

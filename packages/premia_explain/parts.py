@@ -2,22 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from premia_features.design import Design, PanelArrays
 from premia_models.composite import OnColumns, Sum
-from premia_models.contract import Predictor
+from premia_models.contract import Forecaster, Predictor
 from premia_models.fitted import Fitted
 from premia_models.networks.forecaster import Network
 from premia_schemas.arrays import Doubles, Floats, Integers
+from premia_schemas.registry import PAST_SIGNALS
 
 Result = TypeVar("Result")
 
 # Features are named in lower case, so these collide with none.
 BASE, INDUSTRY, UNATTRIBUTED = "Base", "Industry", "Unattributed"
+# At which marginal effects are taken.
+PERCENTILES = (1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,48 @@ class Combination:
         if self.rule:
             return self.rule({name: forecasts[name] for name in self.terms}, panel)
         return weighted_sum(self, {name: forecasts[name] for name in sorted(self.terms)})
+
+
+def as_seen(
+    models: Mapping[str, Combination], panel: PanelArrays
+) -> Iterator[tuple[dict[str, Combination], PanelArrays]]:
+    """The models in groups, each with the rows to explain it on: with the past's signals, if it reads any."""
+    reading = {
+        name: model
+        for name, model in models.items()
+        if any(_reads_past(term, panel.width) for _, term in model.terms.values())
+    }
+    if plain := {name: model for name, model in models.items() if name not in reading}:
+        yield plain, panel
+    if reading:
+        widened = {
+            name: replace(
+                model,
+                terms={key: (weight, _beside_past(term, panel.width)) for key, (weight, term) in model.terms.items()},
+            )
+            for name, model in reading.items()
+        }
+        yield widened, panel.with_past()
+
+
+def _reads_past(term: Term, width: int) -> bool:
+    pieces = parts(term.forecaster) if isinstance(term, Fitted) else ()
+    return any(part.columns is not None and part.columns.max() >= width for part in pieces)
+
+
+def _beside_past(term: Term, width: int) -> Term:
+    """The same term, for rows whose `width` characteristics are followed by the past's signals."""
+    if isinstance(term, Fitted):
+        narrowed = cast(Forecaster, OnColumns(np.arange(width), term.forecaster))
+        return term if _reads_past(term, width) else replace(term, forecaster=narrowed)
+    places = [width] * len(PAST_SIGNALS)
+    curves = None if term.curves is None else term.curves.reshape(-1, width, len(PERCENTILES))
+    return replace(
+        term,
+        shifts={method: np.insert(moves, places, 0, axis=0) for method, moves in term.shifts.items()},
+        curves=None if curves is None else np.insert(curves, places, 0, axis=1).ravel(),
+        shap=None if term.shap is None else np.insert(term.shap, places, 0, axis=1),
+    )
 
 
 def term_forecasts(models: Iterable[Combination], panel: PanelArrays) -> dict[str, Doubles]:

@@ -63,6 +63,12 @@ class Model(Generic[Options]):
     """Roughly what a fit holds for each row and predictor, beside the panel. It decides which workers can take it."""
     characteristics: tuple[str, ...] = ()
     """Those that it cannot do without."""
+    uses_seed: bool = True
+    """Whether another seed can give other forecasts."""
+    reads_past: bool = False
+    """Whether it asks for a panel's `past`, and so rests on every earlier year."""
+    before_refit: Callable[[Options], Options] = lambda options: options
+    """Cheaper options for a `fit` that chooses nothing, when a refit follows and it only gives a validation error."""
     level: Literal["learnt", "linear", "arbitrary"] = "learnt"
     """Where a month's mean forecast comes from. It is "linear" in the predictors' means, which for ranks are zero;
     or "learnt" from the target's level, if that has one; or "arbitrary", in a model that ignores the market's moves."""

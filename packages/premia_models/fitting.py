@@ -79,7 +79,8 @@ def fit_year(
         if absent := [name for name in model.characteristics if name not in history.names]:
             raise FitError(f"it needs {', '.join(absent)}, which the study does not have")
         encoding, targets = Encoding.of(training, settings, centred), Targets(settings, training)
-        chosen = model.fit(design(training, encoding), design(validation, encoding), options, seed)
+        first_options = model.before_refit(options) if settings.refit else options
+        chosen = model.fit(design(training, encoding), design(validation, encoding), first_options, seed)
         tuned, refitted = Fitted(chosen.forecaster, encoding), None
         forecasts = tuned.predict(validation)
         if not np.isfinite(forecasts).all():

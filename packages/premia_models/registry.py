@@ -16,6 +16,7 @@ from premia_models.linear.ols import OLS, OLS3
 from premia_models.linear.pcr import PCR
 from premia_models.linear.penalised import ENET, GLM, LASSO, RIDGE
 from premia_models.linear.pls import PLS
+from premia_models.mix import MIX
 from premia_models.networks.network import NETWORKS
 from premia_models.screened import SCREENED
 from premia_models.trees.forest import RF
@@ -37,6 +38,7 @@ _MODELS: list[Model[Any]] = [
     XGB,
     *NETWORKS,
     SCREENED,
+    MIX,
 ]
 
 _COMBINERS: list[Combiner[Any]] = [AVERAGE, RANK_AVERAGE, VOTE, OVERRULE, BLEND, STACK]

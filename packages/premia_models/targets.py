@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from premia_features.design import PanelArrays
+from premia_features.ties import find_ties
 from premia_models.volatility import relative_volatility
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
@@ -19,8 +20,9 @@ _LEAST_SLOPE, _GREATEST_SLOPE = 0.1, 2.0
 
 def _places(values: Doubles) -> Doubles:
     """rank / (n + 1), with ties averaged."""
-    ordered = np.sort(values)
-    twice_rank = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") + 1
+    order, firsts, sizes = find_ties(values)
+    twice_rank = np.empty(len(values))
+    twice_rank[order] = np.repeat(2 * firsts + sizes + 1, sizes)
     return twice_rank / (2 * len(values) + 2)
 
 
@@ -63,7 +65,11 @@ class Targets:
         """The window with the target for its returns, and with its rows' weights."""
         if not (self.is_transformed or self._settings.clip or self._settings.weights != "equal"):
             return window
-        return window.with_target(self._unit * self._transformed(window), self._weights(window))
+        weights = self._weights(window)
+        if weights is not None:
+            # Or late months would outweigh early ones, as the market grows.
+            weights = weights / window.by_row(window.month_means(weights))
+        return window.with_target(self._unit * self._transformed(window), weights)
 
     def slope(self, validation: PanelArrays, forecasts: Doubles) -> float:
         """Of returns on forecasts, within months. It maps a forecast of a transformed target back to a return."""

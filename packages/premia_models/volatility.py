@@ -17,19 +17,17 @@ _GREATEST_SURPRISE = 8
 _RANGE = (0.3, 4.0)
 
 
-def deviations(panel: PanelArrays) -> Doubles:
-    """How far each return lies from its month's median."""
-    medians = np.array([np.median(panel.returns[start:end]) for start, end in pairwise(panel.starts)])
-    return np.abs(panel.returns - panel.by_row(medians))
+def month_medians(panel: PanelArrays) -> Doubles:
+    return np.array([np.median(panel.returns[start:end]) for start, end in pairwise(panel.starts)])
 
 
 @one_blas_thread()
 def relative_volatility(panel: PanelArrays) -> Doubles:
-    """exp(a + b'c + d'c²) for each row: its expected deviation, as a multiple of its month's mean deviation.
+    """exp(a + b'c + d'c²) for each row: its expected distance from the month's median, over the month's mean one.
 
     It is a gamma regression, by Fisher scoring on evenly spaced rows.
     """
-    sizes = deviations(panel)
+    sizes = np.abs(panel.returns - panel.by_row(month_medians(panel)))
     typical = panel.by_row(panel.month_means(sizes))
     sample = slice(None, None, -(-len(sizes) // _SAMPLE_ROWS))
     observed = np.divide(sizes, typical, out=np.ones_like(sizes), where=typical > 0)[sample]

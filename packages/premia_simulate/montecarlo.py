@@ -1,13 +1,15 @@
 """The simulation behind Gu, Kelly and Xiu's Table A.1, and the figures that they published."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
 
 from premia_features.design import PanelArrays
+from premia_features.past import Past
 from premia_features.scaling import scaled_ranks
-from premia_schemas.arrays import Doubles
+from premia_schemas.arrays import Doubles, Floats
 
 Case = Literal["a", "b"]
 STOCKS = 200
@@ -76,7 +78,14 @@ def draw(case: Case, characteristics: int, seed: int, repetition: int) -> Draw:
     expected = terms @ np.array([0.02, 0.02, 0.02] if case == "a" else [0.04, 0.03, 0.012])
     factors = np.repeat(random.normal(0, 0.05, (_MONTHS, 3)), STOCKS, axis=0)
     returns = expected + (c[:, :3] * factors).sum(axis=1) + 0.05 * random.standard_t(5, len(c))
-    return Draw(PanelArrays.of(np.ascontiguousarray(c), returns, np.full(_MONTHS, STOCKS), macro), terms)
+    panel = PanelArrays.of(np.ascontiguousarray(c), returns, np.full(_MONTHS, STOCKS), macro)
+    return Draw(replace(panel, read_past=cache(partial(_past, panel))), terms)
+
+
+def _past(panel: PanelArrays) -> Floats:
+    months, stocks = np.divmod(np.arange(len(panel.returns)), STOCKS)
+    last_returns = np.append(np.full(STOCKS, np.nan), panel.returns[:-STOCKS])
+    return Past(STOCKS, panel.width).walk(months, stocks, panel.characteristics, last_returns, np.full_like(stocks, -1))
 
 
 def _autoregression(persistence: Doubles, shape: tuple[int, ...], random: np.random.Generator) -> Doubles:

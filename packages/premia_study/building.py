@@ -105,7 +105,9 @@ def _year_record(
     macro_variables: Sequence[str],
     horizon: int,
 ) -> YearRecord:
-    def seen(rows: pl.DataFrame, panel: dict[str, str], macro: dict[str, str]) -> Fingerprints:
+    def seen(
+        rows: pl.DataFrame, panel: dict[str, str], macro: dict[str, str], descriptors: dict[str, str]
+    ) -> Fingerprints:
         features = {name: panel[name] for name in built.raw.columns}
         keys = [panel[name] for name in ("stock", "month", "excess_return")]
         # As lists, because a fitted model knows its predictors only by their order.
@@ -114,14 +116,16 @@ def _year_record(
             values=values,
             industries=panel["industry"],
             market_caps=panel["market_cap"],
+            past=fingerprint([features, panel["stock"], panel["month"], panel["industry"], descriptors["last_return"]]),
             features=features,
             scored_months=rows["month"].filter(rows["excess_return"].is_not_null()).n_unique(),
         )
 
-    whole = settled = seen(built.panel, hashes["panel"], hashes["macro"])
+    whole = settled = seen(built.panel, hashes["panel"], hashes["macro"], hashes["descriptors"])
     if horizon > 1:
         panel, macro = (part.filter(pl.col("month").dt.month() + horizon <= 13) for part in (built.panel, built.macro))
-        settled = seen(panel, column_fingerprints(panel), column_fingerprints(macro))
+        last_returns = built.descriptors.select("last_return").head(len(panel))
+        settled = seen(panel, *map(column_fingerprints, (panel, macro, last_returns)))
     return YearRecord(
         address=(PANEL_YEARS, str(built.year), fingerprint(key)),
         rows=len(built.panel),

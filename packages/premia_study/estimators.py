@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -19,7 +20,7 @@ from premia_models.fitting import Windows, fit_year
 from premia_models.linear.forecaster import Linear
 from premia_models.registry import MODELS
 from premia_models.splits import default_split
-from premia_schemas.arrays import Doubles
+from premia_schemas.arrays import Doubles, Floats
 from premia_schemas.errors import FitError, InputError, SettingsError
 from premia_schemas.fitting_settings import FittingSettings
 from premia_schemas.presets import PRESETS
@@ -31,7 +32,7 @@ from premia_study.settings import ModelSpec, validated
 # Rows without months are cut into this many runs, which the models take for months.
 _RUNS = 40
 _VALIDATION_SHARE = 0.3
-_WORDS = ("enet", "mean", "ridge", "lasso", "screened")
+_WORDS = ("enet", "mean", "ridge", "lasso", "mix")
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,12 @@ class _Columns:
     features: Sequence[str]
     macro: pl.DataFrame
     """month, and each macro variable."""
+    panel: Panel | None = None
+    """Knows its rows' past."""
 
     @classmethod
     def of(cls, panel: Panel) -> Self:
-        return cls(panel.features, panel.rows("macro").select("month", *panel.macro_variables))
+        return cls(panel.features, panel.rows("macro").select("month", *panel.macro_variables), panel)
 
     def apply(self, predict: Callable[[PanelArrays], Doubles], rows: Any) -> Doubles:
         if isinstance(rows, Panel):
@@ -67,13 +70,30 @@ class _Columns:
             raise InputError(f"{bad[0]} has values that are missing or not numbers. Panel.from_frame fills and scales.")
         month = frame["month"].cast(pl.Date).dt.month_end() if "month" in frame else pl.lit(0).cast(pl.Date)
         industry = frame["industry"] if "industry" in frame else pl.lit(None, pl.Int16)
-        return values.with_columns(month=month, industry=industry, excess_return=np.nan, market_cap=np.nan)
+        stock = frame["stock"].cast(pl.String) if "stock" in frame else pl.lit(None, pl.String)
+        return values.with_columns(stock=stock, month=month, industry=industry, excess_return=np.nan, market_cap=np.nan)
 
     def arrays(self, frame: pl.DataFrame) -> PanelArrays:
         macro = self.macro if self.macro.width > 1 else frame.select(pl.col("month").unique())
         if len(unknown := frame.join(macro, "month", how="anti")):
             raise InputError(f"The model has no macro state for {unknown['month'][0]:%Y-%m}. Give it a whole panel.")
-        return as_arrays(frame, self.features, macro, ranked=False)
+        arrays = as_arrays(frame, self.features, macro, ranked=False)
+        return replace(arrays, read_past=partial(_past_of, frame, self.panel)) if self.panel else arrays
+
+
+def _past_of(rows: pl.DataFrame, panel: Panel) -> Floats:
+    """The panel's, by stock and month."""
+    keys = rows.select("stock", "month")
+    years = [year for year in keys["month"].dt.year().unique() if year in panel.years] or [min(panel.years)]
+    places = keys.join(
+        panel.rows("panel", years, keys.columns).with_row_index("place"), keys.columns, "left", maintain_order="left"
+    )["place"]
+    if places.has_nulls():
+        raise InputError(
+            "This model reads each stock's past returns, so it needs rows that its own panel has, with their stock "
+            "and month. For other rows, give it a whole Panel."
+        )
+    return np.concatenate([panel.past(year) for year in years]).take(places.to_numpy(), axis=0)
 
 
 def _as_frame(rows: Any, names: Sequence[str] = ()) -> pl.DataFrame:
@@ -213,7 +233,16 @@ def _plain_windows(rows: Any, returns: Any) -> tuple[_Columns, Windows]:
     target = np.asarray([] if returns is None else returns, np.float64).ravel()
     if len(target) != len(frame) or not np.isfinite(target).all():
         raise InputError("fit takes a Panel, or rows and a finite return for each.")
-    not_features = ("stock", "month", "excess_return", "market_cap", "industry")
+    not_features = (
+        "stock",
+        "month",
+        "excess_return",
+        "market_cap",
+        "industry",
+        "industry_name",
+        "industry_filled",
+        "country",
+    )
     columns = _Columns([name for name in frame.columns if name not in not_features], pl.DataFrame({"month": []}))
     checked = columns.frame(frame).with_columns(excess_return=target)
     if "month" not in frame:

@@ -10,16 +10,17 @@ import polars as pl
 
 from premia_explain.effects import effect_rows, marginal_effects
 from premia_explain.importance import added_errors, importance, neutralised, shuffled
-from premia_explain.parts import BASE, INDUSTRY, Combination, Recorded
+from premia_explain.parts import BASE, INDUSTRY, Combination, Recorded, as_seen
 from premia_explain.shapley import Contributions, combined_shap, fitted_shap
 from premia_explain.shifts import fitted_shifts
 from premia_explain.summaries import absolute_sums, largest, mean_absolute, steps_to_forecast
 from premia_features.design import NO_INDUSTRY, Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_models.fitted import Fitted
-from premia_schemas.arrays import Doubles
+from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.errors import SettingsError
 from premia_schemas.records import ExplanationRecord
+from premia_schemas.registry import PAST_SIGNALS, PAST_THEME
 from premia_schemas.settings import WHY_UNEXPLAINED
 from premia_study.fits import TestYear, YearFit
 from premia_study.panel import Panel, Tables
@@ -58,16 +59,19 @@ def _importance(year: TestYear, models: Mapping[str, Combination]) -> Iterator[t
     else:
         rows = year.rows("month", "market_cap", "excess_return")
         scored, groups = replace(test, returns=rows["excess_return"].to_numpy()), size_groups(rows)
-    errors = added_errors(scorable, scored, groups, _alterations(year, scored), variables)
-    for model, effects in marginal_effects(models, test, _fitted_macro(year), variables):
-        yield model, {"effects": effects} | ({"errors": errors[model]} if model in errors else {})
+    errors: dict[str, pl.DataFrame] = {}
+    for alike, seen in as_seen(scorable, scored):
+        errors |= added_errors(alike, seen, groups, _alterations(year, seen), variables)
+    for alike, seen in as_seen(models, test):
+        for model, effects in marginal_effects(alike, seen, _fitted_macro(year), variables):
+            yield model, {"effects": effects} | ({"errors": errors[model]} if model in errors else {})
 
 
 def _training_months(year: TestYear) -> PanelArrays:
     window = year.windows.history if year.settings.fitting.refit else year.windows.training
     months = np.arange(len(window.macro))
     chosen = np.isin(months, np.linspace(0, months[-1], _TRAINING_MONTHS).round())
-    return replace(Design(window, MacroScaler()).narrowed(np.arange(window.width), chosen).panel, names=window.names)
+    return Design(window, MacroScaler()).narrowed(np.arange(window.width), chosen).panel
 
 
 def _shap(year: TestYear, models: Mapping[str, Combination]) -> Iterator[tuple[str, Tables]]:
@@ -76,12 +80,20 @@ def _shap(year: TestYear, models: Mapping[str, Combination]) -> Iterator[tuple[s
     settings, keys = year.settings, year.rows("month", "market_cap")
     rows = np.random.default_rng([settings.seed, year.year]).permutation(len(keys))[: settings.explain.shap_rows]
     groups, themes = size_groups(keys)[rows], dict(year.panel.tables["features"].select("feature", "theme").rows())
-    for model, sample in combined_shap(models, year.test, rows, settings.explain.orderings, settings.seed):
+    themes |= dict.fromkeys(PAST_SIGNALS, PAST_THEME)
+    for model, sample in _contributions(year, models, rows):
         sums = absolute_sums(sample, groups, year.panel.macro_variables, themes)
         kept = pl.DataFrame(sample.by_characteristic())[:_BEESWARM_ROWS].cast(pl.Float32)
         # Capitalised, so as to collide with no feature.
         kept = kept.with_columns(Row=rows[:_BEESWARM_ROWS])
         yield model, {"sums": sums.with_columns(weight=len(keys) / len(rows)), "kept": kept}
+
+
+def _contributions(
+    year: TestYear, models: Mapping[str, Combination], rows: Integers
+) -> Iterator[tuple[str, Contributions]]:
+    for alike, seen in as_seen(models, year.test):
+        yield from combined_shap(alike, seen, rows, year.settings.explain.orderings, year.settings.seed)
 
 
 def record_answers(fitted: Fitted, year: TestYear) -> Recorded:
@@ -155,11 +167,14 @@ def _pooled(model: str, altered: Mapping[int, Tables], sampled: Mapping[int, Tab
 
 def _sampled_values(study: Fits, models: Mapping[str, Mapping[int, Tables]]) -> pl.DataFrame:
     """model, name, value and contribution, for the same few rows from each year."""
-    names, frames = study.panel.features, []
+    frames = []
     for year in study.test_years:
-        values = study.panel.rows("panel", [year], names)
         for model in (model for model, years in models.items() if year in years):
             kept = models[model][year]["kept"].head(max(1, _BEESWARM_ROWS // len(study.test_years)))
+            values = study.panel.rows("panel", [year], study.panel.features)
+            if PAST_SIGNALS.keys() <= set(kept.columns):
+                values = values.hstack(pl.DataFrame(study.panel.past(year), list(PAST_SIGNALS), orient="row"))
+            names = values.columns
             columns = {
                 "name": [name for name in names for _ in range(len(kept))],
                 "value": pl.concat(values[kept["Row"]].get_columns()),
@@ -234,10 +249,9 @@ def explain_rows(fit: YearFit, places: Sequence[int]) -> RowExplanations:
     """For these rows of the fit's test year."""
     if (model := fit.combination()) is None:
         raise SettingsError(f"{fit.spec.name} cannot be explained: {WHY_UNEXPLAINED}.")
-    test, rows, settings = fit.year.test, np.array(places, np.int64), fit.year.settings
-    found: Contributions
-    ((_, found),) = combined_shap({"": model}, test, rows, settings.explain.orderings, settings.seed)
-    named = found.by_characteristic()
+    rows = np.array(places, np.int64)
+    ((_, found),) = _contributions(fit.year, {"": model}, rows)
+    named, test = found.by_characteristic(), found.design.panel
     values = dict(zip(test.names, test.characteristics[rows].T.astype(np.float64), strict=True))
     values[INDUSTRY] = np.where(test.industry[rows] == NO_INDUSTRY, np.nan, test.industry[rows])
     shown = pl.DataFrame({name: values.get(name, np.full(len(rows), np.nan)) for name in named}, nan_to_null=True)

@@ -1,6 +1,6 @@
 """The panel: every stock-month's scaled features and excess return, held by calendar year."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -9,11 +9,14 @@ import numpy as np
 import polars as pl
 
 from premia_features.design import NO_INDUSTRY, PanelArrays
+from premia_features.past import Past
+from premia_schemas.arrays import Floats
 from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.input_settings import COLUMNS_BY_ROLE, InputFile
 from premia_schemas.inputs import Inputs, YearRows
 from premia_schemas.panel_settings import PanelSettings
 from premia_schemas.records import Fingerprints, PanelRecord
+from premia_schemas.registry import PAST_SIGNALS
 from premia_schemas.result_tables import table_schema
 from premia_schemas.settings import Settings
 from premia_study.building import Tables, build_years, feature_versions, survey
@@ -52,6 +55,8 @@ class Panel:
         self.features, self.macro_variables = record.features, record.macro_variables
         self.horizon, self.years, self.notes = record.horizon, record.years, [*record.notes, *record.caveats]
         self._loaded: set[int] = set()
+        self._past: dict[int, Floats] = {}
+        self._walk: Iterator[tuple[int, Floats]] | None = None
 
     @classmethod
     def from_frame(
@@ -134,9 +139,10 @@ class Panel:
         years: dict[int, Tables] = {}
 
         def keep(year: int, tables: Tables, key: Mapping[str, str]) -> None:
-            # Raw values are needed only to rank them, which the panel's own values usually do already.
-            is_ranked = origin.settings.features.scaling == "rank"
-            years[year] = {name: table for name, table in tables.items() if name != "raw" or not is_ranked}
+            if origin.settings.features.scaling == "rank":
+                # Beside their ranks, raw values only tell which are missing, and two bits each will do for that.
+                tables = {**tables, "raw": tables["raw"].fill_nan(None).cast(pl.Boolean)}
+            years[year] = tables
 
         record, tables = build_years(origin.read, origin.settings, keep)
         return cls(record, tables, lambda year, name, columns: years[year][name].select(columns or pl.all()), origin)
@@ -204,11 +210,16 @@ class Panel:
 
     @cached_property
     def meanings(self) -> dict[str, str]:
-        return dict(self.tables["features"].select("feature", "meaning").rows())
+        return dict(self.tables["features"].select("feature", "meaning").rows()) | PAST_SIGNALS
 
     def rows(self, name: str, years: Sequence[int] | None = None, columns: list[str] | None = None) -> pl.DataFrame:
         """`panel`, `raw`, `descriptors` or `macro`, for some years or all."""
         return pl.concat(self._read_year(year, name, columns) for year in years or self.years)
+
+    def values(self, feature: str) -> Floats:
+        """Its scaled value in every row, and NaN where it is missing."""
+        is_missing = self.rows("raw", None, [feature]).to_series().cast(pl.Float32).fill_nan(None).is_null()
+        return np.where(is_missing, np.float32(np.nan), self.rows("panel", None, [feature]).to_series().to_numpy())
 
     def known(self, years: Sequence[int], before: int) -> list[Fingerprints]:
         """Of each of these years, the part whose targets are known when the year `before` begins."""
@@ -225,7 +236,8 @@ class Panel:
             room.returns[:], room.industry[:] = read.returns, read.industry
             self._loaded.add(year)
         months = sum(part.scored_months for part in self.known(years, before))
-        return self._history.window(first_month[years[0]], first_month[years[0]] + months)
+        window = self._history.window(first_month[years[0]], first_month[years[0]] + months)
+        return replace(window, read_past=lambda: self._scored_past(years)[: len(window.returns)])
 
     def history(self) -> PanelArrays:
         """Every row that has a return."""
@@ -234,7 +246,37 @@ class Panel:
     def to_forecast(self, year: int) -> PanelArrays:
         """Every row of a year, with the returns blanked."""
         arrays = self._arrays(year, self.features, scored_only=False)
-        return replace(arrays, returns=np.full_like(arrays.returns, np.nan))
+        return replace(arrays, returns=np.full_like(arrays.returns, np.nan), read_past=partial(self.past, year))
+
+    def past(self, year: int) -> Floats:
+        """The signals from past returns, for every row of a year. The years before it are walked first, once."""
+        while year not in self._past:
+            try:
+                self._walk = self._walk or self._walk_past()
+                self._past |= [next(self._walk)]
+            except BaseException:
+                # An interrupt ends the walk for good, so the next call begins another.
+                self._walk = None
+                raise
+        return self._past[year]
+
+    def _walk_past(self) -> Iterator[tuple[int, Floats]]:
+        names = pl.concat(self.rows("panel", [year], ["stock"]).unique() for year in self.years)["stock"].unique()
+        numbers, past = pl.Enum(names), Past(len(names), len(self.features))
+        for year in self.years:
+            rows = self.rows("panel", [year], ["stock", "month", "industry", *self.features])
+            signals = past.walk(
+                12 * year + rows["month"].dt.month().cast(pl.Int64).to_numpy(),
+                rows["stock"].cast(numbers).to_physical().to_numpy(),
+                rows.select(self.features).to_numpy(order="c"),
+                self.rows("descriptors", [year], ["last_return"]).to_series().cast(pl.Float64).to_numpy(),
+                rows["industry"].fill_null(-1).to_numpy(),
+            )
+            yield year, signals
+
+    def _scored_past(self, years: Sequence[int]) -> Floats:
+        scored = (self.rows("panel", [year], ["excess_return"]).to_series().is_not_null() for year in years)
+        return np.concatenate([self.past(year)[rows.to_numpy()] for year, rows in zip(years, scored, strict=True)])
 
     @cached_property
     def _history(self) -> PanelArrays:

@@ -22,7 +22,8 @@ from premia_study.panel import Panel
 from premia_study.periods import as_month
 from premia_study.settings import ModelSpec
 
-_PREFERRED = "blend"
+# In order, with why.
+_PREFERRED = {"blend": "which weighs the study's models on the validation years", "mix": "the default model"}
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ def choose_month(panel: Panel, test_years: Sequence[int], month: str | date | No
 
 def candidates(specs: Mapping[str, ModelSpec], model: str | None) -> list[str]:
     """The models whose fits `rank_month` will ask for."""
-    if model or _PREFERRED in specs:
-        return [model or _PREFERRED]
+    if chosen := model or next((name for name in _PREFERRED if name in specs), None):
+        return [chosen]
     return [name for name, spec in specs.items() if isinstance(spec.method, Model)]
 
 
@@ -103,8 +104,9 @@ def main_drivers(contributions: pl.DataFrame, count: int) -> pl.DataFrame:
 
 def _choose_model(fits: Mapping[str, YearFit]) -> tuple[YearFit, str, list[str]]:
     """The fit, why, and notes. Only the validation years have a say: a pick by test results would be hindsight."""
-    if _PREFERRED in fits:
-        return fits[_PREFERRED], "which weighs the study's models on the validation years", []
+    for name, why in _PREFERRED.items():
+        if name in fits:
+            return fits[name], why, []
     errors = {name: fit.record.validation_mse or 0.0 for name, fit in fits.items()}
     constant = errors.pop(CONSTANT_MODEL)
     if not errors:

@@ -12,7 +12,7 @@ _GKX_NETWORK = {"search": "grid", "seeds": 10, "epochs": 100, "rate": (1e-3, 1e-
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
-        "models": ("mean", "pls", "lasso", "screened", "blend"),
+        "models": ("mean", "pls", "lasso", "mix"),
         "fitting": {"refit": True, "target": "demeaned"},
     },
     "quick": {

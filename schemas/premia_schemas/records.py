@@ -25,6 +25,8 @@ class Fingerprints(Record):
     features: dict[str, str]
     scored_months: int
     market_caps: str = ""
+    past: str = ""
+    """Of all that the past's signals are made from."""
 
 
 class YearRecord(Record):

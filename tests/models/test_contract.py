@@ -22,6 +22,7 @@ BUDGETS = {
     "gbrt": {"trees": 30},
     "nn": NETWORK,
     "screened": {"seeds": 1},
+    "mix": {"trees": 40, "units": 32},
 }
 TRAINING, VALIDATION, TEST = make_designs(industries=4)
 

@@ -21,6 +21,7 @@ from premia_schemas.records import FitRecord, ForecastRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
 from premia_schemas.settings import OwnOptions
 from premia_store.artefact import Artefact, Key
+from premia_store.fingerprints import fingerprint
 from premia_study.fits import Members, SavedFit, TestYear, YearFit, fit, fit_label, relative_effort, restored
 from premia_study.given import EstimatorFit, FileFit
 from premia_study.settings import ModelSpec, members_of
@@ -38,6 +39,9 @@ class FitStep(Step):
         self.name, self.asset, self.relative_effort = f"fit_{model}", model, relative_effort(method)
         self.description = method.description if method else ""
         self.members, self.needs = members, tuple(members) or (FEATURES,)
+        self.reads_past: bool = (
+            method.reads_past if isinstance(method, Model) else any(step.reads_past for step in members)
+        )
 
     def label(self, year: Year) -> str:
         return fit_label(self.asset, year)
@@ -59,7 +63,8 @@ class FitStep(Step):
         key = {f"model:{self.asset}": settings_key(spec.options)}
         if isinstance(spec.method, Model):
             version = fit_version(spec.method, workspace.settings.fitting, test_year.panel.record.ranked)
-            return {"version": version} | key | _fitting_key(test_year)
+            past = _past_key(test_year, before=test_year.year) if self.reads_past else {}
+            return {"version": version} | key | _fitting_key(test_year) | past
         members = members_of(spec, workspace.specs)
         fits = {
             f"fit:{step.asset}": step.address(workspace, year).fingerprint
@@ -131,8 +136,9 @@ class ForecastStep(Step):
 
     def key(self, workspace: Workspace, year: Year) -> Key:
         assert year
-        data = _data_key(FEATURES.test_year(workspace, year), [year])
-        return {"result:fit": self.fit.address(workspace, year).fingerprint} | data
+        test_year = FEATURES.test_year(workspace, year)
+        past = _past_key(test_year, before=year + 2) if self.fit.reads_past else {}
+        return {"result:fit": self.fit.address(workspace, year).fingerprint} | _data_key(test_year, [year]) | past
 
     def build(self, workspace: Workspace, year: Year) -> None:
         from premia_evaluation import pooled_r2
@@ -203,6 +209,12 @@ def _fitting_key(year: TestYear) -> Key:
     split, with_caps = year.split, reads_market_caps(year.settings.fitting)
     validation = {"validation": f"{split.validation_years[0]} until {year.year}"}
     return sections_key(year.settings, "fitting", "seed") | validation | _data_key(year, split.fitted_years, with_caps)
+
+
+def _past_key(year: TestYear, before: int) -> Key:
+    """What the past's signals are made from, up to the test year, in rows whose targets are known `before` then."""
+    years = [earlier for earlier in year.panel.years if earlier < before and earlier <= year.year]
+    return {"past": fingerprint([seen.past for seen in year.panel.known(years, before)])}
 
 
 def _data_key(year: TestYear, years: Sequence[int], with_caps: bool = False) -> Key:

@@ -18,6 +18,7 @@ _WORDS = {
     "seed": "the seed",
     "validation": "the validation years",
     "data": "the data of {}",
+    "past": "the past returns",
     "predictors": "the predictors of {}",
     "panel": "the panel of {}",
     "input": "input {}",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from premia_features.threads import in_threads
 from premia_schemas.arrays import Doubles, Floats, Integers
+from premia_schemas.registry import PAST_SIGNALS
 
 Rows = slice | Integers
 
@@ -38,7 +39,9 @@ class PanelArrays:
     ranked: bool = True
     """Whether the characteristics are ranks, and so average zero in every month."""
     weights: Doubles | None = None
-    """Of each row in a fit and in the moments. They average 1 in every month."""
+    """Of each row in a fit and in the moments. They average 1."""
+    read_past: Callable[[], Floats] | None = None
+    """Gives `past`, which few models ask for."""
 
     @classmethod
     def of(
@@ -64,6 +67,17 @@ class PanelArrays:
     def width(self) -> int:
         return int(self.moments.shape[1]) - 2
 
+    @property
+    def past(self) -> Floats:
+        """Rows × `PAST_SIGNALS`. Rows that have no past, such as made-up ones, are average in all of them."""
+        return self.read_past() if self.read_past else np.zeros((len(self.returns), len(PAST_SIGNALS)), np.float32)
+
+    def with_past(self) -> "PanelArrays":
+        """The past's signals as further characteristics."""
+        moments, sums = _room_for_moments(len(self.macro), self.width + len(PAST_SIGNALS))
+        wider, names = np.hstack([self.characteristics, self.past]), (*self.names, *PAST_SIGNALS)
+        return replace(self, characteristics=wider, names=names, moments=moments, industry_sums=sums, read_past=None)
+
     def months_of(self, rows: Integers) -> Integers:
         return np.searchsorted(self.starts, rows, side="right") - 1
 
@@ -80,9 +94,9 @@ class PanelArrays:
         return values if self.weights is None else values * self.weights
 
     def with_target(self, returns: Doubles, weights: Doubles | None = None) -> "PanelArrays":
-        """The same predictors, with something else to fit. Weights are rescaled to average 1 in every month."""
+        """The same predictors, with something else to fit. Weights are rescaled to average 1."""
         moments, sums = _room_for_moments(len(self.macro), self.width)
-        weights = None if weights is None else weights / self.by_row(self.month_means(weights))
+        weights = None if weights is None else weights / weights.mean()
         return replace(self, returns=returns, weights=weights, moments=moments, industry_sums=sums)
 
     def columns(self, rows: Rows) -> Floats:
@@ -106,6 +120,7 @@ class PanelArrays:
             industry_sums=self.industry_sums[months],
             market_cap=None if self.market_cap is None else self.market_cap[rows],
             weights=None if self.weights is None else self.weights[rows],
+            read_past=lambda: self.past[rows],
         )
 
     def monthly_moments(self) -> Doubles:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 from premia_features.design.panel import NO_INDUSTRY, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_schemas.arrays import Doubles, Floats, Integers, Mask
+from premia_schemas.registry import PAST_SIGNALS
 
-_ROWS_A_TASK = 40_000
+_ROWS_A_TASK, _BLOCK_ROWS = 40_000, 2048
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ class Design:
         """What comes off each month's returns: their mean, when the target is demeaned."""
         if not self.demeaned:
             return np.zeros(len(self.state))
-        return self.panel.month_means(self.panel.weighted(self.panel.returns))
+        panel = self.panel
+        means = panel.month_means(panel.weighted(panel.returns))
+        return means if panel.weights is None else means / panel.month_means(panel.weights)
 
     @cached_property
     def target(self) -> Doubles:
@@ -68,15 +72,25 @@ class Design:
     def predictors(self) -> int:
         return self.interactions + len(self.industries)
 
-    def narrowed(self, columns: Integers, months: Mask | None = None) -> "Design":
-        """A copy of some of the characteristics, in all or some of the months."""
+    def narrowed(self, columns: Integers, months: Mask | None = None, order: Literal["C", "F"] = "C") -> "Design":
+        """A copy of some of the characteristics, in all or some of the months. The past's signals follow the last."""
         panel, stocks = self.panel, np.diff(self.panel.starts)
         kept, rows = (slice(None),) * 2 if months is None else (months, np.repeat(months, stocks))
-        characteristics = panel.characteristics.take(columns, axis=1)[rows]
+        characteristics = np.empty((len(self), len(columns)), np.float32, order)
+        sources = (panel.characteristics, panel.past) if columns.max() >= panel.width else (panel.characteristics,)
+        for block in (slice(first, first + _BLOCK_ROWS) for first in range(0, len(self), _BLOCK_ROWS)):
+            characteristics[block] = np.hstack([source[block] for source in sources]).take(columns, axis=1)
+        names = (*panel.names, *PAST_SIGNALS)
         narrow = PanelArrays.of(
-            characteristics, panel.returns[rows], stocks[kept], panel.macro[kept], panel.industry[rows]
+            characteristics[rows],
+            panel.returns[rows],
+            stocks[kept],
+            panel.macro[kept],
+            panel.industry[rows],
+            tuple(names[column] for column in columns if panel.names),
         )
-        return replace(self, panel=replace(narrow, weights=None if panel.weights is None else panel.weights[rows]))
+        weights = None if panel.weights is None else panel.weights[rows]
+        return replace(self, panel=replace(narrow, weights=weights, read_past=lambda: panel.past[rows]))
 
     def tasks(self, most_rows: int) -> list[list[tuple[int, slice]]]:
         """Every row once, as (month, rows) blocks that lie within a month, bundled into work for a thread."""

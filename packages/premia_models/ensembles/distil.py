@@ -74,7 +74,8 @@ def _practice_rows(windows: Windows, months: int, random: np.random.Generator) -
     one, other = macro[random.integers(len(macro), size=(2, months))]
     states = macro[random.integers(earliest, len(macro))] + (one - other) / 2
     sizes, unknown = np.full(months, _STOCKS_A_MONTH), np.full(len(rows), np.nan)
-    return PanelArrays.of(stocks.characteristics[rows], unknown, sizes, states, stocks.industry[rows], stocks.names)
+    made_up = PanelArrays.of(stocks.characteristics[rows], unknown, sizes, states, stocks.industry[rows], stocks.names)
+    return replace(made_up, read_past=lambda: stocks.past[rows])
 
 
 DISTIL = Ensemble(

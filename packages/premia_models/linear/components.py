@@ -43,6 +43,7 @@ def component_model(name: str, description: str, components: Components) -> Mode
         load=Linear.from_bytes,
         version=1,
         effort=1,
+        uses_seed=False,
         level="linear",
     )
 

@@ -23,5 +23,6 @@ MEAN = Model(
     load=Linear.from_bytes,
     version=1,
     effort=1,
+    uses_seed=False,
     level="linear",
 )

@@ -32,6 +32,7 @@ def _ols(name: str, description: str, only: tuple[str, ...], huber: bool) -> Mod
         version=1,
         effort=1 + huber,
         characteristics=only,
+        uses_seed=False,
         level="linear",
     )
 

@@ -64,6 +64,7 @@ def _variants(name: str, description: str, loss: Loss, effort: float) -> list[Mo
             load=Linear.from_bytes,
             version=1,
             effort=effort * (1 + 2 * huber),
+            uses_seed=False,
             level="linear" if loss.group_size == 1 else "learnt",
         )
         for huber in (False, True)

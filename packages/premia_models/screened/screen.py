@@ -11,14 +11,27 @@ _TWINS = 0.95
 
 
 def screen(noise: FactorNoise, fewest: int, most: int) -> Integers:
-    """The characteristics that pass, strongest first.
+    """The characteristics that score above zero, strongest first: no fewer than `fewest` and no more than `most`,
+    and none that correlates above 0.95 with a stronger one."""
+    scores, _ = screen_scores(noise)
+    gram = noise.grams.sum(axis=0)
+    gram = gram[:-1, :-1] - np.outer(gram[-1, :-1], gram[-1, :-1]) / gram[-1, -1]
+    twins = np.square(gram) > _TWINS**2 * np.outer(gram.diagonal(), gram.diagonal())
+    kept: list[int] = []
+    for column in np.argsort(-scores, kind="stable"):
+        if len(kept) < (most if scores[column] > 0 else fewest) and not twins[column, kept].any():
+            kept.append(column)
+    return np.array(kept, np.int64)
+
+
+def screen_scores(noise: FactorNoise) -> tuple[Doubles, Doubles]:
+    """Each characteristic's score, and its scores with each macro variable, one row a variable.
 
     A term g is tested by s_t = Σ_i g_it e_it, with e the filtered returns and months as the observations:
     χ² = (Σ_t s_t)² / Σ_t s_t². The terms of characteristic c are of two families: its shapes c, c² − 1/3 and
     c³ − 0.6c, each alone and times each centred macro variable; and its products with the other characteristics.
     Its score is its largest χ² − 2 ln m, where m counts the family's tests over all characteristics: 2 ln m is about
-    the largest χ² that luck gives. Those that score above zero pass, but no fewer than `fewest` and no more than
-    `most`, and none that correlates above 0.95 with a stronger one.
+    the largest χ² that luck gives.
     """
     design, panel = noise.design, noise.design.panel
     errors = panel.weighted(noise.filtered(design.target - design.target_mean)).astype(np.float32)
@@ -33,18 +46,10 @@ def screen(noise: FactorNoise, fewest: int, most: int) -> Integers:
 
     by_month = np.stack(in_threads(sums, range(len(design.state))))
     state = design.state - np.append(0, design.state[:, 1:].mean(axis=0))
-    shapes = _chi_squared(by_month[:, :3, None] * state[:, None, :, None]).reshape(-1, panel.width)
+    shapes = _chi_squared(by_month[:, :3, None] * state[:, None, :, None])
     pairs = _chi_squared(by_month[:, 3:]) * (1 - np.eye(panel.width))
-    scores = np.max([tests.max(axis=0) - 2 * np.log(len(tests) * panel.width) for tests in (shapes, pairs)], axis=0)
-
-    gram = noise.grams.sum(axis=0)
-    gram = gram[:-1, :-1] - np.outer(gram[-1, :-1], gram[-1, :-1]) / gram[-1, -1]
-    twins = np.square(gram) > _TWINS**2 * np.outer(gram.diagonal(), gram.diagonal())
-    kept: list[int] = []
-    for column in np.argsort(-scores, kind="stable"):
-        if len(kept) < (most if scores[column] > 0 else fewest) and not twins[column, kept].any():
-            kept.append(column)
-    return np.array(kept, np.int64)
+    shapes, pairs = (tests - 2 * np.log(tests.size) for tests in (shapes, pairs))
+    return np.maximum(shapes.max(axis=(0, 1)), pairs.max(axis=0)), shapes[:, 1:].max(axis=0)
 
 
 def _chi_squared(by_month: NDArray[np.floating]) -> Doubles:

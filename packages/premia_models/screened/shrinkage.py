@@ -5,21 +5,23 @@ import numpy as np
 from premia_models.compiled import kernel
 from premia_models.linear.forecaster import Linear
 from premia_models.losses.factor_noise import FactorNoise, exposures
-from premia_schemas.arrays import Doubles
+from premia_schemas.arrays import Doubles, Integers, Mask
 
 # A premium's prior variance, as a share of its characteristic's monthly variance: its squared Sharpe ratio.
 _PRIOR_SCALES = np.array([0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1])
+_RISKY = 0.5
 _SWEEPS = 100
 _YEAR = 12
 
 
-def shrunk_premia(noise: FactorNoise, errors: Doubles) -> Linear:
+def shrunk_premia(noise: FactorNoise, errors: Doubles, by_risk: bool = False, only: Mask | bool = True) -> Linear:
     """The posterior mean of b in errors_t = Z_t b + [C_t, 1] f_t + ε_t, where Z has no dummies.
 
     A month's noise has the covariance V_t = [C_t, 1] Λ [C_t, 1]' + σ²I, so the likelihood has the precision
     Σ Z_t' V_t⁻¹ Z_t / h and the score Σ Z_t' V_t⁻¹ errors_t / h, where h is `_overlap`. With the macro variables
     standardised, the prior of a slope on characteristic j is Σ_k π_k N(0, s_k Λ_j). The s_k are `_PRIOR_SCALES`, and π
-    is learnt from all the slopes (empirical Bayes).
+    is learnt from all the slopes (empirical Bayes). With `by_risk`, the characteristics whose Λ_j is near the mean or
+    above have a π of their own, since premia go with risk. Characteristics outside `only` get no slope.
     """
     design, grams = noise.design, noise.grams
     sums = exposures(design, errors - design.mean(errors))
@@ -34,10 +36,12 @@ def shrunk_premia(noise: FactorNoise, errors: Doubles) -> Linear:
     to_standard[0, 1:] = -means * to_standard.diagonal()[1:]
     state, size = design.state @ to_standard, design.interactions
     gram = np.tensordot(state[:, :, None] * state[:, None], weighted_grams, (0, 0)).transpose(0, 2, 1, 3)
+    is_risky = by_risk & (noise.variances[:-1] > _RISKY * noise.variances[:-1].mean())
     slopes = _posterior_means(
         gram.reshape(size, size) / variance,
         (state.T @ weighted_sums).ravel() / variance,
-        np.outer(np.tile(noise.variances[:-1], state.shape[1]), _PRIOR_SCALES),
+        np.outer(np.tile(noise.variances[:-1] * only, state.shape[1]), _PRIOR_SCALES),
+        np.tile(is_risky, state.shape[1]).astype(np.int64),
     )
     slopes = to_standard @ slopes.reshape(state.shape[1], -1)
     fitted_mean = np.vdot(design.state @ slopes, grams[:, -1, :-1]) / len(design)
@@ -57,21 +61,23 @@ def _overlap(returns: Doubles) -> float:
 
 
 @kernel
-def _posterior_means(gram: Doubles, moment: Doubles, prior_variances: Doubles) -> Doubles:
+def _posterior_means(gram: Doubles, moment: Doubles, prior_variances: Doubles, groups: Integers) -> Doubles:
     """Mean-field variational Bayes, one slope at a time. Each slope's prior is a mixture of normals with its
-    row's variances, and the mixture's weights are learnt from all the slopes together."""
+    row's variances, and the mixture's weights are learnt from all the slopes of its group, 0 or 1."""
     slopes, scales = np.zeros(len(moment)), prior_variances.shape[1]
-    pseudo_counts = np.full(scales, 0.25 / (scales - 1))
-    pseudo_counts[0] = 0.25
+    pseudo_counts = np.full((2, scales), 0.25 / (scales - 1))
+    pseudo_counts[:, 0] = 0.25
     counts = pseudo_counts
     for _ in range(_SWEEPS):
         log_weights, counts = np.log(counts), pseudo_counts.copy()
         for k in range(len(moment)):
             score = moment[k] - np.sum(gram[k] * slopes) + gram[k, k] * slopes[k]
             variances = prior_variances[k] / (1 + gram[k, k] * prior_variances[k])
-            evidence = log_weights + (score * score * variances - np.log1p(gram[k, k] * prior_variances[k])) / 2
+            evidence = (
+                log_weights[groups[k]] + (score * score * variances - np.log1p(gram[k, k] * prior_variances[k])) / 2
+            )
             chances = np.exp(evidence - evidence.max())
             chances /= chances.sum()
             slopes[k] = score * np.sum(chances * variances)
-            counts += chances
+            counts[groups[k]] += chances
     return slopes

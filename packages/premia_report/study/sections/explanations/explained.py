@@ -7,6 +7,7 @@ import polars as pl
 
 from premia_report.study.content import ReportContent
 from premia_schemas.records import ExplanationRecord
+from premia_schemas.registry import PAST_SIGNALS, PAST_THEME
 
 GROUP_NAMES = {"all": "all", "top": "large", "bottom": "small"}
 UNATTRIBUTED_MEANING = "what ranking, voting or a file of forecasts adds"
@@ -26,8 +27,11 @@ class Explained:
     def __init__(self, study: ReportContent) -> None:
         self.study, self.record = study, study.record(ExplanationRecord)
         self.settings, self.drawn = self.record.settings, self.record.drawn
-        self.meanings: dict[str, str] = dict(study.tables["features"].select("feature", "meaning").rows())
+        self.meanings: dict[str, str] = (
+            dict(study.tables["features"].select("feature", "meaning").rows()) | PAST_SIGNALS
+        )
         self.theme_of: dict[str, str] = dict(study.tables["features"].select("feature", "theme").rows())
+        self.theme_of |= dict.fromkeys(PAST_SIGNALS, PAST_THEME)
         varying = study.tables["shap"].filter(pl.col("mean_abs") > 0)
         self.models: list[str] = varying["model"].unique(maintain_order=True).to_list()
         """Those that use any predictor."""
@@ -64,7 +68,8 @@ class Explained:
     def themes(self) -> dict[str, str]:
         """Each theme's characteristics, as text."""
         members = self.study.tables["features"].group_by("theme").agg(pl.col("feature").str.join(", "))
-        return dict(members.rows()) | {"industry": "the industry dummies", "unattributed": UNATTRIBUTED_MEANING}
+        past = {PAST_THEME: "signals that mix works out from earlier returns"}
+        return dict(members.rows()) | past | {"industry": "the industry dummies", "unattributed": UNATTRIBUTED_MEANING}
 
 
 def meaning(name: str, meanings: Mapping[str, str]) -> str:

@@ -1,0 +1,172 @@
+"""Signals from a panel's own past: each stock's returns, its peers', the characteristics' and the market's.
+
+Months are walked in order, and a month hands over only what was known when it began. Returns are standardised
+within their month, y = (r − median) / mean |r − median|, and split by a ridge regression on the characteristics into
+factor returns and residuals, y = C f + e.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from premia_features.scaling import scaled_ranks
+from premia_features.threads import one_blas_thread
+from premia_schemas.arrays import Doubles, Floats, Integers, Mask
+from premia_schemas.registry import PAST_SIGNALS
+
+_MEMORY, _PEER_MEMORY = 120, 48
+_LAGS = np.arange(1, _MEMORY + 1)
+_LARGEST_RETURN = 5
+# A mean of few months is pulled towards that of a typical stock, which counts as this many months.
+_PRIOR_MONTHS, _TYPICAL_RESIDUAL = 2, 0.7
+_RIDGE, _TREND_RIDGE, _TREND_PRIOR_ROWS = 0.1, 0.05, 2000
+_KEPT_OF_A_STOCKS_AVERAGE = 0.84
+_FEWEST_STOCKS = 5
+
+
+def _fading(half_life: float) -> Doubles:
+    return np.asarray(0.5 ** ((_LAGS - 1) / half_life))
+
+
+def typical_size(deviations: Doubles) -> float:
+    """Their mean size, with the largest hundredth capped so that one bad tick does not set it."""
+    sizes = np.abs(deviations)
+    return float(np.minimum(sizes, np.quantile(sizes, 0.99, method="lower")).mean())
+
+
+class Past:
+    """Remembers ten years. Stocks are numbered from 0, and months by the calendar."""
+
+    def __init__(self, stocks: int, characteristics: int) -> None:
+        # A month's slot is its number modulo `_MEMORY`. For each stock: y, e, and 1 where it has a return.
+        self._returns = np.zeros((3, stocks, _MEMORY), np.float32)
+        self._factors, self._market = np.zeros((_MEMORY, characteristics)), np.zeros((2, _MEMORY))
+        self._ages, self._last_seen = np.zeros(stocks), np.full(stocks, -2)
+        self._last, self._averages, self._changes = np.zeros((3, stocks, characteristics), np.float32)
+        self._trend_gram, self._trend_moment = np.zeros((characteristics,) * 2), np.zeros(characteristics)
+        self._month = -1
+
+    def walk(
+        self, months: Integers, stocks: Integers, characteristics: Floats, last_returns: Doubles, industries: Integers
+    ) -> Floats:
+        """Rows × `PAST_SIGNALS`, on -1..1, for rows in order of month that follow any walked before.
+
+        `last_returns` are those of the month before. They are NaN, and `industries` negative, where unknown.
+        """
+        starts = np.append(np.unique(months, return_index=True)[1], len(months))
+        by_month = (slice(*bounds) for bounds in pairwise(starts))
+        with one_blas_thread():
+            return np.concatenate(
+                [
+                    self._step(
+                        int(months[rows][0]), stocks[rows], characteristics[rows], last_returns[rows], industries[rows]
+                    )
+                    for rows in by_month
+                ]
+            )
+
+    def _step(
+        self, month: int, stocks: Integers, characteristics: Floats, last_returns: Doubles, industries: Integers
+    ) -> Floats:
+        for skipped in range(max(self._month, month - 1 - _MEMORY), month):
+            slot = skipped % _MEMORY
+            self._returns[:, :, slot], self._factors[slot], self._market[:, slot] = 0, 0, 0
+        self._learn(month - 1, stocks, last_returns)
+        is_new = self._ages[stocks, None] == 0
+        changes = np.where(is_new, 0, characteristics - self._averages[stocks])
+        self._averages[stocks] = characteristics - _KEPT_OF_A_STOCKS_AVERAGE * changes
+        self._last[stocks], self._changes[stocks], self._last_seen[stocks] = characteristics, changes, month
+        self._ages[stocks] += 1
+        self._month, slots = month, (month - _LAGS) % _MEMORY
+        ranked = self._of_stocks(stocks, slots, industries) | {"Trend": changes @ self._trend_slopes()}
+        found = dict(zip(ranked, scaled_ranks(np.array(list(ranked.values()), np.float32)), strict=True))
+        found |= self._of_factors(characteristics, slots) | self._of_market(slots)
+        return np.stack([np.broadcast_to(found[name], len(stocks)) for name in PAST_SIGNALS], axis=1, dtype=np.float32)
+
+    def _learn(self, month: int, stocks: Integers, returns: Doubles) -> None:
+        stocks, returns, slot = stocks[~np.isnan(returns)], returns[~np.isnan(returns)], month % _MEMORY
+        if len(stocks) < _FEWEST_STOCKS:
+            return
+        median = np.median(returns)
+        self._market[:, slot] = median, (size := typical_size(returns - median))
+        y = np.clip((returns - median) / (size or 1), -_LARGEST_RETURN, _LARGEST_RETURN).astype(np.float32)
+        y -= y.mean()
+        residuals, was_seen = y.copy(), self._last_seen[stocks] == month
+        if was_seen.sum() >= _FEWEST_STOCKS:
+            residuals[was_seen] -= self._regress(slot, stocks[was_seen], y[was_seen])
+        self._returns[:, stocks, slot] = y, residuals, np.ones_like(y)
+
+    def _regress(self, slot: int, stocks: Integers, y: Floats) -> Floats:
+        """Notes the month's factor returns, and what the characteristics' changes added. It returns C f."""
+        c, changes = (values[stocks] - values[stocks].mean(axis=0) for values in (self._last, self._changes))
+        gram = c.T @ c + _RIDGE * len(c) * np.eye(c.shape[1])
+        slopes = np.linalg.solve(gram, c.T @ np.column_stack([y, changes])).astype(np.float32)
+        self._factors[slot] = slopes[:, 0]
+        changes -= c @ slopes[:, 1:]
+        self._trend_gram += changes.T @ changes
+        self._trend_moment += y @ changes
+        return np.asarray(c @ slopes[:, 0])
+
+    def _trend_slopes(self) -> Doubles:
+        ridge = _TREND_RIDGE * self._trend_gram.diagonal().mean() + _TREND_PRIOR_ROWS
+        return np.linalg.solve(self._trend_gram + ridge * np.eye(len(self._trend_gram)), self._trend_moment)
+
+    def _of_stocks(self, stocks: Integers, slots: Integers, industries: Integers) -> dict[str, Doubles]:
+        y, e, seen = self._returns[:, stocks]
+        sizes, lag_of = np.abs(y), np.argsort(slots)
+
+        def total(values: Floats, by_lag: Doubles | Mask) -> Doubles:
+            return np.asarray(values @ by_lag[lag_of].astype(np.float32))
+
+        def mean(values: Floats, by_lag: Doubles | Mask, prior: float = 0) -> Doubles:
+            weight = total(seen, by_lag) + prior
+            return np.asarray(total(values, by_lag) / np.where(weight > 0, weight, np.nan))
+
+        year, last, before = _fading(12), _LAGS == 1, (_LAGS > 1) & (_LAGS <= 12)
+        risk = (total(np.abs(e), year) + _PRIOR_MONTHS * _TYPICAL_RESIDUAL) / (total(seen, year) + _PRIOR_MONTHS)
+        # Σ_j cov(i, j) z_j over the other stocks j, without forming the covariances.
+        z = np.clip(e[:, slots[:_PEER_MEMORY]] / risk[:, None], -4, 4)
+        alike = z[:, 0] @ z[:, 1:] - z[:, :1] * z[:, 1:]
+        return {
+            "Residual 1m": mean(e, last) / risk,
+            "Residual 3m": mean(e, _fading(2)) / risk,
+            "Residual 12m": mean(e, before, _PRIOR_MONTHS) / risk,
+            "Volatility 3m": mean(sizes, _fading(2)),
+            "Volatility 3y": mean(sizes, _fading(24)),
+            "Same month": mean(y, _LAGS % 12 == 0, _PRIOR_MONTHS),
+            "Same month of quarter": mean(y, (_LAGS % 3 == 0) * year, _PRIOR_MONTHS) - mean(y, year, 3 * _PRIOR_MONTHS),
+            "Age": self._ages[stocks],
+            "Peers 1m": (alike * z[:, 1:]) @ _fading(24)[1:_PEER_MEMORY],
+            "Industry 1m": _mean_of_others(total(y, last), industries),
+            "Industry 12m": _mean_of_others(total(y, before), industries),
+        }
+
+    def _of_factors(self, characteristics: Floats, slots: Integers) -> dict[str, Doubles]:
+        """Not ranked, since how far the factors moved matters as well as which way."""
+        factors = self._factors[slots]
+        usual = np.sqrt(np.square(factors).sum() / max(1, factors.any(axis=1).sum())) or 1
+        weights = {
+            "Factors 1m": 0.85 * (_LAGS == 1),
+            "Factors 6m": 0.4 * _fading(6),
+            "Factors same month": 0.3 * ((_LAGS % 12 == 0) - 1 / 12),
+        }
+        centred = characteristics - characteristics.mean(axis=0)
+        return {name: np.tanh(centred @ (by_lag @ factors / usual)) for name, by_lag in weights.items()}
+
+    def _of_market(self, slots: Integers) -> dict[str, Doubles]:
+        """The same for all of a month's stocks, so they count only together with other inputs."""
+        medians, sizes = self._market[:, slots]
+        recent = _fading(2) * (sizes > 0)
+        rise = (recent @ sizes / recent.sum()) / sizes[sizes > 0].mean() if recent.any() else 1
+        return {
+            "Market 1m": np.tanh(10 * medians[:1]),
+            "Market 12m": np.tanh(2 * medians[:12].sum()),
+            "Dispersion": np.tanh(np.log(rise)),
+        }
+
+
+def _mean_of_others(values: Doubles, groups: Integers) -> Doubles:
+    """Over the rest of each stock's group, shrunk towards zero. NaN for a stock with no group."""
+    places = groups.clip(min=-1) + 1
+    others = (np.bincount(places, values)[places] - values) / (np.bincount(places)[places] + _PRIOR_MONTHS)
+    return np.where(groups < 0, np.nan, others)

@@ -1,0 +1,46 @@
+"""How much each of `mix`'s learners counts, from its record on months that it was not fitted on."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from premia_models.mix.window import Forecasts, Window
+from premia_schemas.arrays import Doubles
+
+# The linear premia are fitted afterwards, so the learners are judged on what they know beyond those.
+_TIMES_FACTOR_VARIANCE = 10
+# How far the weights may stray from the prior's: each alone, and all together as a share of their size.
+_OWN_DEVIATION, _COMMON_DEVIATION = 0.15, 0.4
+# A fold's fit has seen only three quarters of the months, so its record understates the model's.
+_GAIN_FROM_ALL_MONTHS = 1.1
+_YEAR = 12
+
+
+def learner_weights(window: Window, learners: Sequence[Forecasts], prior: Doubles) -> Doubles:
+    """The non-negative w with the highest posterior density, around `prior`.
+
+    With V the noise's covariance, month t gives g_t = H_t' V⁻¹ y_t and G_t = F_t' V⁻¹ F_t. H holds the held-out
+    forecasts, and F those of the folds' mean, which has their signal and less of their noise. The likelihood has the
+    precision ΣG_t / φ and the score Σg_t / φ, where φ comes from how much the months, or the years, disagree.
+    """
+    from scipy.optimize import nnls
+
+    if len(window.folds) == 1:
+        return np.zeros(len(prior))
+    noise, panel = window.noise_times(_TIMES_FACTOR_VARIANCE), window.design.panel
+    target = panel.weighted(noise.filtered(window.design.target))
+    scores = np.array([np.add.reduceat(learner.held_out * target, panel.starts[:-1]) for learner in learners]).T
+    averaged = np.array([learner.averaged for learner in learners])
+    filtered = np.array([panel.weighted(noise.filtered(values.astype(float))) for values in averaged])
+    grams = np.array([averaged[:, start:end] @ filtered[:, start:end].T for start, end in pairwise(panel.starts)])
+    earned, bet = scores @ prior, grams @ prior @ prior
+    if bet.sum() <= 1e-12:
+        return np.zeros(len(prior))
+    surprises = earned - bet * earned.sum() / bet.sum()
+    by_year = np.add.reduceat(surprises, np.arange(0, len(surprises), _YEAR))
+    dispersion = max(surprises @ surprises, by_year @ by_year, noise.residual_variance * bet.sum()) / bet.sum()
+    belief = np.linalg.inv(_OWN_DEVIATION**2 * np.eye(len(prior)) + _COMMON_DEVIATION**2 * np.outer(prior, prior))
+    root = np.linalg.cholesky(grams.sum(axis=0) / dispersion + belief)
+    weights: Doubles = nnls(root.T, np.linalg.solve(root, scores.sum(axis=0) / dispersion + belief @ prior))[0]
+    return _GAIN_FROM_ALL_MONTHS * weights

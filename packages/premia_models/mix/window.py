@@ -1,0 +1,126 @@
+"""What every learner of `mix` is fitted on: steadied returns, a few dozen inputs, and folds of months."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from premia_features.design import Design
+from premia_features.past import typical_size
+from premia_models.losses.factor_noise import FactorNoise
+from premia_models.screened.screen import screen_scores
+from premia_models.volatility import month_medians, relative_volatility
+from premia_schemas.arrays import Doubles, Floats, Integers, Mask
+
+# In the stock's own expected deviations. It is there for bad ticks: tighter clipping cuts into real, skewed returns.
+_CLIP = 14
+_DEVIATIONS_IN_A_STANDARD_ONE = 1.4
+_MOST_MACRO_PRODUCTS = 8
+# Filtered in full, the learners would hardly see a linear premium, or how it comes and goes.
+_SHARE_OF_FACTOR_VARIANCE = 0.1
+_FOLDS = 4
+_SAMPLE_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Window:
+    unit: float
+    """The return that a target of 1 stands for."""
+    wide: FactorNoise
+    """Of the target, with every characteristic."""
+    columns: Integers
+    """The characteristics and past signals that trees and units see."""
+    narrow: FactorNoise
+    """With only those."""
+    predictors: Integers
+    """Their inputs, as places in `design`: each of `columns`, and a few products with macro variables."""
+    scores: Doubles
+    """Each input's score in the screen, or zero if that is less."""
+
+    @classmethod
+    def of(cls, design: Design, most_characteristics: int, with_past: bool) -> Self:
+        unit, steady = _steadied(design)
+        wide, width = FactorNoise.of(steady), design.panel.width
+        columns = np.arange(width)
+        if width > most_characteristics:
+            columns = np.sort(np.argsort(-screen_scores(wide)[0], kind="stable")[:most_characteristics])
+        if with_past:
+            columns = np.append(columns, width + np.flatnonzero(np.ptp(design.panel.past, axis=0)))
+        # The trees read a characteristic at a time.
+        narrow = FactorNoise.of(steady.narrowed(columns, order="F"))
+        scores = np.append(*screen_scores(narrow)).clip(min=0)
+        products = len(columns) + np.argsort(-scores[len(columns) :], kind="stable")[:_MOST_MACRO_PRODUCTS]
+        predictors = np.append(np.arange(len(columns)), products[scores[products] > 0])
+        return cls(unit, wide, columns, narrow, predictors, scores[predictors])
+
+    @property
+    def design(self) -> Design:
+        return self.narrow.design
+
+    @cached_property
+    def noise(self) -> FactorNoise:
+        """As the learners filter it."""
+        return self.noise_times(_SHARE_OF_FACTOR_VARIANCE)
+
+    def noise_times(self, factor: float) -> FactorNoise:
+        """With the characteristics' variances times `factor`. The market's move is always taken out in full."""
+        return replace(self.narrow, variances=np.append(factor * self.narrow.variances[:-1], 1e3))
+
+    @cached_property
+    def folds(self) -> list[range]:
+        """Runs of months, with about as many rows each."""
+        starts = self.design.panel.starts
+        numbers = _FOLDS * (starts[:-1] + starts[1:]) // (2 * starts[-1])
+        return [range(*ends) for ends in pairwise([*np.unique(numbers, return_index=True)[1], len(numbers)])]
+
+    def outside(self, fold: range) -> Mask:
+        """The months that a fold's learners are fitted on. A lone fold has no others."""
+        return ~np.isin(np.arange(len(self.design.state)), fold) | (len(self.folds) == 1)
+
+    def rows_of(self, months: range) -> slice:
+        return slice(*self.design.panel.starts[[months.start, months.stop]])
+
+    def inputs(self, month: int, every: int = 1) -> Floats:
+        """Of the month's stocks, one column for each of `predictors`."""
+        panel = self.design.panel
+        elements, columns = np.divmod(self.predictors, panel.width)
+        rows = panel.characteristics[panel.starts[month] : panel.starts[month + 1] : every]
+        inputs: Floats = rows[:, columns] * self.design.state[month, elements]
+        return inputs
+
+    def input_columns(self) -> Iterator[Floats]:
+        """Of all rows, one of `predictors` at a time."""
+        panel = self.design.panel
+        for element, column in zip(*np.divmod(self.predictors, panel.width), strict=True):
+            yield panel.characteristics[:, column] * np.repeat(self.design.state[:, element], np.diff(panel.starts))
+
+    @cached_property
+    def sample(self) -> Floats:
+        """The inputs of evenly spaced rows."""
+        every = -(-len(self.design) // _SAMPLE_ROWS)
+        return np.concatenate([self.inputs(month, every) for month in range(len(self.design.state))])
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """A learner's, for the rows of its window."""
+
+    held_out: Floats
+    """Each from the fit that did not see the row's fold."""
+    averaged: Floats
+    """From the mean of all the folds' fits, which is the model."""
+
+
+def _steadied(design: Design) -> tuple[float, Design]:
+    """Returns clipped, demeaned and in units of their usual size, with turbulent months weighted down."""
+    panel = design.panel
+    centred = panel.returns - panel.by_row(month_medians(panel))
+    spreads = np.array([typical_size(centred[start:end]) for start, end in pairwise(panel.starts)])
+    usual = float(spreads.mean()) or 1.0
+    spread = panel.by_row(spreads.clip(min=usual / 4))
+    limit, unit = _CLIP * spread * relative_volatility(panel), _DEVIATIONS_IN_A_STANDARD_ONE * usual
+    target = np.clip(centred, -limit, limit) / unit
+    return unit, replace(design, panel=panel.with_target(target, panel.weighted(1 / spread)), demeaned=True)
