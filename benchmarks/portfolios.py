@@ -3,8 +3,8 @@
     python -m benchmarks.portfolios [--months 360] [--stocks 6400] [--models 15]
 
 Both sides get the same made-up rows. pandas forms only the decile returns, by equal and value weights, with
-and without microcaps, and on time and a month late. premia also finds turnover, the delisting stress and every
-statistic. No forecast is tied, since qcut cannot share a tie.
+and without microcaps, and on time and a month late. premia also finds turnover, the delisting stress, other sorts
+and every statistic. No forecast is tied, since qcut cannot share a tie.
 """
 
 import argparse
@@ -43,10 +43,10 @@ def usual(rows: pd.DataFrame, models: list[str]) -> dict[tuple[str, ...], pd.Ser
     spreads = {}
     for timing, forecasts in timings.items():
         priced = rows.loc[forecasts.index, ["month", "equal", "value", "market_cap", "large"]]
-        for universe, own in {"all": priced, "no_microcaps": priced[priced["large"]]}.items():
-            by_month = forecasts.loc[own.index].groupby(own["month"])
+        for universe, members in {"all": priced, "no_microcaps": priced[priced["large"]]}.items():
+            by_month = forecasts.loc[members.index].groupby(members["month"])
             for model in models:
-                groups = own.groupby(["month", by_month[model].transform(pd.qcut, 10, labels=False)])
+                groups = members.groupby(["month", by_month[model].transform(pd.qcut, 10, labels=False)])
                 sums = groups[["equal", "value", "market_cap"]].sum()
                 for weighting, total in {"equal": groups.size(), "value": sums["market_cap"]}.items():
                     returns = sums[weighting] / total
