@@ -38,7 +38,7 @@ class PortfolioSettings(Section):
     """The yearly volatility that long_only aims at, around its benchmark."""
     max_position: float | None = Field(None, gt=0, le=1)
     """The largest weight of a stock in optimal and long_only. Unless set, it may differ from the benchmark's (0 in
-    optimal) by 0.025, or by 4 over the number of stocks if that is more."""
+    optimal) by 0.05, or by 4 over the number of stocks if that is more."""
     max_leverage: float | None = Field(None, ge=0.01, le=100)
     """The most that optimal may hold, long and short together. Unless set, it takes less risk rather than pass 6."""
     neutral: tuple[str, ...] = ()

@@ -125,3 +125,12 @@ def test_published_figures_stand_beside_ours_with_how_the_studies_differ():
 )
 def test_published_figures_never_appear_on_other_data(study):
     assert list(published(study)) == []
+
+
+def test_a_stress_that_could_not_bite_is_not_shown_as_passed():
+    models = ["mean", "pls"]
+    scored = scored_market(models, 12).with_columns(pl.col("excess_return").fill_null(0))
+    blocks = list(portfolios(with_portfolios(models, scored=scored, exchanges=False)))
+    assert "The delisting stress could not bite" in text(blocks)
+    assert "Delisting stress" not in row_of_pls(blocks, "Value-weighted Sharpe ratios")
+    assert "NYSE breakpoints could not be tried" in text(blocks)

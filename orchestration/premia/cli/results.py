@@ -93,7 +93,7 @@ def trade(
     target = table_path(study.folder, out) if out else None
     made = study.trade(holdings, capital=capital, strategy=strategy, model=model and model.strip().lower(), month=month)
     trades = made.table.filter(pl.col("trade") != 0)
-    shown = trades.head(top).with_columns(100 * pl.col("held", "weight", "trade", "expected_return", "cost"))
+    shown = trades.head(top).with_columns(pl.col("held", "weight", "trade", "expected_return", "cost") * 100)
     shown = shown.with_columns(pl.selectors.by_name("trade_value", require_all=False).round().cast(pl.Int64))
     print_table(f"{made.title}. {len(shown)} of {len(trades):,}, in percent of capital", shown, made.simulated)
     print_lines({_FIGURE_TITLES[name]: f"{value:.2%}" for name, value in made.figures.items()})

@@ -2,7 +2,7 @@
 
 X holds a constant, each stock's past beta and volatility, the study's features, the forecast, and industries. A month's
 factor returns are their mean given the stocks' returns under the model so far. That works with fewer stocks than
-factors, and with features that repeat each other. Their uncertainty joins the decaying moments, as in the EM algorithm.
+factors, and with features that repeat each other. Their uncertainty is carried into the estimates of Ω.
 """
 
 from collections.abc import Collection
@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy.linalg import qr
+from scipy.linalg import block_diag, qr
 
 from premia_evaluation.strategies.cross_sections import NO_CODE, ByStock, CrossSection, Realised, as_matrix
 from premia_features.scaling import scaled_ranks
@@ -26,13 +26,14 @@ HISTORY_YEARS = 6
 """How long the model learns before the first forecast."""
 
 # Monthly volatilities before any return has been seen, and how many months that guess is worth.
-_FIRST_VOLATILITY = {MARKET: 0.05, STYLE: 0.006, FORECAST: 0.003, INDUSTRY: 0.025}
-_FIRST_SPECIFIC, _FIRST_MONTHS = 0.11, 3
-# How many months' evidence says that a factor's mean return is zero.
-_MEAN_MONTHS = {MARKET: 120, STYLE: 24, FORECAST: 0.2, INDUSTRY: 240}
+_FIRST_VOLATILITY = {MARKET: 0.05, STYLE: 0.004, FORECAST: 0.002, INDUSTRY: 0.025}
+_FIRST_SPECIFIC, _FIRST_MONTHS, _LEAST_WEIGHT = 0.11, 3, 1
+# How far from zero a factor's mean return may be, and the variance of its monthly drift beside the factor's own.
+_LIKELY_MEAN = {MARKET: 0.005, STYLE: 0.003, FORECAST: 0.01, INDUSTRY: 0.002}
+_DRIFT = 0.002
 # Half-lives, in months.
-_CORRELATION_LIFE, _VARIANCE_LIFE, _LEVEL_LIFE, _BETA_LIFE, _SLOPES_LIFE = 48, 12, 4, 36, 60
-_OWN_LIVES = (3, 24)
+_LEVEL_LIFE, _BETA_LIFE, _SLOPES_LIFE = 2, 36, 60
+_FACTOR_LIVES, _OWN_LIVES = (48, 6), (3, 24)
 _SHRINKAGE = 0.1
 """Of the factors' correlations, toward zero."""
 _LARGEST_SURPRISE = 25
@@ -126,20 +127,21 @@ class RiskModel:
         if not known.any():
             return np.zeros(len(risk.factors))
         unseen = exposures[~known] / np.sqrt(risk.specific[~known])[:, None]
-        doubt = np.linalg.inv(risk.information - unseen.T @ unseen + np.linalg.inv(risk.covariance))
+        doubt = np.linalg.inv(
+            risk.information - unseen.T @ unseen + np.linalg.inv(risk.covariance + self._factors.mean_doubt)
+        )
         pulls, weights = exposures @ doubt, known / risk.specific
         returns, limit = realised.seen - exposures @ means, np.sqrt(_LARGEST_SURPRISE * risk.specific)
         # One stock's tenfold rise says nothing of its factors, so the fit is repeated without the excess.
         rough = exposures @ ((returns * weights) @ pulls)
         surprises = ((rough + (returns - rough).clip(-limit, limit)) * weights) @ pulls
         squares = np.square(returns - exposures @ surprises) + np.einsum("ij,ij->i", pulls, exposures)
-        moment, daily_squares = np.outer(surprises, surprises) + doubt, np.full(len(known), np.nan)
+        by_day, daily_squares = None, np.full(len(known), np.nan)
         if realised.days is not None and (has_days := (~np.isnan(realised.days)).sum(axis=1) >= _FEWEST_DAYS).any():
             days = np.nan_to_num(realised.days)
             by_day = (days.clip(-limit[:, None], limit[:, None]) * weights[:, None]).T @ pulls
-            moment = (moment + by_day.T @ by_day + doubt) / 2
             daily_squares[has_days] = np.square(days - exposures @ by_day.T).sum(axis=1)[has_days]
-        self._factors.learn(surprises, moment)
+        self._factors.learn(risk.covariance, surprises, doubt, by_day)
         self._specific.learn(section, known, squares, daily_squares)
         self._history.learn(section, realised, risk.specific)
         factor_returns: Doubles = means + surprises
@@ -147,35 +149,54 @@ class RiskModel:
 
 
 class _FactorMoments:
-    """Correlations change slowly, and variances fast. Factors are only ever added, at the end."""
+    """Each factor's mean, a slow and a fast estimate of its variance, and their correlations.
+
+    Factors are only ever added, at the end.
+    """
 
     def __init__(self) -> None:
-        self._slow, self._fast, self._weights = np.zeros((0, 0)), np.zeros(0), np.zeros((2, 0))
-        self.means, self._months = np.zeros(0), np.zeros(0)
+        self.means, self.mean_doubt = np.zeros(0), np.zeros((0, 0))
+        self._moments, self._variances, self._weights = np.zeros((0, 0)), np.zeros((2, 0)), np.zeros((2, 0))
+        self._decays = np.array([[decay(life)] for life in _FACTOR_LIVES])
 
     def covariance(self, factors: list[Factor]) -> Doubles:
-        if new := factors[len(self._fast) :]:
-            first = np.array([_FIRST_VOLATILITY[kind] ** 2 for kind, _ in new]) * _FIRST_MONTHS
-            self._slow = np.pad(self._slow, (0, len(new))) + np.diag(np.append(0 * self._fast, first))
-            self._fast = np.append(self._fast, first)
-            self.means = np.append(self.means, np.zeros(len(new)))
-            self._months = np.append(self._months, [_MEAN_MONTHS[kind] for kind, _ in new])
-            self._weights = np.hstack([self._weights, np.full((2, len(new)), _FIRST_MONTHS)])
-        slow = self._slow.diagonal()
-        variances = (slow / self._weights[0] + self._fast / self._weights[1]) / 2
-        scale = np.sqrt(variances / slow)
-        covariance: Doubles = (1 - _SHRINKAGE) * self._slow * np.outer(scale, scale) + _SHRINKAGE * np.diag(variances)
+        if kinds := [kind for kind, _ in factors[len(self.means) :]]:
+            first = np.array([_FIRST_VOLATILITY[kind] ** 2 for kind in kinds])
+            self._moments = block_diag(self._moments, np.diag(first * _FIRST_MONTHS))
+            self._variances = np.hstack([self._variances, [first, first]])
+            self._weights = np.hstack([self._weights, np.full((2, len(kinds)), _FIRST_MONTHS)])
+            self.means = np.append(self.means, np.zeros(len(kinds)))
+            self.mean_doubt = block_diag(self.mean_doubt, np.diag([_LIKELY_MEAN[kind] ** 2 for kind in kinds]))
+        variances = self._variances.mean(axis=0)
+        scale = np.sqrt(variances / self._moments.diagonal())
+        covariance: Doubles = (1 - _SHRINKAGE) * self._moments * np.outer(scale, scale) + _SHRINKAGE * np.diag(
+            variances
+        )
         return covariance
 
-    def learn(self, surprises: Doubles, moment: Doubles) -> None:
-        self._months = self._months + 1
-        self.means = self.means + surprises / self._months
-        # Welford's update: a premium that is still being learnt is no risk.
-        settled = np.sqrt(1 - 1 / self._months)
-        moment = moment * np.outer(settled, settled)
-        slow, fast = decay(_CORRELATION_LIFE), decay(_VARIANCE_LIFE)
-        self._slow, self._fast = slow * self._slow + moment, fast * self._fast + moment.diagonal()
-        self._weights = np.array([[slow], [fast]]) * self._weights + 1
+    def learn(self, covariance: Doubles, surprises: Doubles, doubt: Doubles, by_day: Doubles | None) -> None:
+        """`surprises` are the factors' returns less their means, and `doubt` is the covariance of their errors.
+
+        A Kalman filter shares each surprise between the mean and luck, so a premium is not taken for a risk.
+        """
+        precision = np.linalg.inv(covariance + self.mean_doubt)
+        score, information = precision @ surprises, precision - precision @ doubt @ precision
+        self.means = self.means + self.mean_doubt @ score
+        mean_doubt = self.mean_doubt - self.mean_doubt @ information @ self.mean_doubt
+        self.mean_doubt = (mean_doubt + mean_doubt.T) / 2 + covariance * _DRIFT
+        explained = covariance @ information @ covariance
+        seen = np.outer(covariance @ score, covariance @ score)
+        moment = (
+            covariance - (explained + explained.T) / 2 + (seen if by_day is None else (seen + by_day.T @ by_day) / 2)
+        )
+        self._moments = self._decays[0] * self._moments + moment
+        # A step of Fisher scoring. A month in which a factor was faint counts for little, or it would take decades
+        # to outweigh the first guess.
+        forecast = self._variances.mean(axis=0)
+        clarity = np.square(explained.diagonal() / forecast)
+        self._weights = np.maximum(self._decays * self._weights + clarity, _LEAST_WEIGHT)
+        step = (moment.diagonal() - forecast + clarity * (forecast - self._variances)) / self._weights
+        self._variances = self._variances + np.maximum(step, -self._variances / 2)
 
 
 class _SpecificVariance:

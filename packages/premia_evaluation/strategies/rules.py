@@ -19,7 +19,7 @@ from premia_schemas.arrays import Doubles
 from premia_schemas.errors import SettingsError
 from premia_schemas.portfolio_settings import PortfolioSettings, Strategy
 
-USUAL_POSITION, USUAL_LEVERAGE = 0.025, 6
+USUAL_POSITION, USUAL_LEVERAGE = 0.05, 6
 _EQUAL_SHARES = 4
 """With few stocks, the usual limit on a position is this many equal shares."""
 TARGET_TOLERANCE = 0.005

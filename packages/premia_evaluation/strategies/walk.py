@@ -16,7 +16,7 @@ from premia_evaluation.strategies.rules import Stance, benchmark_of, choose_weig
 from premia_schemas.arrays import Doubles
 from premia_schemas.portfolio_settings import PortfolioSettings, Strategy
 
-_SCALE_LIFE, _SCALE_MONTHS, _LEAST_SCALE, _LARGEST_MISS = 48, 12, 0.9, 5
+_SCALE_LIFE, _SCALE_MONTHS, _LEAST_SCALE, _LARGEST_MISS = 24, 6, 0.9, 8
 _LEAST_GROWTH = 0.1
 """A fund that loses more than nine tenths in a month is topped up, so that its record goes on."""
 # Funds of these multiples of the whole market's daily traded value show how much a strategy can hold.
