@@ -11,13 +11,14 @@ if TYPE_CHECKING:
     from premia_study.classify import classify
     from premia_study.cluster import cluster
     from premia_study.forecast_frames import backtest, evaluate
+    from premia_study.frame_signal import signal
     from premia_study.panel import Panel
     from premia_study.results import Results
     from premia_study.walk import walk_forward
 
 __all__ = [
     "OutOfDateWarning", "Panel", "PartialResultsWarning", "PremiaError", "Results", "Study", "backtest", "classify",
-    "cluster", "evaluate", "models", "walk_forward",
+    "cluster", "evaluate", "models", "signal", "walk_forward",
 ]  # fmt: skip
 _HOMES = {
     "Study": "premia.study",
@@ -26,6 +27,7 @@ _HOMES = {
     "walk_forward": "premia_study.walk",
     "evaluate": "premia_study.forecast_frames",
     "backtest": "premia_study.forecast_frames",
+    "signal": "premia_study.frame_signal",
     "classify": "premia_study.classify",
     "cluster": "premia_study.cluster",
 }

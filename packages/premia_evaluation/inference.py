@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
 
 from premia_evaluation.r2 import MonthlySums
 from premia_features.threads import one_blas_thread
@@ -40,6 +39,9 @@ def widening(months: int, horizon: int) -> float:
     """What the plain Newey-West standard error is multiplied by."""
     if horizon == 1 or months == 1:
         return 1.0
+    # Imported where it is used, since every command loads this module and SciPy takes a while.
+    from scipy.special import ndtri, stdtrit
+
     share, freedom = _small_sample(months, horizon)
     return float(stdtrit(freedom, LEVEL / 2) / ndtri(LEVEL / 2)) / math.sqrt(share)
 
@@ -63,6 +65,8 @@ def _small_sample(months: int, horizon: int) -> tuple[float, float]:
 
 def upper_tail(t: float, months: int, horizon: int) -> float:
     """The chance of a Newey-West t above this one when the true mean is zero. It allows for a short sample."""
+    from scipy.special import stdtr
+
     share, freedom = _small_sample(months, horizon)
     return float(stdtr(freedom, -t * widening(months, horizon) * math.sqrt(share)))
 

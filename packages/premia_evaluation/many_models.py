@@ -7,7 +7,6 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from premia_evaluation.inference import mean_test, upper_tail
 from premia_evaluation.r2 import can_resample, resampled_months
@@ -32,6 +31,8 @@ class PairStatistics:
         A bootstrap of few blocks understates a t's spread. So each t gives way to the normal value with the same
         p, and the draws say only how the pairs move together.
         """
+        from scipy.special import ndtri
+
         months, known = len(monthly[0]), [t for t in statistics if t is not None]
         if not can_resample(months, horizon) or len(known) < len(statistics):
             return None

@@ -16,21 +16,23 @@ FLAT_TOLERANCE = 1e-6
 
 
 def rank_correlations(rows: ScoredRows, horizon: int) -> Records:
-    """Each model's mean Spearman correlation, the months it rests on, and its Newey-West t.
+    """Each model's mean Spearman correlation, the months it rests on, and its Newey-West t."""
+    for model, values in monthly_rank_correlations(rows).items():
+        mean, error = _mean_and_error(values, horizon)
+        yield model, mean, len(values), mean / error if mean is not None and error else None
 
-    A flat forecast scores 0, so that every model is judged on the same months.
-    """
+
+def monthly_rank_correlations(rows: ScoredRows) -> dict[str, Doubles]:
+    """A flat forecast scores 0, so that every model is judged on the same months."""
     by_month: dict[str, list[float]] = {model: [] for model in rows.forecasts}
     for month in month_slices(rows):
         if is_flat(rows.returns[month]):
             continue
-        return_ranks = _unit_ranks(rows.returns[month])
+        return_ranks = unit_ranks(rows.returns[month])
         for model, forecasts in rows.forecasts.items():
             flat = is_flat(forecasts[month])
-            by_month[model].append(0.0 if flat else (return_ranks * _unit_ranks(forecasts[month])).sum())
-    for model, values in by_month.items():
-        mean, error = _mean_and_error(np.clip(values, -1, 1), horizon)
-        yield model, mean, len(values), mean / error if mean is not None and error else None
+            by_month[model].append(0.0 if flat else (return_ranks * unit_ranks(forecasts[month])).sum())
+    return {model: np.clip(values, -1, 1) for model, values in by_month.items()}
 
 
 def within_month_fit(rows: ScoredRows, horizon: int) -> Records:
@@ -62,7 +64,7 @@ def is_flat(values: Doubles) -> bool:
     return bool(np.ptp(values) <= FLAT_TOLERANCE * np.abs(values).max())
 
 
-def _unit_ranks(values: Doubles) -> Doubles:
+def unit_ranks(values: Doubles) -> Doubles:
     """Ranks with ties averaged, centred and scaled to length one: their inner product is the correlation."""
     order, firsts, sizes = find_ties(values)
     ranks = np.empty(len(values))

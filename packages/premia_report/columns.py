@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from premia_report.blocks import Column
-from premia_report.formatting import decimals
+from premia_report.formatting import decimals, p_value
 
 
 def names(title: str, values: Iterable[object]) -> Column:
@@ -14,6 +14,10 @@ def names(title: str, values: Iterable[object]) -> Column:
 
 def numbers(title: str, values: pl.Series, places: int = 2) -> Column:
     return Column(title, decimals(values, places), "number")
+
+
+def p_values(title: str, values: pl.Series) -> Column:
+    return Column(title, list(map(p_value, values)), "number")
 
 
 def scores(title: str, values: pl.Series, places: int = 2) -> Column:

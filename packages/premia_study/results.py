@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from importlib.metadata import version
 from os import PathLike
@@ -23,6 +23,7 @@ from premia_study.ensembles import ENSEMBLES
 from premia_study.explanations import EXPLANATIONS, RowExplanations, explain_month
 from premia_study.fits import YearFit
 from premia_study.periods import as_month, describe_years
+from premia_study.progress import watch
 from premia_study.scoring import EVALUATION, PORTFOLIOS, Analysis, Fits
 from premia_study.stock_clusters import CLUSTERS
 from premia_study.strategies import STRATEGIES
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from premia_report.study.content import ReportContent
     from premia_study.audit import Audit
     from premia_study.ranking import MonthForecast
+    from premia_study.signals import SignalResult
     from premia_study.trading import Trades
 
 ANALYSES: dict[str, Analysis[Any]] = {
@@ -73,6 +75,8 @@ class Results(Fits):
             return self.panel.table(name)
         if schema.source == "models":
             return self._fits_table() if name == "fits" else self._forecasts_table()
+        if schema.source not in ANALYSES:
+            raise missing_table(schema, AnalysisRecord())
         if name in (table.name for table in SHARPE_TABLES):
             return self._sharpe_tests()[name]
         outcome = self.outcome(ANALYSES[schema.source])
@@ -158,6 +162,23 @@ class Results(Fits):
 
         with explaining_os_errors():
             return plan_trades(self, trade_request(holdings, capital, strategy, self.settings.portfolios), model, month)
+
+    def signal(self, name: str, *, model: str | None = None, refits: int = 3, progress: bool = True) -> "SignalResult":
+        """Does this feature add anything to the others? A verdict, and the tables that a referee asks for.
+
+        Args:
+            name: One of the features.
+            model: The model to refit without it, and with placebos in its place. By default the most elaborate of
+                those that have been run, if that takes under five minutes.
+            refits: How many placebos to refit it with. With 0, the gain is that to least squares alone.
+
+        Example:
+            >>> result.signal("mom1m").verdict
+        """
+        from premia_study.signals import examine_signal
+
+        with watch(progress) as observer:
+            return examine_signal(replace(self, observer=observer), name, model, refits)
 
     def audit(self, months: Sequence[str] | None = None, models: Sequence[str] | None = None) -> "Audit":
         """Scrambles all that was unknown when a month began, builds and fits again, and looks for any change.

@@ -8,8 +8,10 @@ from premia_evaluation.fama_macbeth import slopes_together, within_month
 from premia_evaluation.inference import LEVEL, compare_pairs, diebold_mariano, mean_test
 from premia_evaluation.many_models import PairStatistics, clark_west
 from premia_evaluation.r2 import monthly_sums
-from premia_evaluation.scored_rows import ScoredRows
+from premia_evaluation.scored_rows import ScoredRows, calendar_years
 from premia_evaluation.sharpe import deflated_sharpe, sharpe_differences, sharpe_influence
+from premia_evaluation.signals.placebos import Placebos, linear_gain, placebo_moments
+from premia_evaluation.signals.regressions import Regressions
 from premia_features.design import PanelArrays
 
 STOCKS, MODELS, PERSISTENCE = 50, 5, 0.97
@@ -46,12 +48,19 @@ def rejections(random, months, horizon, effect=0.0):
     jointly = PairStatistics.of(losses, [diebold_mariano(losses[a], losses[b], horizon) for a, b in pairs], horizon)
     features = signals.reshape(MODELS, -1).T.astype(np.float32)
     panel = PanelArrays.of(features, returns.ravel(), np.full(months, STOCKS), np.empty((months, 0)))
+    regressions, dates = Regressions(panel, 0, horizon), dates[::STOCKS]
+    drawn = placebo_moments(panel, 0, np.tile(np.arange(STOCKS), months), Placebos(STOCKS, 99, random.integers(1e9)))
+    test_years = np.unique(calendar_years(dates[months // 2 :])).tolist()
+    gain = linear_gain(regressions.centred, 0, drawn, dates, np.full(months, STOCKS), test_years, horizon)
     p_values = {
         "Diebold-Mariano": compare_pairs(sums, [("0", "1")], horizon)[0].p,
         "Romano-Wolf": min(jointly.romano_wolf),
         "confidence set": min(jointly.confidence_set),
         "Clark-West": clark_west(rows, "mean", "0", horizon)[1],
         "Fama-MacBeth": mean_test(slopes_together(within_month(panel.monthly_moments()))[:, 0], horizon).p,
+        "the same, with curves": list(regressions.slopes())[-1][3],
+        # Its p is a rank among 100, and a signal passes at exactly 5%.
+        "gain against placebos": gain.p - 1e-9,
     }
     if horizon == 1:
         spreads = (signals * returns).mean(axis=2)

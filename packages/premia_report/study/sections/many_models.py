@@ -5,13 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from premia_report.blocks import Block, Column, Sentences, Table
-from premia_report.columns import names, numbers
-from premia_report.formatting import UNDEFINED, counted, decimal, listed, p_value, percent
+from premia_report.columns import names, numbers, p_values
+from premia_report.formatting import UNDEFINED, counted, decimal, listed, percent
 from premia_report.study.content import ReportContent
-
-
-def p_values(title: str, values: pl.Series) -> Column:
-    return Column(title, list(map(p_value, values)), "number")
 
 
 def many_models(study: ReportContent) -> Iterator[Block]:

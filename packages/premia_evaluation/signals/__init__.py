@@ -1,0 +1,1 @@
+"""What a referee asks of one signal: sorts, regressions, spanning, and its gain to a forecast against placebos."""

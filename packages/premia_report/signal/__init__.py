@@ -1,0 +1,1 @@
+"""The page that `premia signal` writes, and its verdict in words."""

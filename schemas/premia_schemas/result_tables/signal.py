@@ -1,0 +1,103 @@
+"""What `premia signal` gives for one feature: its tables, and a record."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from premia_schemas.result_tables.inference import FAMA_MACBETH
+from premia_schemas.result_tables.schema import (
+    CORRELATION,
+    COUNT,
+    FIGURE,
+    MODEL,
+    MONTH,
+    R2,
+    SHARE,
+    TEXT,
+    WHOLE,
+    TableSchema,
+    each,
+    figure,
+    one_of,
+)
+
+LINEAR_FORECAST = "least squares"
+"""The model whose gain is always measured. No model of a study can have this name."""
+SIZES = ("small", "middle", "large")
+
+_WEIGHTING, _SORT = {"weighting": TEXT}, {"sort": one_of("deciles", "quintiles", "nyse_deciles")}
+_VARIANT = _WEIGHTING | _SORT | {"universe": TEXT}
+_MEAN, _SLOPE = each(FIGURE, "mean", "t"), {"slope": FIGURE, "t": FIGURE, "p": SHARE, "months": COUNT}
+_ALPHA = {"months": COUNT, "alpha": FIGURE, "t": FIGURE, "r2": R2}
+
+SIGNAL_TABLES = {
+    table.name: table
+    for table in (
+        TableSchema("coverage", "Coverage", {"year": WHOLE}, {"stocks": figure(0)} | each(SHARE, "share", "cap_share")),
+        TableSchema("rank_correlation", "Rank correlation by month", MONTH, {"rank_correlation": CORRELATION}),
+        TableSchema(
+            "decay",
+            "Rank correlation by horizon",
+            {"horizon": WHOLE},
+            {"rank_correlation": CORRELATION, "t": FIGURE, "last_month": CORRELATION, "last_month_t": FIGURE}
+            | each(CORRELATION, "autocorrelation", "placebo_autocorrelation"),
+        ),
+        TableSchema("sorts", "Sorted portfolios", _WEIGHTING | _SORT | {"portfolio": WHOLE}, _MEAN),
+        TableSchema(
+            "size_sorts",
+            "Quintiles within size groups",
+            _WEIGHTING | {"size": one_of(*SIZES)},
+            each(FIGURE, "1", "2", "3", "4", "5", "spread", "t"),
+        ),
+        TableSchema(
+            "long_short", "High less low, by month", _VARIANT | MONTH, {"spread": FIGURE, "turnover": figure(0)}
+        ),
+        TableSchema(
+            "portfolio_summary",
+            "High less low, before and after costs",
+            _VARIANT,
+            {"months": COUNT, **_MEAN, "sharpe": FIGURE, "turnover": figure(0)}
+            | each(FIGURE, "net_mean", "net_t", "net_sharpe", "break_even_bps"),
+        ),
+        TableSchema("subperiods", "High less low, in each half", _WEIGHTING | {"period": TEXT}, _MEAN),
+        TableSchema("alphas", "Factor alphas of high less low", _WEIGHTING | {"factors": TEXT}, _ALPHA),
+        TableSchema("slopes", "The signal's Fama-MacBeth slope", {"controls": TEXT}, _SLOPE),
+        FAMA_MACBETH,
+        TableSchema("closest", "The closest features", {"feature": TEXT}, {"correlation": CORRELATION} | _SLOPE),
+        TableSchema("spanning", "Alphas over the closest features' portfolios", _WEIGHTING | {"factors": TEXT}, _ALPHA),
+        TableSchema(
+            "gain",
+            "The gain to a forecast",
+            MODEL,
+            {"months": COUNT, "placebos": COUNT, **each(R2, "r2_without", "r2_with", "r2_placebos")}
+            | {"t": FIGURE, "p": SHARE},
+        ),
+        TableSchema(
+            "forecasts",
+            "Each forecast, with the signal, without it, and with each placebo",
+            MODEL | {"version": TEXT},
+            {"r2": R2, "t": FIGURE, "rank_correlation": CORRELATION, "sharpe": FIGURE},
+        ),
+    )
+}
+
+Verdict = Literal["useful", "unproven", "spanned", "no evidence", "too short"]
+
+
+@dataclass(frozen=True)
+class SignalRecord:
+    """What the page says beside the tables."""
+
+    name: str
+    meaning: str
+    verdict: Verdict
+    controls: str
+    """The row of `slopes` that the verdict rests on."""
+    other_features: int
+    explained: float
+    """The share of its variance within the month that they give."""
+    direction: int
+    """1 if high values went with high returns, and otherwise −1."""
+    horizon: int
+    cost_bps: float
+    simulated: bool
+    notes: list[str]
