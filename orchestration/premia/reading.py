@@ -6,6 +6,7 @@ from contextlib import suppress
 import polars as pl
 
 from premia.folder.workspace import Workspace
+from premia.steps.designs import last_sweep
 from premia.steps.features import FEATURES
 from premia.steps.plan import plan
 from premia.steps.results import ANALYSES, EVALUATION, REPORT, StoredResults, analysed_results, fresh_results
@@ -19,6 +20,8 @@ def read_table(workspace: Workspace, name: str) -> pl.DataFrame:
     source = table_schema(name).source
     if source == "features":
         return readable_panel(workspace).table(name)
+    if source == "sweep":
+        return last_sweep(workspace)
     if source == "models" and not workspace.store.versions(REPORT.name, REPORT.partition(None)):
         # Forecasts from a first run that has not got as far as the evaluation will do.
         with suppress(PremiaError):

@@ -24,7 +24,6 @@ from premia_store.atomic import write_atomically
 from premia_study.display import notebook_view
 from premia_study.periods import as_month, describe_years
 from premia_study.progress import watch
-from premia_study.scoring import compare_studies
 from premia_study.system import absolute, explaining_os_errors
 
 if TYPE_CHECKING:
@@ -118,18 +117,6 @@ class StudyReader:
         """
         with self._reading() as workspace:
             return readable_panel(workspace).features_as_of(rows, scaled)
-
-    def compare(self, other: "StudyReader | str | PathLike[str]") -> pl.DataFrame:
-        """Each shared model's R² and long-short Sharpe ratio here (a) and in `other` (b), on their common rows.
-
-        A positive Diebold-Mariano statistic means that b is more accurate.
-
-        Example:
-            >>> study.compare("study-with-my-signal")
-        """
-        other = other if isinstance(other, StudyReader) else StudyReader(other)
-        with self._reading() as here, other._reading() as there:
-            return compare_studies(readable_results(here), readable_results(there))
 
     def export(self, name: str, path: str | PathLike[str]) -> None:
         """Writes a table as .csv, .tsv, .parquet, .xlsx or .tex, by the path's extension.

@@ -1,6 +1,7 @@
 """A stored study, from Python. The command line is a thin layer over this class."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import date
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
@@ -10,17 +11,24 @@ import polars as pl
 from premia import running
 from premia.folder import own_models
 from premia.folder.workspace import Workspace
+from premia.reading import readable_results
+from premia.steps.designs import clean_sweeps
 from premia.steps.plan import clean
+from premia.steps.results import EVALUATION, fresh_results
 from premia.stored import StudyReader
-from premia_schemas.errors import InputError
+from premia_schemas.errors import InputError, PremiaError
 from premia_study.building import Check, check_inputs
 from premia_study.progress import watch
+from premia_study.scoring import compare_studies
 from premia_study.system import absolute, explaining_os_errors
 
 if TYPE_CHECKING:
+    from premia.sweeping import Sweep, SweepPlan
     from premia_sources.any_table import TableLike
     from premia_study.audit import Audit
     from premia_study.ranking import MonthForecast
+    from premia_study.signals import SignalResult
+    from premia_study.sweeps import SweepResult
     from premia_study.trading import Trades
 
 
@@ -219,6 +227,105 @@ class Study(StudyReader):
         with self._writing(progress=False) as workspace:
             own_models.remove_model(workspace, name)
 
+    def signal(self, name: str, *, model: str | None = None, refits: int = 3, progress: bool = True) -> "SignalResult":
+        """Does this feature add anything to the others? A verdict, and the tables that a referee asks for.
+
+        Args:
+            name: One of the features.
+            model: The model to refit without it, and with placebos in its place. By default the most elaborate of
+                those that have been run, if that takes under five minutes.
+            refits: How many placebos to refit it with. With 0, the gain is that to least squares alone.
+
+        Example:
+            >>> study.signal("mom1m").verdict
+        """
+        self.build_features(progress=progress)
+        with self._reading() as workspace:
+            return fresh_results(workspace).signal(name, model=model, refits=refits, progress=progress)
+
+    def sweep(
+        self,
+        vary: Mapping[str, Sequence[Any]],
+        models: Sequence[str] | None = None,
+        *,
+        cluster: str | None = None,
+        device: str | None = None,
+        progress: bool = True,
+    ) -> "SweepResult":
+        """Tries every combination of some settings, and sees how far the results depend on them.
+
+        It shares fits with the study and between designs, resumes where it stopped, and leaves the study's own results
+        alone. `table("sweep")` reads the last one's table later.
+
+        Args:
+            vary: Each key, such as "seed", "models", "fitting.target" or "model.pls.max_components", and its values.
+            models: These, in place of the study's.
+            cluster: A dask scheduler's address, in place of that under `[compute]`.
+            device: "cpu" or "gpu", likewise.
+
+        Example:
+            >>> study.sweep({"fitting.target": ["excess", "rank"], "portfolios.cost_bps": [10, 25]}).table()
+        """
+        with self._sweeping(vary, models, progress, cluster, device) as sweep:
+            return sweep.run()
+
+    def plan_sweep(
+        self, vary: Mapping[str, Sequence[Any]], models: Sequence[str] | None = None, *, progress: bool = True
+    ) -> "SweepPlan":
+        """What `sweep` would have to do: `designs`, `fits`, `to_fit` and `seconds`.
+
+        It times a few of the fits, and keeps them.
+
+        Example:
+            >>> study.plan_sweep({"seed": range(10)}).seconds
+        """
+        with self._sweeping(vary, models, progress) as sweep:
+            return sweep.plan()
+
+    @contextmanager
+    def _sweeping(
+        self,
+        vary: Mapping[str, Sequence[Any]],
+        models: Sequence[str] | None,
+        progress: bool,
+        cluster: str | None = None,
+        device: str | None = None,
+    ) -> Iterator["Sweep"]:
+        from premia.sweeping import Sweep
+
+        with self._writing(progress) as workspace:
+            workspace.compute_on(cluster, device)
+            sweep = Sweep(workspace, vary, models)
+            running.build_features(workspace)
+            yield sweep
+
+    def compare(
+        self, other: "Study | str | PathLike[str]", *, seeds: int | None = None, progress: bool = True
+    ) -> pl.DataFrame:
+        """Each shared model's R² and long-short Sharpe ratio here (a) and in `other` (b), on their common rows.
+
+        A positive Diebold-Mariano statistic means that b is more accurate. `r2_noise` and `sharpe_noise` are the
+        standard deviations of the gap that a change of seed alone would make here.
+
+        Args:
+            other: A study, or its folder.
+            seeds: How many more seeds to run, in memory, to measure that. By default one, on as many test years as take
+                about a minute. With 0 nothing is fitted.
+
+        Example:
+            >>> study.compare("study-with-my-signal")
+        """
+        from premia_study.refit_noise import refitting_noise
+
+        other = other if isinstance(other, Study) else Study(other)
+        with self._reading(progress) as here, other._reading() as there:
+            table = compare_studies(study := readable_results(here), readable_results(there))
+            # Out-of-date fits would differ from new ones by more than the seed.
+            noise = refitting_noise(
+                study, table["model"].to_list(), table["weighting"][0], seeds if _is_fresh(here) else 0
+            )
+            return table.join(noise, "model", maintain_order="left")
+
     def audit(
         self, months: Sequence[str] | None = None, models: Sequence[str] | None = None, *, progress: bool = True
     ) -> "Audit":
@@ -239,9 +346,16 @@ class Study(StudyReader):
             return audit(workspace.read_inputs, workspace.settings, workspace.specs, months, models, workspace.observer)
 
     def clean(self) -> tuple[int, int]:
-        """Removes superseded artefacts. Returns how many, and their bytes."""
+        """Removes superseded artefacts, and the fits of sweeps. Returns how many, and their bytes."""
         with self._writing(progress=True) as workspace:
-            return clean(workspace)
+            (count, size), (swept, swept_size) = clean(workspace), clean_sweeps(workspace)
+            return count + swept, size + swept_size
+
+
+def _is_fresh(workspace: Workspace) -> bool:
+    with suppress(PremiaError):  # Reading the results has warned of it.
+        return EVALUATION.fresh(workspace) is not None
+    return False
 
 
 def _refuse_an_input(workspace: Workspace, file: str | PathLike[str], then: str) -> None:

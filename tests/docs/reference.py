@@ -16,7 +16,7 @@ Any failure that you can act on is a `PremiaError`."""
 # The members for users. Every one of Study's is.
 MEMBERS = {
     "Panel": ["from_frame", "table"],
-    "Results": ["table", "model", "explain", "forecast", "trade", "audit", "report", "export"],
+    "Results": ["table", "model", "explain", "forecast", "trade", "signal", "audit", "report", "export"],
     "Study": [name for kind in premia.Study.__mro__ for name in vars(kind) if not name.startswith("_")],
 }
 

@@ -36,6 +36,7 @@ MAY_BE_ABSENT = {
     "alphas_by_leg",
     "capacity",
     "r2_compounded",
+    "sweep",
     *(name for part in ("ensembles", "explanations", "clusters") for name in tables_of(part)),
 }
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from premia.cli import results, running, standalone, starting
+from premia.cli import research, results, running, standalone, starting
 from premia_schemas.errors import OutOfDateWarning, PartialResultsWarning, PremiaError
 from premia_study.system import explaining_os_errors
 
@@ -35,6 +35,8 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     results.export,
     results.features,
     results.compare,
+    research.signal,
+    research.sweep,
     running.audit,
     running.clean,
     standalone.classify,

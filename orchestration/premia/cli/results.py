@@ -195,18 +195,38 @@ def features(folder: Folder) -> None:
 def compare(
     a: Annotated[Path, typer.Argument(metavar="A", help="One study's folder.")],
     b: Annotated[Path, typer.Argument(metavar="B", help="The other's.")],
+    seeds: Annotated[
+        int | None, typer.Option(metavar="N", help="Whole runs of A with other seeds, to measure their noise; or 0.")
+    ] = None,
 ) -> None:
     """Set two studies side by side on their common rows."""
     from premia.study import Study
 
     first, second = Study(a), Study(b)
-    table, simulated = first.compare(second), first.simulated or second.simulated
-    traded = ["weighting", "sharpe_a", "sharpe_b", "spread_t"]
+    table, simulated = first.compare(second, seeds=seeds), first.simulated or second.simulated
+    traded = ["weighting", "sharpe_a", "sharpe_b", "spread_t", "sharpe_noise"]
     print_table(f"R² in percent of {a} (a) and {b} (b)", table.drop(traded), simulated)
     print_table("Long-short portfolios", table.select("model", *traded), simulated)
     print_notes(
         [
             "The statistic is Diebold-Mariano's: positive means that b is more accurate.",
             "spread_t is the Newey-West t of b's monthly long-short return less a's.",
+            *_noise_notes(table),
         ]
     )
+
+
+def _noise_notes(table: "pl.DataFrame") -> list[str]:
+    import polars as pl
+
+    notes = ["The noise is the standard deviation of the gap that refitting a with another seed would make by itself."]
+    for figure, words in (("r2", "R²"), ("sharpe", "Sharpe ratio")):
+        gap = (pl.col(f"{figure}_b") - pl.col(f"{figure}_a")).abs()
+        if within := table.filter(gap < 2 * pl.col(f"{figure}_noise"))["model"].to_list():
+            notes.append(f"A change of seed could explain the whole gap in {words} for {', '.join(within)}.")
+    if unmeasured := table.filter(pl.col("r2_noise").is_null())["model"].to_list():
+        notes.append(
+            f"The noise of {', '.join(unmeasured)} was not measured. If a is up to date and premia can refit them, "
+            "--seeds 1 does so, in the time of one run."
+        )
+    return notes

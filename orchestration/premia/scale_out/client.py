@@ -3,7 +3,7 @@
 import math
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -13,9 +13,13 @@ from premia.folder.workspace import Workspace
 from premia.scale_out import ClusterError
 from premia.scale_out import worker as remote
 from premia.scale_out.dispatch import Job, Worker, dispatch
+from premia.steps.designs import SharedFit, SweepStore
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import FitStep
 from premia_models.registry import MODELS
+from premia_store.artefact import Address
+from premia_store.store import Store
+from premia_study.fits import fit_label
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -28,13 +32,28 @@ _VISIBLE_WITHIN_SECONDS = 70
 
 def fit_on_cluster(workspace: Workspace, models: Sequence[str], years: Sequence[int]) -> None:
     """Ensembles and forecasts are quick, and stay on this computer."""
-    steps = {model: FitStep(model) for model in models if model in MODELS}
-    jobs = [
-        Job(model, year, step.effort(workspace, year), step.memory(workspace, year))
-        for model, step in steps.items()
-        for year in years
-        if year in FEATURES.splits(workspace) and not step.fresh(workspace, year)
-    ]
+    steps = [FitStep(model) for model in models if model in MODELS]
+    years = [year for year in years if year in FEATURES.splits(workspace)]
+    stale = ((step, year) for step in steps for year in years if not step.fresh(workspace, year))
+    _make(workspace, workspace.store, dict(_job(step, workspace, year) for step, year in stale))
+
+
+def fit_designs_on_cluster(study: Workspace, fits: Iterable[tuple[Workspace, str, int]]) -> None:
+    """A sweep's fits: each is a design, a model and a test year."""
+    jobs = (
+        _job(step, design, year, design.settings.model_dump_json(exclude_defaults=True))
+        for design, model, year in fits
+        if not (step := SharedFit(model, design, study.settings.seed)).fresh(design, year)
+    )
+    _make(study, SweepStore(study), dict(jobs))
+
+
+def _job(step: FitStep, workspace: Workspace, year: int, design: str = "") -> tuple[Job, Address]:
+    job = Job(step.asset, year, step.effort(workspace, year), step.memory(workspace, year), design)
+    return job, step.address(workspace, year)
+
+
+def _make(workspace: Workspace, store: Store, jobs: Mapping[Job, Address]) -> None:
     if not jobs:
         return
     with _shared(workspace) as study, _connected(workspace.settings.compute.cluster) as client:
@@ -44,14 +63,13 @@ def fit_on_cluster(workspace: Workspace, models: Sequence[str], years: Sequence[
             if worker.address not in checked:
                 _check(client, worker.address, study)
                 checked.add(worker.address)
-            fingerprint = steps[job.model].address(workspace, job.year).fingerprint
-            arguments = (study, job.model, job.year, fingerprint, worker.threads)
+            arguments = (study, job.model, job.year, jobs[job].fingerprint, worker.threads, job.design)
             return client.submit(remote.fit, *arguments, workers=[worker.address], pure=False)
 
-        for job in dispatch(jobs, lambda: _workers(client), submit):
-            workspace.observer.finished_elsewhere(steps[job.model].label(job.year))
+        for job in dispatch(list(jobs), lambda: _workers(client), submit):
+            workspace.observer.finished_elsewhere(fit_label(job.model, job.year))
     deadline = time.monotonic() + _VISIBLE_WITHIN_SECONDS
-    while unseen := [job for job in jobs if not steps[job.model].fresh(workspace, job.year)]:
+    while unseen := [job for job, address in jobs.items() if not store.find(address)]:
         if time.monotonic() > deadline:
             raise ClusterError(f"A worker stored {unseen[0].model} for {unseen[0].year}, but it is not visible here.")
         time.sleep(1)

@@ -24,6 +24,8 @@ class Job:
     effort: float
     memory: float
     """An estimate of its peak, in bytes."""
+    design: str = ""
+    """In a sweep, the settings to fit it under, as JSON."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from premia.scale_out import ClusterError
 
 if TYPE_CHECKING:
     from premia.folder.workspace import Workspace
+    from premia.steps.designs import Designs
 
 _THREAD_COUNTS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS")
 
@@ -31,16 +32,21 @@ def sees_store(folder: str, token: str) -> bool:
     return Path(folder, ".premia", token).is_file() and os.access(Path(folder, "store"), os.W_OK)
 
 
-def fit(study: StudyState, model: str, year: int, fingerprint: str, threads: int) -> None:
+def fit(study: StudyState, model: str, year: int, fingerprint: str, threads: int, design: str = "") -> None:
     # For the libraries still to be loaded. Dask starts each at one thread, expecting many tasks at once.
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, str(threads)))
+    from premia.steps.designs import SharedFit
     from premia.steps.features import FEATURES
     from premia.steps.forecasts import FitStep
     from premia_features.threads import limited_to
+    from premia_schemas.settings import Settings
     from premia_study.system import explaining_os_errors
 
     with explaining_os_errors(), limited_to(threads):
         workspace, step = _workspace(study), FitStep(model)
+        if design:
+            seed, workspace = workspace.settings.seed, _designs(study).open(Settings.model_validate_json(design))
+            step = SharedFit(model, workspace, seed)
         if not FEATURES.fresh(workspace) or step.address(workspace, year).fingerprint != fingerprint:
             raise ClusterError("A worker has another build of premia than this one. Install the same on all of them.")
         step.ensure(workspace, year)
@@ -49,6 +55,14 @@ def fit(study: StudyState, model: str, year: int, fingerprint: str, threads: int
 def forget() -> None:
     """Frees the rows that the run's fits shared."""
     _workspace.cache_clear()
+    _designs.cache_clear()
+
+
+@lru_cache(maxsize=1)
+def _designs(study: StudyState) -> "Designs":
+    from premia.steps.designs import Designs
+
+    return Designs(_workspace(study))
 
 
 @lru_cache(maxsize=1)

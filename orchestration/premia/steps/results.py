@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from premia.folder.workspace import Lineup, Workspace, settings_of
+from premia.steps.designs import keep_trials, trial_name, trials_of, tried
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import forecast_steps, stored_fit
 from premia.steps.keys import sections_key, settings_key
@@ -39,6 +40,10 @@ class StoredResults(results.Results):
         if (artefact := self.stored.get(analysis.name)) is None:
             return Outcome(analysis.record.model_validate({"why_no_tables": results.NEWER_THAN_STORED}))
         return Outcome(analysis.record.model_validate(artefact.record), artefact.tables)
+
+    def other_trials(self) -> dict[str, list[float]]:
+        assert self.workspace
+        return tried(self.workspace, but=(trial_name(self.settings, self.panel, model) for model in self.models))
 
     def explained(self, explanation: YearlyExplanation, year: int) -> dict[str, Tables]:
         assert self.workspace
@@ -225,7 +230,8 @@ class ReportStep(Step):
 
     def build(self, workspace: Workspace, year: Year) -> None:
         analyses = [step.ensure(workspace) for step in self.needs]
-        self._write(workspace, analysed_results(workspace, analyses))
+        self._write(workspace, study := analysed_results(workspace, analyses))
+        keep_trials(workspace.store, trials_of(study))
         record = ReportRecord(hash=workspace.digests.of(workspace.report_path), settings_text=workspace.settings_text)
         self.save(workspace, year, {}, record, [analysis.address for analysis in analyses])
 

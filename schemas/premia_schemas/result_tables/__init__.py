@@ -34,6 +34,7 @@ from premia_schemas.result_tables.portfolios import (
 )
 from premia_schemas.result_tables.schema import CONSTANT_MODEL, GROUPS, Records, TableSchema
 from premia_schemas.result_tables.strategies import STRATEGY_TABLES
+from premia_schemas.result_tables.sweep import SWEEP
 
 __all__ = [
     "CLUSTER_COLUMNS", "CLUSTER_TABLES", "COMPARISON", "CONSTANT_MODEL", "FRENCH_FACTORS", "GROUPS", "LARGEST_ROWS",
@@ -53,6 +54,7 @@ TABLES = {
         "ensembles": ENSEMBLE_TABLES,
         "explanations": EXPLANATION_TABLES,
         "clusters": STOCK_CLUSTER_TABLES,
+        "sweep": (SWEEP,),
     }.items()
     for table in tables
 }

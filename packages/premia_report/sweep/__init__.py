@@ -1,0 +1,1 @@
+"""The page that `premia sweep` writes, and its findings in words."""
