@@ -87,7 +87,7 @@ def test_weights_equal_a_convex_solvers_and_a_useless_learner_gets_none(window):
     bend = 0.03 / window.unit * c[:, 1] * c[:, 2]
     made = np.array([2 * bend, random.normal(0, 0.3, len(c)) - bend], "f")
     prior, noise = np.array([0.6, 0.3]), window.noise_times(10)
-    found = learner_weights(window, [Forecasts(values, values) for values in made], prior) / 1.1
+    found = learner_weights(window, [Forecasts(values, values) for values in made], prior)
     grams = np.array([made[:, rows] @ inverse @ made[:, rows].T for rows, inverse in precisions(noise)])
     scores = np.array([made[:, rows] @ inverse @ window.design.target[rows] for rows, inverse in precisions(noise)])
     bet = grams @ prior @ prior

@@ -28,6 +28,8 @@ from premia_schemas.section import Section
 
 # Each learner's weight, before its record is seen.
 _PRIOR = {"deep_trees": 0.6, "shallow_trees": 0.15, "units": 0.15}
+# A fold's fit has seen only three quarters of the months. Deep trees gain most from the rest, so their record is low.
+_GAINS = np.array([1.2, 1, 1])
 # Trees × learning rate, so that more trees only lessen the noise.
 _TOTAL_RATE, _HIGHEST_RATE = 12, 0.3
 
@@ -84,7 +86,7 @@ def _fit(design: Design, options: MixOptions, seed: int) -> Tuned:
     (deep, deep_record), (shallow, shallow_record) = _boosters(window, options.trees, random)
     units, units_record = fit_units(window, options.units, random)
     records = (deep_record, shallow_record, units_record)
-    weights = learner_weights(window, records, np.array(list(_PRIOR.values())))
+    weights = _GAINS * learner_weights(window, records, np.array(list(_PRIOR.values())))
     errors = window.design.target - sum(
         weight * record.averaged for weight, record in zip(weights, records, strict=True)
     )

@@ -9,11 +9,11 @@ from premia_schemas.arrays import Doubles, Floats, Integers
 
 _MOST_INPUTS_A_UNIT = 4
 # A unit wakes beyond a threshold, which is half-normal with this many standard deviations. Returns bend in the tails.
-_THRESHOLD_SCALE = 1.5
+_THRESHOLD_SCALE = 0.9
 _QUIETEST = 0.998
 _PENALTY_A_UNIT = 3.0
 # Beside an input's score in the screen.
-_LEAST_CHANCE = 0.2
+_LEAST_CHANCE = 0.05
 _MONTHS_A_TASK = 12
 
 

@@ -12,8 +12,6 @@ from premia_schemas.arrays import Doubles
 _TIMES_FACTOR_VARIANCE = 10
 # How far the weights may stray from the prior's: each alone, and all together as a share of their size.
 _OWN_DEVIATION, _COMMON_DEVIATION = 0.15, 0.4
-# A fold's fit has seen only three quarters of the months, so its record understates the model's.
-_GAIN_FROM_ALL_MONTHS = 1.1
 _YEAR = 12
 
 
@@ -43,4 +41,4 @@ def learner_weights(window: Window, learners: Sequence[Forecasts], prior: Double
     belief = np.linalg.inv(_OWN_DEVIATION**2 * np.eye(len(prior)) + _COMMON_DEVIATION**2 * np.outer(prior, prior))
     root = np.linalg.cholesky(grams.sum(axis=0) / dispersion + belief)
     weights: Doubles = nnls(root.T, np.linalg.solve(root, scores.sum(axis=0) / dispersion + belief @ prior))[0]
-    return _GAIN_FROM_ALL_MONTHS * weights
+    return weights
