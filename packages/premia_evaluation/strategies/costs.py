@@ -12,8 +12,9 @@ from premia_schemas.portfolio_settings import PortfolioSettings
 
 IMPACT = 0.2
 """Trading 1% of a day's value costs 0.1% of the trade (Jensen, Kelly, Malamud and Pedersen)."""
-_LEAST_HALF_SPREAD = BASIS_POINT
-"""A spread that is estimated from prices can come out as zero."""
+_NARROW_QUANTILE = 0.25
+"""A spread that is estimated from prices often comes out as zero. It is taken to be this narrow, beside the others,
+or the optimiser would trade those stocks for nothing."""
 _THIN_QUANTILE = 0.1
 """A stock with no traded value is taken to be this thin, beside those that have one."""
 
@@ -28,8 +29,10 @@ class Costs(NamedTuple):
     @classmethod
     def of(cls, outlook: Outlook, settings: PortfolioSettings) -> Self:
         spreads, traded = outlook.spreads, outlook.traded_value
+        if (is_positive := spreads > 0).any():
+            spreads = np.where(spreads == 0, np.quantile(spreads[is_positive], _NARROW_QUANTILE), spreads)
         is_flat = np.isnan(spreads) | (not settings.use_spreads)
-        linear = np.where(is_flat, cls.flat(settings), np.fmax(spreads / 2, _LEAST_HALF_SPREAD))
+        linear = np.where(is_flat, cls.flat(settings), spreads / 2)
         impact = np.zeros(len(traded))
         if settings.capital and (known := ~np.isnan(traded)).any():
             impact = settings.capital * IMPACT / np.where(known, traded, np.quantile(traded[known], _THIN_QUANTILE))

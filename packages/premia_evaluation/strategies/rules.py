@@ -26,7 +26,7 @@ TARGET_TOLERANCE = 0.005
 """How far below its target a forecast volatility may end."""
 WHY_BELOW_TARGET = "the limits allow no more, or the forecasts are too weak to repay the cost of more"
 # Risk aversion times volatility is the monthly Sharpe ratio at the margin. Less than the least is not worth the risk.
-_SHARPE_RANGE = (0.04, 1e4)
+_SHARPE_RANGE = (0.1, 1e4)
 
 
 class Stance(NamedTuple):

@@ -19,7 +19,7 @@ from premia_schemas.portfolio_settings import PortfolioSettings, Strategy
 _SCALE_LIFE, _SCALE_MONTHS, _LEAST_SCALE, _LARGEST_MISS = 24, 6, 0.9, 8
 _LEAST_GROWTH = 0.1
 """A fund that loses more than nine tenths in a month is topped up, so that its record goes on."""
-# Funds of these multiples of the whole market's daily traded value show how much a strategy can hold.
+# Funds of these multiples of a day's trading, were every stock the median one, show how much a strategy can hold.
 _CAPACITY_STEPS = (0.001, 0.01, 0.1, 1)
 
 
@@ -122,7 +122,8 @@ def walk(
 
 def _funds(first: CrossSection, settings: PortfolioSettings, with_capacity: bool) -> list[Fund]:
     funds = [Fund(strategy, settings) for strategy in settings.strategies]
-    if with_capacity and (traded := np.nansum(first.traded_value)):
+    if with_capacity and (known := np.isfinite(first.traded_value)).any():
+        traded = known.sum() * np.median(first.traded_value[known])
         capitals = {step * 10.0 ** round(math.log10(traded)) for step in _CAPACITY_STEPS} - {settings.capital}
         for capital in sorted(capitals):
             sized = settings.model_copy(update={"capital": capital})

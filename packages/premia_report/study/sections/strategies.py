@@ -29,13 +29,13 @@ def strategies(study: ReportContent) -> Iterator[Block]:
         return
     yield Paragraph(
         f"These portfolios trade the forecasts of {listed(record.models)}, with costs. Whatever they estimate comes "
-        "from earlier months only. They are backtests, and no advice."
+        "from earlier months only. They are backtests, not investment advice."
     )
     settings = record.settings
     rules = Column("Its rule", [_rule(name, settings) for name in settings.strategies], "text")
     yield Table("The strategies", [names("Strategy", settings.strategies), rules])
     yield Paragraph(" ".join(record.costs))
-    yield Sentences("caveats", record.caveats)
+    yield Sentences("caveats", [*study.panel.caveats, *record.caveats])
     shown = ("strategy_summary", "strategy_returns", "strategy_years", "risk_calibration", "attribution", "capacity")
     for model in record.models:
         tables = {name: study.tables[name].filter(model=model) for name in shown if name in study.tables}
@@ -71,7 +71,7 @@ def _rule(strategy: str, settings: PortfolioSettings) -> str:
         "banded": f"Enters the top or bottom tenth, and stays until a stock leaves that {settings.band:.0%}.",
         "optimal": "Long and short in equal amounts, weighing return against risk and costs, at a volatility of "
         f"{100 * settings.target_volatility:g}% a year.{neutral}",
-        "long_only": "Fully invested with no short sale, weighing the same, at a tracking error of "
+        "long_only": "Fully invested with no short sale, and optimised at a tracking error of "
         f"{100 * settings.tracking_error:g}% a year around its benchmark.{neutral}",
     }[strategy]
 
@@ -81,7 +81,7 @@ def _summary(rows: pl.DataFrame, of: str) -> Table:
         names("Strategy", rows["strategy"]),
         numbers("Gross Sharpe", rows["sharpe"]),
         scores("Net Sharpe", rows["net_sharpe"]),
-        numbers("t", rows["net_t"]),
+        numbers("Net t", rows["net_t"]),
         numbers("Net mean (%)", 1200 * rows["net_mean"], 1),
         numbers("Volatility (%)", _PERCENT_A_YEAR * rows["volatility"], 1),
         numbers("Max drawdown (%)", 100 * rows["max_drawdown"], 1),
@@ -91,7 +91,9 @@ def _summary(rows: pl.DataFrame, of: str) -> Table:
     ]
     caption = f"Over {counted(rows['months'][0], 'month')}. Means and volatilities are yearly; turnover is monthly."
     for ratio in rows["information_ratio"].drop_nulls():
-        caption += f" long_only earns the market's return too; over its benchmark, its ratio is {decimal(ratio)}."
+        caption += (
+            f" long_only earns the market's return too; over its benchmark, its information ratio is {decimal(ratio)}."
+        )
     return Table(f"The strategies{of}, before and after costs", columns, caption)
 
 
