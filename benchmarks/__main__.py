@@ -12,6 +12,8 @@ BENCHMARKS = (
     "in_memory",
     "explanations",
     "portfolios",
+    "signals",
+    "size_and_power",
     "distil",
     "classify",
     "clusters",

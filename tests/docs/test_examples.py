@@ -66,6 +66,13 @@ def test_the_examples_that_use_a_study_run(follow, market):
     follow("docs/explanations.md")
 
 
+def test_the_examples_of_signals_and_sweeps_run(follow, market):
+    make_study(Path("study"), market, first_test_year=2015)
+    make_frame().rename(columns={"firm": "permno", "period": "date", "gain": "ret"}).to_parquet("panel.parquet")
+    assert follow("docs/signals.md")[0].startswith("Verdict") and Path("value/signal.html").exists()
+    assert follow("docs/sweeps.md")[1].startswith("fitting.target,portfolios.cost_bps,model,")
+
+
 def test_the_examples_that_use_any_table_run(follow):
     random = np.random.default_rng(0)
     firms = pl.DataFrame({"gvkey": np.arange(240) % 30, "fyear": 2000 + np.arange(240) // 30})

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from polars.testing import assert_frame_equal
 
 from premia import PremiaError
 from premia.scale_out import client as scale_out
@@ -54,6 +55,16 @@ def test_workers_give_the_local_forecasts_though_one_is_killed(cluster, market, 
     assert (len(killed), len(sent)) == (1, 3 * 4 + 1)
     assert sent[0][1:3] == ("rf", 2016)
     assert max(len(repr(arguments)) for arguments in sent) < 20_000
+
+
+def test_a_sweep_sends_each_distinct_fit_once_and_gives_the_local_table(cluster, market, tmp_path, monkeypatch):
+    vary = {"seed": [0, 1], "fitting.target": ["excess", "rank"], "universe.min_price": [0, 5]}
+    local, remote = (make_study(tmp_path / name, market, split={"last_test_year": 2013}) for name in "ab")
+    expected = local.sweep(vary, progress=False)
+    monkeypatch.setattr("premia_study.fits.fit_year", lambda *_: pytest.fail("It was fitted here."))
+    found = remote.sweep(vary, cluster=cluster.scheduler.address, progress=False)
+    assert_frame_equal(found.table(), expected.table())
+    assert found.fitted == 4
 
 
 def test_a_worker_that_cannot_see_the_study_is_named(cluster, market, tmp_path, monkeypatch):
