@@ -84,7 +84,7 @@ def test_it_says_which_costs_it_charged(costly):
 
 
 def test_a_spread_that_was_estimated_as_zero_is_not_free():
-    spreads = pl.Series([0, 0.002, 0.004, 0.006, 0.008, 0.01, None, None, None, 0])
+    spreads = pl.Series([0.0, 0.002, 0.004, 0.006, 0.008, 0.01, None, None, None, 0.0])
     rows = factor_market(10, 1).with_columns(bid_ask_spread=spreads, truth=pl.int_range(10).cast(float))
     assert traded(rows, history=0, strategies="deciles")[0]["strategy_returns"]["spread_cost"].item() == 2 * 0.004 / 2
 
