@@ -11,6 +11,9 @@ from premia_models.ensembles.ranks import RANK_AVERAGE
 from premia_models.ensembles.stack import STACK
 from premia_models.ensembles.votes import OVERRULE, VOTE
 from premia_models.ensembles.weights import AVERAGE
+from premia_models.factors.autoencoder import AUTOENCODER
+from premia_models.factors.ipca import IPCA
+from premia_models.linear.fama_macbeth import FAMA_MACBETH
 from premia_models.linear.mean import MEAN
 from premia_models.linear.ols import OLS, OLS3
 from premia_models.linear.pcr import PCR
@@ -18,6 +21,7 @@ from premia_models.linear.penalised import ENET, GLM, LASSO, RIDGE
 from premia_models.linear.pls import PLS
 from premia_models.mix import MIX
 from premia_models.networks.network import NETWORKS
+from premia_models.random_features import RANDOM_FEATURES
 from premia_models.screened import SCREENED
 from premia_models.trees.forest import RF
 from premia_models.trees.gbrt import GBRT
@@ -37,6 +41,10 @@ _MODELS: list[Model[Any]] = [
     *GBRT,
     XGB,
     *NETWORKS,
+    FAMA_MACBETH,
+    IPCA,
+    AUTOENCODER,
+    RANDOM_FEATURES,
     SCREENED,
     MIX,
 ]

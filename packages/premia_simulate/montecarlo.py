@@ -70,16 +70,21 @@ class Draw:
 def draw(case: Case, characteristics: int, seed: int, repetition: int) -> Draw:
     """Case a is linear in the predictors and case b is not. They share everything else."""
     random = np.random.default_rng([seed, repetition, characteristics])
-    latent = _autoregression(random.uniform(0.9, 1, (characteristics, 1)), (characteristics, STOCKS), random)
-    c = np.concatenate([scaled_ranks(month.astype(np.float32)).T for month in latent])
+    c = draw_characteristics(characteristics, random)
     macro = _autoregression(np.array(0.95), (1,), random)
     x, (c1, c2, c3) = np.repeat(macro[:, 0], STOCKS), c[:, :3].T.astype(np.float64)
     terms = np.column_stack([c1, c2, c3 * x] if case == "a" else [c1**2, c1 * c2, np.sign(c3 * x)])
     expected = terms @ np.array([0.02, 0.02, 0.02] if case == "a" else [0.04, 0.03, 0.012])
     factors = np.repeat(random.normal(0, 0.05, (_MONTHS, 3)), STOCKS, axis=0)
     returns = expected + (c[:, :3] * factors).sum(axis=1) + 0.05 * random.standard_t(5, len(c))
-    panel = PanelArrays.of(np.ascontiguousarray(c), returns, np.full(_MONTHS, STOCKS), macro)
+    panel = PanelArrays.of(c, returns, np.full(_MONTHS, STOCKS), macro)
     return Draw(replace(panel, read_past=cache(partial(_past, panel))), terms)
+
+
+def draw_characteristics(count: int, random: np.random.Generator) -> Floats:
+    """Rows × characteristics: the monthly ranks of persistent series."""
+    latent = _autoregression(random.uniform(0.9, 1, (count, 1)), (count, STOCKS), random)
+    return np.ascontiguousarray(np.concatenate([scaled_ranks(month.astype(np.float32)).T for month in latent]))
 
 
 def _past(panel: PanelArrays) -> Floats:

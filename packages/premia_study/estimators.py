@@ -15,6 +15,7 @@ from premia_explain.parts import Combination, Recorded, parts
 from premia_explain.shapley import predictor_names
 from premia_features.design import PanelArrays
 from premia_models.contract import Model
+from premia_models.factors.forecaster import FactorModel
 from premia_models.fitted import Fitted
 from premia_models.fitting import Windows, fit_year
 from premia_models.linear.forecaster import Linear
@@ -24,6 +25,7 @@ from premia_schemas.arrays import Doubles, Floats
 from premia_schemas.errors import FitError, InputError, SettingsError
 from premia_schemas.fitting_settings import FittingSettings
 from premia_schemas.presets import PRESETS
+from premia_study.factor_models import factor_returns, total_r2
 from premia_study.fits import CombinedFit, SingleFit, YearFit
 from premia_study.panel import Panel, as_arrays
 from premia_study.regressors import RegressorForecaster
@@ -32,7 +34,8 @@ from premia_study.settings import ModelSpec, validated
 # Rows without months are cut into this many runs, which the models take for months.
 _RUNS = 40
 _VALIDATION_SHARE = 0.3
-_WORDS = ("enet", "mean", "ridge", "lasso", "mix")
+_UNFITTED = "The model has not been fitted. Call fit first, or take one from result.model."
+_WORDS = ("enet", "fama", "mean", "ridge", "lasso", "mix")
 
 
 @dataclass(frozen=True)
@@ -49,16 +52,19 @@ class _Columns:
     def of(cls, panel: Panel) -> Self:
         return cls(panel.features, panel.rows("macro").select("month", *panel.macro_variables), panel)
 
+    def checked(self, panel: Panel) -> Panel:
+        if not isinstance(panel, Panel):
+            raise InputError("This takes a Panel, with its returns. Panel.from_frame makes one.")
+        if (panel.features, panel.macro_variables) != (list(self.features), self.macro.columns[1:]):
+            raise InputError("This panel has other features or macro variables than the model was fitted on.")
+        return panel
+
     def apply(self, predict: Callable[[PanelArrays], Doubles], rows: Any) -> Doubles:
         if isinstance(rows, Panel):
-            if (rows.features, rows.macro_variables) != (list(self.features), self.macro.columns[1:]):
-                raise InputError("This panel has other features or macro variables than the model was fitted on.")
-            return np.concatenate([predict(rows.to_forecast(year)) for year in rows.years])
+            return np.concatenate([predict(rows.to_forecast(year)) for year in self.checked(rows).years])
         frame = self.frame(rows)
         order = frame.select(pl.arg_sort_by("month", maintain_order=True)).to_series().to_numpy()
-        forecasts = np.empty(len(frame))
-        forecasts[order] = predict(self.arrays(frame[order]))
-        return forecasts
+        return predict(self.arrays(frame[order]))[order.argsort()]
 
     def frame(self, rows: Any) -> pl.DataFrame:
         """The features, month, industry and excess_return, checked."""
@@ -122,7 +128,7 @@ class _Forecaster:
                 level, rank or vote can depend on the month's other stocks.
         """
         if not hasattr(self, "_predict"):
-            raise FitError("The model has not been fitted. Call fit first, or take one from result.model.")
+            raise FitError(_UNFITTED)
         return self._columns.apply(self._predict, X)
 
     @property
@@ -212,6 +218,41 @@ class Estimator(_Forecaster, RegressorMixin, BaseEstimator):  # type: ignore[mis
         self.best_params_, self.feature_names_in_ = chosen, np.array(columns.features, object)
         self.n_features_in_ = len(columns.features)
         return self
+
+
+class FactorEstimator(Estimator):
+    """The base of `IPCA` and `Autoencoder`, which explain returns as loadings times latent factors."""
+
+    @property
+    def _factors(self) -> FactorModel:
+        if not hasattr(self, "_predict"):
+            raise FitError(_UNFITTED)
+        assert self._combination is not None
+        return cast(FactorModel, cast(Fitted, self._combination.terms[self.model.name][1]).forecaster)
+
+    def loadings(self, X: Any) -> Doubles:
+        """Of `IPCA` and `Autoencoder`: each row's loading on each factor. `X` is as for `predict`."""
+        model = self._factors
+        return self._columns.apply(model.loadings, X)
+
+    def tangency_weights(self, X: Any) -> Doubles:
+        """Each row's weight in the mix of the factors with the highest Sharpe ratio in the fitted months.
+
+        It is scaled to a volatility of 1% in those months. `X` is as for `predict`.
+        """
+        model = self._factors
+        return self._columns.apply(model.portfolios, X) @ model.tangency
+
+    def factors(self, panel: Panel) -> pd.DataFrame:
+        """The factors' returns in each month of a `Panel`. They are out of sample only after the fitted months."""
+        model, years = self._factors, self._columns.checked(panel).years
+        months = {month: f for year in years for month, f in factor_returns(model, panel, year).items()}
+        return pd.DataFrame(months.values(), pd.DatetimeIndex(months, name="month"), range(1, len(model.premia) + 1))
+
+    def total_r2(self, panel: Panel) -> float | None:
+        """The share of a `Panel`'s squared returns, in percent, that each month's own factor returns explain."""
+        model = self._factors
+        return total_r2(dict.fromkeys(self._columns.checked(panel).years, model), panel)
 
 
 def _panel_windows(panel: Panel, validation_years: int | None) -> Windows:
@@ -310,8 +351,9 @@ def _estimator_class(model: Model[Any]) -> type[Estimator]:
     about = (
         f"{model.description}\n\nArgs:{arguments or ' None.'}\n\nExample:\n    >>> premia.models.{name}().fit(panel)"
     )
+    base = FactorEstimator if model.load == FactorModel.from_bytes else Estimator
     return type(
-        name, (Estimator,), {"model": model, "__init__": initialise, "__doc__": about, "__module__": "premia.models"}
+        name, (base,), {"model": model, "__init__": initialise, "__doc__": about, "__module__": "premia.models"}
     )
 
 

@@ -21,6 +21,8 @@ BUDGETS = {
     "xgb": {"trials": 3, "trees": 30},
     "gbrt": {"trees": 30},
     "nn": NETWORK,
+    "autoencoder": {"factors": (3,), "widths": (8,), "epochs": 8, "l1": (1e-5, 1e-5), "seeds": 2},
+    "random_features": {"features": 100},
     "screened": {"seeds": 1},
     "mix": {"trees": 40, "units": 32},
 }

@@ -43,6 +43,8 @@ class NetworkOptions(Section):
     """L1 penalty on the weights."""
     rate: Range[PositiveFloat] = (1e-5, 1e-2)
     """Adam's learning rate."""
+    normalise_inputs: bool = False
+    """Whether the predictors are normalised too, as each hidden layer is."""
 
 
 class DeepNetworkOptions(NetworkOptions):
@@ -64,7 +66,7 @@ def _epochs(window: Design, settings: dict[str, Any], options: NetworkOptions, *
     from premia_models.networks.training import train_epochs
 
     shape = (settings["widths"], settings["l1"], settings["rate"], options.batch_size)
-    return train_epochs(window, *shape, np.random.default_rng(seeds), padded=options.search == "tpe")
+    return train_epochs(window, *shape, np.random.default_rng(seeds), options.search == "tpe", options.normalise_inputs)
 
 
 def _fit(layers: int, training: Design, validation: Design, options: NetworkOptions, seed: int) -> Tuned:
@@ -75,7 +77,7 @@ def _fit(layers: int, training: Design, validation: Design, options: NetworkOpti
             error = validation.mean_squared_error(network.predict(validation))
             yield Checkpoint(error, network, {**settings, "epochs": epoch})
 
-    grid = [{"l1": l1, "rate": rate} for rate, l1 in product(_decades(*options.rate), _decades(*options.l1))]
+    grid = [{"l1": l1, "rate": rate} for rate, l1 in product(decades(*options.rate), decades(*options.l1))]
     best = search(
         lambda trial: checkpoints(suggest_network(trial, layers, options), seed, trial.number),
         trials=grid if options.search == "grid" else options.trials,
@@ -94,7 +96,7 @@ def _refit(window: Design, settings: dict[str, Any], options: NetworkOptions, se
     return Networks([next(islice(run, settings["epochs"] - 1, None)) for run in runs])
 
 
-def _decades(low: float, high: float) -> list[float]:
+def decades(low: float, high: float) -> list[float]:
     """From high to low, a factor of ten apart or as near to that as fits."""
     return [float(value) for value in np.geomspace(high, low, round(math.log10(high / low)) + 1)]
 

@@ -36,7 +36,14 @@ def forward(parameters: list[Tensor], batch: dict[str, Tensor]) -> tuple[Tensor,
     """A batch's outputs, and each hidden layer's mean and variance.
 
     The batch's `characteristics` are groups × stocks × P, `dummy` groups × stocks, and `state` one row a group.
+    With `portfolios`, also one row a group, it is an autoencoder: the last parameter turns them into factors, and the
+    network gives the loadings on those. With `input_mean` and `input_scale`, the predictors are standardised.
     """
+    if "portfolios" in batch:
+        *parameters, encoder = parameters
+    if "input_scale" in batch:
+        standardised = batch["input_scale"][:, None] * parameters[0]
+        parameters = [standardised, parameters[1] - (batch["input_mean"][None] @ standardised)[0], *parameters[2:]]
     (groups, stocks, width), states = batch["characteristics"].shape, batch["state"].shape[1]
     interactions, dummies = parameters[0][: states * width], parameters[0][states * width :]
     first_layers = tf.reshape(batch["state"] @ tf.reshape(interactions, [states, -1]), [groups, width, -1])
@@ -53,6 +60,8 @@ def forward(parameters: list[Tensor], batch: dict[str, Tensor]) -> tuple[Tensor,
         scale *= tf.math.rsqrt(variance + NORMALISATION_EPSILON)
         layer = layer @ (scale[:, None] * weights) + ((offset - mean * scale)[None] @ weights + bias)
         statistics += [mean, variance]
+    if "portfolios" in batch:
+        layer = tf.reduce_sum(tf.reshape(layer, [groups, stocks, -1]) * (batch["portfolios"] @ encoder)[:, None], 2)
     return tf.reshape(layer, [groups, stocks]), statistics
 
 
