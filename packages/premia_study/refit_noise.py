@@ -11,6 +11,7 @@ from premia_evaluation.inference import newey_west_lags
 from premia_evaluation.portfolios.performance import performance
 from premia_evaluation.r2 import monthly_sums
 from premia_evaluation.scored_rows import scored_rows
+from premia_evaluation.sharpe import sharpe_influence
 from premia_evaluation.signals.sorts import Month, sorted_returns
 from premia_models.contract import Model
 from premia_schemas.arrays import Doubles
@@ -75,9 +76,8 @@ def _measured(
         sorts = [sorted_returns(months, forecasts, weightings=[weighting]) for forecasts in versions.values()]
         spreads = [sort[weighting]["spread"].to_numpy() for sort in sorts if sort]
         sharpe = None
-        if len({len(run) for run in spreads}) == 1 and performance(spreads[0]).sharpe is not None:
-            scale = math.sqrt(12) / (len(spreads[0]) * spreads[0].std(ddof=1))
-            sharpe = _gap([scale * run for run in spreads], len(years) / len(study.test_years))
+        if len({len(run) for run in spreads}) == 1 and all(performance(run).sharpe for run in spreads):
+            sharpe = _gap([sharpe_influence(run) / len(run) for run in spreads], len(years) / len(study.test_years))
         yield model, (r2, sharpe)
 
 

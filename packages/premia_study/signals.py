@@ -43,6 +43,7 @@ REFITS, MOST_REFITS = 3, 99
 LINEAR_PLACEBOS = 99
 _UNASKED_SECONDS = 300
 """A model is refitted without being named only if that takes no longer than this."""
+_WORTH_TELLING_SECONDS = 10
 Lines = list[tuple[object, ...]]
 
 
@@ -187,7 +188,7 @@ def _model_to_refit(study: Fits, model: str | None, refits: int) -> tuple[ModelS
     for name in sorted(able, key=lambda name: -relative_effort(able[name].method)):
         if (seconds := (refits + 1) * seconds_to_fit(study.fits[name])) <= _UNASKED_SECONDS:
             return able[name], notes
-        notes = notes or [f"Refitting {name} would take about {timedelta(seconds=round(seconds))}. Name it to do so."]
+        notes = notes or [f"Refitting {name} would take about {_duration(seconds)}. Name it to do so."]
     return None, notes
 
 
@@ -265,17 +266,25 @@ class Signal:
         study, panel = self._study, self._panel
         # Without the signal is with every value missing, so that models which need it by name can still be fitted.
         columns = [np.zeros_like(self._values), self._values, *self._placebo_columns(placebos)]
-        for done, (version, values) in enumerate(zip(_versions(placebos), columns, strict=True)):
-            study.observer.reach(done, len(columns))
-            if version == "with" and spec.name in study.fits:
-                yield version, np.concatenate([study.fits[spec.name][year].forecasts for year in years])
-            elif version == "without" and len(panel.features) == 1:
-                yield version, np.zeros(sum(panel.years[year].rows for year in years))
-            else:
-                label = f"{version} {self._name}" if version.startswith("with") else f"with {version}"
-                with study.observer.task(f"Refitting {spec.name} {label}"):
+        known: dict[str, Doubles] = {}
+        if spec.name in study.fits:
+            known["with"] = np.concatenate([study.fits[spec.name][year].forecasts for year in years])
+            if (seconds := (placebos + 1) * seconds_to_fit(study.fits[spec.name])) > _WORTH_TELLING_SECONDS:
+                study.observer.tell(
+                    f"Refitting {spec.name} will take about {_duration(seconds)}. With 0 refits it is skipped."
+                )
+        if len(panel.features) == 1:
+            known["without"] = np.zeros(sum(panel.years[year].rows for year in years))
+        labels = {
+            version: f"Refitting {spec.name} ({version})" for version in _versions(placebos) if version not in known
+        }
+        study.observer.expect(dict.fromkeys(labels.values(), 1))
+        for version, values in zip(_versions(placebos), columns, strict=True):
+            if version in labels:
+                with study.observer.task(labels[version]):
                     changed = with_feature(panel, self._name, np.nan_to_num(values))
-                    yield version, refitted_forecasts(changed, study.settings, spec, years)
+                    known[version] = refitted_forecasts(changed, study.settings, spec, years)
+            yield version, known[version]
 
     def _sharpe(self, years: list[int], forecasts: Doubles) -> float | None:
         values = np.full(len(self._rows), np.nan)
@@ -286,3 +295,7 @@ class Signal:
 
 def _versions(placebos: int) -> list[str]:
     return ["without", "with", *(f"placebo {number}" for number in range(1, placebos + 1))]
+
+
+def _duration(seconds: float) -> timedelta:
+    return timedelta(seconds=round(seconds))

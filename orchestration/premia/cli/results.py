@@ -222,7 +222,7 @@ def _noise_notes(table: "pl.DataFrame") -> list[str]:
     notes = ["The noise is the standard deviation of the gap that refitting a with another seed would make by itself."]
     for figure, words in (("r2", "R²"), ("sharpe", "Sharpe ratio")):
         gap = (pl.col(f"{figure}_b") - pl.col(f"{figure}_a")).abs()
-        if within := table.filter(gap < 2 * pl.col(f"{figure}_noise"))["model"].to_list():
+        if within := table.filter(gap > 0, gap < 2 * pl.col(f"{figure}_noise"))["model"].to_list():
             notes.append(f"A change of seed could explain the whole gap in {words} for {', '.join(within)}.")
     if unmeasured := table.filter(pl.col("r2_noise").is_null())["model"].to_list():
         notes.append(

@@ -14,9 +14,14 @@ _SHRUNK = 2 / 3
 
 
 def deciding_controls(slopes: pl.DataFrame) -> str:
-    """All the other features, unless most months have too few stocks for so many."""
-    months = dict(slopes.select("controls", "months").rows())
-    return "all_and_curves" if 2 * months["all_and_curves"] >= months["none"] else "closest_and_curves"
+    """All the other features, with or without curves, whichever leaves less of the signal.
+
+    Only the closest, if most months have too few stocks for them all.
+    """
+    months, p = (dict(slopes.select("controls", figure).rows()) for figure in ("months", "p"))
+    if 2 * months["all_and_curves"] < months["none"]:
+        return "closest_and_curves"
+    return max(("all", "all_and_curves"), key=lambda controls: 1 if p[controls] is None else p[controls])
 
 
 def verdict(slopes: pl.DataFrame, gain: pl.DataFrame, explained: float, horizon: int) -> Verdict:

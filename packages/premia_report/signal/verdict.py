@@ -58,8 +58,13 @@ def _regressions(record: SignalRecord, slopes: pl.DataFrame, closest: pl.DataFra
     )
     if beside["t"] is None:
         yield "They leave nothing of it to test."
-    elif record.controls == "all_and_curves":
+    elif record.controls == "all":
         yield f"With all of them held fixed, its t is {decimal(beside['t'])} ({_p(beside['p'])})."
+    elif record.controls == "all_and_curves":
+        yield (
+            f"With all of them held fixed, its t is {decimal(slopes.filter(controls='all')['t'].item())}. Allowing for "
+            f"curves along the closest, it is {decimal(beside['t'])} ({_p(beside['p'])})."
+        )
     else:
         yield (
             f"Most months have too few stocks for all {record.other_features} at once. With the closest "
