@@ -3,8 +3,8 @@
     python -m benchmarks.portfolios [--months 360] [--stocks 6400] [--models 15]
 
 Both sides get the same made-up rows. pandas forms only the decile returns, by equal and value weights, with
-and without microcaps, and on time and a month late. premia also finds turnover, the delisting stress, other sorts
-and every statistic. No forecast is tied, since qcut cannot share a tie.
+and without microcaps, and on time and a month late. premia also finds turnover, the delisting stress and every
+statistic. No forecast is tied, since qcut cannot share a tie.
 """
 
 import argparse
@@ -63,7 +63,7 @@ def main() -> None:
     rows = made_up_rows(size.months, size.stocks, models)
     converted = rows.to_pandas()
     started = time.perf_counter()
-    ours = backtest(rows, models, PortfolioSettings()).tables["long_short"]
+    ours = backtest(rows, models, PortfolioSettings(), with_other_sorts=False).tables["long_short"]
     between = time.perf_counter()
     theirs = usual(converted, models)
     seconds = between - started, time.perf_counter() - between

@@ -131,7 +131,7 @@ def audited_parts(
         funds = {str(fund.strategy): fund.weights for fund in traded.positions}
         risks = {f"{fund.strategy} risk": fund.active_volatility * fund.stance.risk_scale for fund in traded.positions}
         paid = {f"{fund.strategy} cost": fund.spread_cost + fund.impact_cost for fund in traded.positions}
-        columns = (
+        columns: tuple[Mapping[str, object], ...] = (
             {"specific variance": risk.specific, "factor variance": common, **risks},
             {"rate": Costs.of(outlook, settings).linear, "traded value": outlook.traded_value, **paid},
             {"expected return": outlook.expected, **funds},

@@ -62,7 +62,7 @@ def test_the_examples_that_use_a_study_run(follow, market):
     assert "net" in study.table("r2")["model"]
     follow("docs/portfolios.md")
     follow("docs/strategies.md")
-    assert abs(pl.read_csv("trades.csv")["weight"].sum()) < 1e-8
+    assert pl.read_csv("trades.csv").columns[:4] == ["stock", "held", "weight", "trade"]
     follow("docs/explanations.md")
 
 

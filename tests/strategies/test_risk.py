@@ -53,6 +53,20 @@ def test_it_is_calibrated_for_the_market_a_style_an_industry_and_single_stocks()
     assert np.std(scaled, axis=0) == pytest.approx(1, abs=0.17)
 
 
+def test_countries_are_factors():
+    rows = factor_market(60, 60).with_columns(country=pl.when(pl.int_range(pl.len()) % 2 == 0).then(pl.lit("PL")))
+    shocks = pl.Series(np.random.default_rng(1).normal(0, 0.06, 60).repeat(60))
+    earned = pl.col("excess_return") + pl.when(pl.col("country").is_null()).then(0).otherwise(shocks)
+    risk, *_ = forecasts_of(rows.with_columns(earned, pl.col("country").fill_null("VN")))[-1]
+    assert 0.05 < risk.volatility(np.tile([1, -1], 30) / 30) < 0.08
+
+
+@pytest.mark.parametrize("scale", [0, 1e-5, 10])
+def test_decades_of_returns_of_any_size_leave_it_sound(scale):
+    rows = factor_market(12, 300).with_columns((pl.col("excess_return") * scale).clip(-1))
+    assert traded(rows, history=280)[0]["strategy_returns"]["forecast_volatility"].min() > 0
+
+
 def test_daily_returns_sharpen_each_stocks_own_risk():
     rows = factor_market(100, 36, days=21)
 

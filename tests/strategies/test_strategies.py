@@ -83,6 +83,12 @@ def test_it_says_which_costs_it_charged(costly):
     np.testing.assert_allclose(flat["strategy_returns"]["spread_cost"], 0.001 * flat["strategy_returns"]["turnover"])
 
 
+def test_a_fund_far_too_large_for_its_market_still_gets_weights():
+    months = traded(ROWS.head(900), capital=1e18, neutral="industries")[0]["strategy_returns"]
+    assert months.filter(strategy="optimal")["leverage"].max() < 1e-9
+    np.testing.assert_allclose(months.filter(strategy="long_only")["leverage"], 1)
+
+
 def test_a_spread_that_was_estimated_as_zero_is_not_free():
     spreads = pl.Series([0.0, 0.002, 0.004, 0.006, 0.008, 0.01, None, None, None, 0.0])
     rows = factor_market(10, 1).with_columns(bid_ask_spread=spreads, truth=pl.int_range(10).cast(float))

@@ -49,6 +49,8 @@ def backtest(
     factors: pl.DataFrame | None = None,
     returning: Collection[str] = (),
     other_models: Mapping[str, tuple[str, ...]] | None = None,
+    *,
+    with_other_sorts: bool = True,
 ) -> Backtest:
     """`rows` has stock, month, excess_return (over that month), market_cap, a column a model, Exchange and
     RiskFree. Those two have capitals so that no model, such as rf, can share their name.
@@ -59,9 +61,9 @@ def backtest(
     cut = list(months_of(rows, models, returning))
     earned = monthly_returns(cut, settings.delisting_return)
     portfolios: list[Key] = list(product(models, WEIGHTINGS, UNIVERSES))
-    strategies = [(*portfolio, scenario) for portfolio, scenario in product(portfolios, SCENARIOS)]
+    scenarios = [(*portfolio, scenario) for portfolio, scenario in product(portfolios, SCENARIOS)]
     deciles = {key: _decile_rows(earned.deciles[key]) for key in portfolios if key in earned.deciles}
-    spreads = {key: spread_rows(earned.spreads[key], settings.cost_bps) for key in strategies if key in earned.spreads}
+    spreads = {key: spread_rows(earned.spreads[key], settings.cost_bps) for key in scenarios if key in earned.spreads}
     base = {key[:-1]: months for key, months in spreads.items() if key[-1] == "base"}
     tables = {
         "portfolios": TABLES["portfolios"].stacked(deciles),
@@ -75,8 +77,9 @@ def backtest(
         "subperiods": TABLES["subperiods"].of(
             (*key, *line) for key, months in base.items() for line in subperiods(months)
         ),
-        "other_sorts": other_sorts(cut, [model for model in models if model != CONSTANT_MODEL], settings),
     }
+    if with_other_sorts:
+        tables["other_sorts"] = other_sorts(cut, [model for model in models if model != CONSTANT_MODEL], settings)
     if factors is not None:
         regressors = factor_models(factors.columns, other_models or {})
         tables["alphas"] = _alphas("alphas", base, factors, regressors)
@@ -158,9 +161,8 @@ def compare_portfolios(a: pl.DataFrame, b: pl.DataFrame, models: Sequence[str]) 
 
     def spreads(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
         common = rows.join(other, ["stock", "month"], "semi")
-        return (
-            backtest(common, models, PortfolioSettings()).tables["long_short"].filter(universe="all", scenario="base")
-        )
+        found = backtest(common, models, PortfolioSettings(), with_other_sorts=False)
+        return found.tables["long_short"].filter(universe="all", scenario="base")
 
     both = spreads(a, b).join(spreads(b, a), ["model", "weighting", "month"], suffix="_b", maintain_order="left")
     return PORTFOLIO_COMPARISON.of(_compared(both, models))

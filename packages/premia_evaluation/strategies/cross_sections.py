@@ -18,8 +18,8 @@ class Block:
     """Whole months, sorted by month and stock. The three frames have the same rows."""
 
     rows: pl.DataFrame
-    """stock, month and excess_return; and any of market_cap, industry, traded_value, bid_ask_spread, RiskFree,
-    daily_returns, and is_halted, which marks a return that was not yet known when its month ended."""
+    """stock, month and excess_return; and any of market_cap, industry, country, traded_value, bid_ask_spread,
+    RiskFree, daily_returns, and is_halted, which marks a return that was not yet known when its month ended."""
     features: pl.DataFrame
     """Scaled to −1..1."""
     forecasts: pl.DataFrame
@@ -36,6 +36,8 @@ class CrossSection:
     """A number for each name, the same in every month."""
     features: dict[str, Doubles]
     industries: Integers
+    countries: list[str | None]
+    """Empty if the data has none."""
     caps: Doubles
     traded_value: Doubles
     spreads: Doubles
@@ -97,6 +99,7 @@ def cross_sections(blocks: Iterable[Block]) -> Iterator[tuple[CrossSection, Real
                     stocks[part],
                     _sliced(features, part),
                     industries[part],
+                    rows["country"][part].to_list() if "country" in rows else [],
                     caps[part],
                     traded[part],
                     spreads[part],

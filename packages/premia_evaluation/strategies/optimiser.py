@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from premia_schemas.arrays import Doubles
+from premia_schemas.arrays import Doubles, Mask
 from premia_schemas.errors import FitError
 
 TOLERANCE = 1e-10
@@ -74,6 +74,7 @@ class Optimiser:
         pull = problem.expected + own * problem.benchmark + problem.impact * problem.held + problem.borrow / 2
         pull -= columns @ prices[:-1]
         softness = np.where(np.arange(len(prices)) < self._factors, 1 / risk_aversion, 0)
+        longest_step = _LONGEST_STEP * max(1, terms.curve.max())
         weights, is_free = np.empty(len(pull)), np.empty(len(pull), np.bool_)
         leverage = min(problem.leverage, float(np.maximum(-problem.lower, problem.upper).sum()) + 1)
         _respond(terms, pull, pull, 0.0, problem.borrow / 2 + prices[-1], weights, is_free)
@@ -86,7 +87,9 @@ class Optimiser:
             free = np.column_stack([columns[is_free], np.sign(weights[is_free])])
             free /= np.sqrt(terms.curve[is_free])[:, None]
             curvature = free.T @ free
-            curvature += np.diag(softness + error / _LONGEST_STEP + _DAMPING * curvature.diagonal())
+            # A constraint that is met, and that no stock can answer to, would turn its rounding into a long step.
+            gradient[(curvature.diagonal() + softness == 0) & (np.abs(gradient) <= TOLERANCE)] = 0
+            curvature += np.diag(softness + error / longest_step + _DAMPING * curvature.diagonal())
             step = np.zeros(len(prices)) if has_room else np.linalg.solve(curvature, gradient)
             if prices[-1] == 0 and step[-1] <= 0:
                 step = np.append(np.linalg.solve(curvature[:-1, :-1], gradient[:-1]), 0)
@@ -105,7 +108,7 @@ class Optimiser:
 
 @_kernel
 def _respond(
-    terms: _Terms, pull: Doubles, push: Doubles, length: float, charge: float, weights: Doubles, is_free: Doubles
+    terms: _Terms, pull: Doubles, push: Doubles, length: float, charge: float, weights: Doubles, is_free: Mask
 ) -> tuple[float, float]:
     """Fills in the best weights at pull − length·push, and which lie off every kink and bound.
 
@@ -142,7 +145,7 @@ def _search(
     first_slope: float,
     longest: float,
     weights: Doubles,
-    is_free: Doubles,
+    is_free: Mask,
 ) -> float:
     """How far along a step the dual peaks. Its slope is piecewise linear, and falls from `first_slope`."""
     low, high, low_slope, high_slope = 0.0, math.inf, first_slope, 0.0

@@ -1,8 +1,8 @@
 """A factor model of next month's covariance, Σ = XΩX′ + D, learnt a month at a time from earlier returns alone.
 
-X holds a constant, each stock's past beta and volatility, the study's features, the forecast, and industries. A month's
-factor returns are their mean given the stocks' returns under the model so far. That works with fewer stocks than
-factors, and with features that repeat each other. Their uncertainty is carried into the estimates of Ω.
+X holds a constant, each stock's past beta and volatility, the study's features, the forecast, industries and countries.
+A month's factor returns are their mean given the stocks' returns under the model so far. That works with fewer stocks
+than factors, and with features that repeat each other. Their uncertainty is carried into the estimates of Ω.
 """
 
 from collections.abc import Collection
@@ -17,7 +17,7 @@ from premia_evaluation.strategies.cross_sections import NO_CODE, ByStock, CrossS
 from premia_features.scaling import scaled_ranks
 from premia_schemas.arrays import Doubles, Mask
 
-MARKET, STYLE, FORECAST, INDUSTRY = "market", "style", "forecast", "industry"
+MARKET, STYLE, FORECAST, INDUSTRY, COUNTRY = "market", "style", "forecast", "industry", "country"
 Factor = tuple[str, str]
 """Its kind and its name."""
 BETA: Factor = (MARKET, "past beta")
@@ -26,10 +26,10 @@ HISTORY_YEARS = 6
 """How long the model learns before the first forecast."""
 
 # Monthly volatilities before any return has been seen, and how many months that guess is worth.
-_FIRST_VOLATILITY = {MARKET: 0.05, STYLE: 0.004, FORECAST: 0.002, INDUSTRY: 0.025}
+_FIRST_VOLATILITY = {MARKET: 0.05, STYLE: 0.004, FORECAST: 0.002, INDUSTRY: 0.025, COUNTRY: 0.035}
 _FIRST_SPECIFIC, _FIRST_MONTHS, _LEAST_WEIGHT = 0.11, 3, 1
 # How far from zero a factor's mean return may be, and the variance of its monthly drift beside the factor's own.
-_LIKELY_MEAN = {MARKET: 0.005, STYLE: 0.003, FORECAST: 0.01, INDUSTRY: 0.002}
+_LIKELY_MEAN = {MARKET: 0.005, STYLE: 0.003, FORECAST: 0.01, INDUSTRY: 0.002, COUNTRY: 0.002}
 _DRIFT = 0.002
 # Half-lives, in months.
 _LEVEL_LIFE, _BETA_LIFE, _SLOPES_LIFE = 2, 36, 60
@@ -40,6 +40,8 @@ _LARGEST_SURPRISE = 25
 """A squared residual counts as at most this many variances."""
 _SPECIFIC_RANGE = (0.15, 12)
 """Beside the month's typical stock. A price that has not moved for a year is stale, not safe."""
+_LEAST_VARIANCE, _LEAST_LEVEL = 1e-8, 1e-5
+"""Of a factor, and of a typical stock. They keep the optimiser sound when prices never move."""
 _FEW_FEATURES = 8
 _FEWEST_DAYS = 10
 
@@ -116,6 +118,9 @@ class RiskModel:
             columns[FORECAST, "forecast"] = scores
         for code in np.unique(section.industries[section.industries != NO_CODE]):
             columns[INDUSTRY, str(code)] = (section.industries == code).astype(np.float64)
+        if len(countries := sorted(filter(None, set(section.countries)))) > 1:
+            homes = np.array(section.countries)
+            columns |= {(COUNTRY, name): (homes == name).astype(np.float64) for name in countries}
         self._names |= dict.fromkeys(columns)
         factors = list(self._names)
         exposures = as_matrix([columns.get(factor, nothing) for factor in factors])
@@ -127,9 +132,8 @@ class RiskModel:
         if not known.any():
             return np.zeros(len(risk.factors))
         unseen = exposures[~known] / np.sqrt(risk.specific[~known])[:, None]
-        doubt = np.linalg.inv(
-            risk.information - unseen.T @ unseen + np.linalg.inv(risk.covariance + self._factors.mean_doubt)
-        )
+        precision = np.linalg.inv(risk.covariance + self._factors.mean_doubt)
+        doubt = np.linalg.inv(risk.information - unseen.T @ unseen + precision)
         pulls, weights = exposures @ doubt, known / risk.specific
         returns, limit = realised.seen - exposures @ means, np.sqrt(_LARGEST_SURPRISE * risk.specific)
         # One stock's tenfold rise says nothing of its factors, so the fit is repeated without the excess.
@@ -169,9 +173,8 @@ class _FactorMoments:
             self.mean_doubt = block_diag(self.mean_doubt, np.diag([_LIKELY_MEAN[kind] ** 2 for kind in kinds]))
         variances = self._variances.mean(axis=0)
         scale = np.sqrt(variances / self._moments.diagonal())
-        covariance: Doubles = (1 - _SHRINKAGE) * self._moments * np.outer(scale, scale) + _SHRINKAGE * np.diag(
-            variances
-        )
+        unshrunk = self._moments * np.outer(scale, scale)
+        covariance: Doubles = (1 - _SHRINKAGE) * unshrunk + _SHRINKAGE * np.diag(variances)
         return covariance
 
     def learn(self, covariance: Doubles, surprises: Doubles, doubt: Doubles, by_day: Doubles | None) -> None:
@@ -186,9 +189,9 @@ class _FactorMoments:
         self.mean_doubt = (mean_doubt + mean_doubt.T) / 2 + covariance * _DRIFT
         explained = covariance @ information @ covariance
         seen = np.outer(covariance @ score, covariance @ score)
-        moment = (
-            covariance - (explained + explained.T) / 2 + (seen if by_day is None else (seen + by_day.T @ by_day) / 2)
-        )
+        if by_day is not None:
+            seen = (seen + by_day.T @ by_day) / 2
+        moment = seen + covariance - (explained + explained.T) / 2
         self._moments = self._decays[0] * self._moments + moment
         # A step of Fisher scoring. A month in which a factor was faint counts for little, or it would take decades
         # to outweigh the first guess.
@@ -196,7 +199,7 @@ class _FactorMoments:
         clarity = np.square(explained.diagonal() / forecast)
         self._weights = np.maximum(self._decays * self._weights + clarity, _LEAST_WEIGHT)
         step = (moment.diagonal() - forecast + clarity * (forecast - self._variances)) / self._weights
-        self._variances = self._variances + np.maximum(step, -self._variances / 2)
+        self._variances = np.maximum(self._variances + step, self._variances / 2).clip(_LEAST_VARIANCE)
 
 
 class _SpecificVariance:
@@ -232,7 +235,7 @@ class _SpecificVariance:
     def learn(self, section: CrossSection, known: Mask, squares: Doubles, daily_squares: Doubles) -> None:
         levels = (squares / self._multiples)[known]
         levels = np.minimum(levels, _LARGEST_SURPRISE * max(self._level, float(np.median(levels))))
-        level = float(levels.mean())
+        level = max(float(levels.mean()), _LEAST_LEVEL)
         self._months = decay(_LEVEL_LIFE) * self._months + 1
         self._level += (level - self._level) / self._months
         terms = self._terms[known]

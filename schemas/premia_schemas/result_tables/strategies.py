@@ -18,14 +18,15 @@ from premia_schemas.result_tables.schema import (
 
 _STRATEGY = MODEL | {"strategy": one_of(*STRATEGY_NAMES)}
 _SIZE = figure(0)
-COST_PARTS = ("spread_cost", "impact_cost", "borrow_cost")
+_FACTOR_KINDS = one_of("market", "style", "forecast", "industry", "country", "specific")
+_COST_PARTS = ("spread_cost", "impact_cost", "borrow_cost")
 STRATEGY_TABLES = (
     TableSchema("holdings", "The strategies' holdings", _STRATEGY | MONTH | STOCK, {"weight": FIGURE}),
     TableSchema(
         "strategy_returns",
         "The strategies' returns by month",
         _STRATEGY | MONTH,
-        {"gross": FIGURE, "cost": _SIZE, "net": FIGURE, **each(_SIZE, "turnover", "forecast_volatility", *COST_PARTS)}
+        {"gross": FIGURE, "cost": _SIZE, "net": FIGURE, **each(_SIZE, "turnover", "forecast_volatility", *_COST_PARTS)}
         | {"benchmark": FIGURE, **each(_SIZE, "forecast_tracking_error", "leverage", "largest_position")}
         | each(COUNT, "stocks", "missing_returns"),
     ),
@@ -52,7 +53,7 @@ STRATEGY_TABLES = (
     TableSchema(
         "attribution",
         "The strategies' risk and return by factor",
-        _STRATEGY | {"kind": one_of("market", "style", "forecast", "industry", "specific"), "factor": TEXT},
+        _STRATEGY | {"kind": _FACTOR_KINDS, "factor": TEXT},
         each(FIGURE, "exposure", "mean", "risk_share"),
     ),
     TableSchema(

@@ -16,7 +16,12 @@ from premia_schemas.result_tables import TABLES
 
 _PERCENT_A_YEAR = 100 * math.sqrt(12)
 _FACTORS_SHOWN = 10
-_LUMPED = {"industry": "industries, together", "specific": "stocks' own", "forecast": "the forecast itself"}
+_LUMPED = {
+    "industry": "industries, together",
+    "country": "countries, together",
+    "specific": "stocks' own",
+    "forecast": "the forecast itself",
+}
 _Tables = dict[str, pl.DataFrame]
 
 
