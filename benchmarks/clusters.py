@@ -62,13 +62,13 @@ def time_filling(stocks, months):
 
 def count_right_choices(draws):
     """How often the gap statistic finds the truth in 500 rows: uniform noise, or blobs with random centres."""
-    for k, columns in ((1, 2), (1, 10), (1, 70), (3, 10), (5, 10), (8, 70), (5, 2)):
+    for k, columns in ((1, 2), (1, 10), (1, 70), (3, 10), (5, 10), (8, 70), (5, 2), (35, 10), (35, 70)):
         right = 0
         for seed in range(draws):
             noise = np.random.default_rng([seed, 1]).random((500, columns))
             points = noise if k == 1 else make_blobs(500, columns, centers=k, cluster_std=0.5, random_state=seed)[0]
             with one_thread():
-                right += first_sufficient_k(gap_curve(points, k + 1, seed)) == k
+                right += first_sufficient_k(gap_curve(points, min(k + 1, 10), seed, 50 if k > 9 else 0)) == k
         print(f"== k = {k} in {columns} columns: found in {right} of {draws} draws")
 
 

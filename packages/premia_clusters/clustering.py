@@ -55,7 +55,8 @@ def find_clusters(rows: Rows, settings: Grouping, seed: int, task: Task = lambda
     sample, seed = rows.points[picked], seed % 2**32
     distinct = _distinct_rows(sample, settings)
     with task("Choosing the number of clusters"):
-        gap = gap_curve(sample, min(settings.max_k, distinct, len(sample) // 2), seed)
+        limit = min(settings.k_limit, distinct, len(sample) // 2)
+        gap = gap_curve(sample, min(settings.max_k, limit), seed, 0 if settings.k else limit)
     found = first_sufficient_k(gap) or (distinct if len(gap) == distinct else None)
     k = settings.k or found or len(gap)
     with task("Assigning rows to clusters"):

@@ -1,5 +1,7 @@
 """Tibshirani, Walther and Hastie's gap statistic: how much tighter the clusters are than those of uniform noise."""
 
+import math
+
 import numpy as np
 import polars as pl
 
@@ -11,22 +13,43 @@ REFERENCES = 10
 STARTS = 4
 # Clusters of identical rows have no spread, and its logarithm must stay finite.
 _LEAST_SPREAD = 1e-12
+_FAR_TIGHTER = math.log(2)
+# The references' log W is smooth in log k. So past max_k it is measured only in strides of this ratio.
+_STRIDE = 1.3
 
 
-def gap_curve(points: Doubles, max_k: int, seed: int) -> pl.DataFrame:
+def gap_curve(points: Doubles, max_k: int, seed: int, limit: int = 0) -> pl.DataFrame:
     """k, log_w, gap = mean_b log W*_kb − log W_k, and s = sd_b(log W*_kb)·√(1 + 1/B).
 
-    The references are uniform in the box along the points' principal axes. In a box along the columns,
-    correlation alone would pass for clusters.
+    It goes on past `max_k`, as far as `limit`, while the gap is still rising. The references are uniform in the box
+    along the points' principal axes. In a box along the columns, correlation alone would pass for clusters.
     """
     centred = points - points.mean(axis=0)
     turned = centred @ np.linalg.svd(centred, full_matrices=False).Vh.T
-    ks = range(1, max_k + 1)
     random = np.random.default_rng(seed)
-    boxes = (random.uniform(turned.min(axis=0), turned.max(axis=0), turned.shape) for _ in range(REFERENCES))
-    expected = np.log([[k_means(box, k, STARTS, seed).within for k in ks] for box in boxes])
-    within = np.array([k_means(points, k, STARTS, seed).within for k in ks])
-    log_w = np.log(np.maximum(within, _LEAST_SPREAD * within[0]))
+    boxes = [random.uniform(turned.min(axis=0), turned.max(axis=0), turned.shape) for _ in range(REFERENCES)]
+
+    def log_within(rows: Doubles, k: int, starts: int = STARTS) -> float:
+        return math.log(max(k_means(rows, k, starts, seed).within, _LEAST_SPREAD * float(np.square(centred).sum())))
+
+    log_w = [log_within(points, k) for k in range(1, max_k + 1)]
+    noise = {k: [log_within(box, k) for box in boxes] for k in range(1, max_k + 1)}
+    curve, ahead = _as_curve(log_w, noise), -math.inf
+    if limit > max_k:
+        # Among dozens of clusters the first few splits gain little, so a quick look is taken at the far end too.
+        far = log_within(boxes[0], limit, 1) - log_within(points, limit, 1)
+        ahead = far if far > curve["gap"].to_numpy().max() + _FAR_TIGHTER else ahead
+    while len(curve) < limit and (first_sufficient_k(curve) is None or (curve["gap"] < ahead).all()):
+        end = min(limit, math.ceil(_STRIDE * len(curve)))
+        log_w += [log_within(points, k) for k in range(len(curve) + 1, end + 1)]
+        noise[end] = [log_within(box, end) for box in boxes]
+        curve = _as_curve(log_w, noise)
+    return curve
+
+
+def _as_curve(log_w: list[float], noise: dict[int, list[float]]) -> pl.DataFrame:
+    ks = np.arange(1, len(log_w) + 1)
+    expected = np.array([np.interp(np.log(ks), np.log(list(noise)), box) for box in zip(*noise.values(), strict=True)])
     spread = expected.std(axis=0) * np.sqrt(1 + 1 / REFERENCES)
     return pl.DataFrame({"k": ks, "log_w": log_w, "gap": expected.mean(axis=0) - log_w, "s": spread})
 
@@ -38,5 +61,5 @@ def first_sufficient_k(curve: pl.DataFrame) -> int | None:
     is passed over when another's clusters are more than twice as tight, against noise.
     """
     gap = pl.col("gap")
-    enough = curve.filter(gap >= (gap - pl.col("s")).shift(-1), gap >= gap.max() - np.log(2))
+    enough = curve.filter(gap >= (gap - pl.col("s")).shift(-1), gap >= gap.max() - _FAR_TIGHTER)
     return enough["k"][0] if len(enough) else None

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from premia_models.components import COMPONENTS
 from premia_models.contract import Model
 from premia_models.ensembles.blend import BLEND
 from premia_models.ensembles.contract import Combiner, Ensemble
@@ -45,6 +46,7 @@ _MODELS: list[Model[Any]] = [
     IPCA,
     AUTOENCODER,
     RANDOM_FEATURES,
+    COMPONENTS,
     SCREENED,
     MIX,
 ]

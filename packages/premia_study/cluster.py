@@ -70,7 +70,7 @@ def cluster(
         id: The column that names each row's firm.
         columns: Only these variables.
         ignore: Columns to leave out.
-        **options: `k`, `max_k`, `sample`, `maps`, `scale`, `neighbours`, `votes` and `seed`.
+        **options: `k`, `max_k`, `k_limit`, `sample`, `maps`, `scale`, `neighbours`, `votes` and `seed`.
 
     Example:
         >>> premia.cluster("topics.csv", "sic", id="cik")
@@ -93,7 +93,7 @@ def cluster(
             with observer.task("Filling labels"):
                 voting = NeighbourVote(settings.neighbours, settings.votes)
                 filled = fill_labels(rows.points, read.label, prepared.described, rows.names, voting, settings.seed)
-    view = ClusterView(found.tables, found.record, "row", rows.labels.name, "--k", "--max-k")
+    view = ClusterView(found.tables, found.record, "row", rows.labels.name, "--k", "--k-limit")
     findings, notes = [verdict(view), agreement(view)], prepared.notes
     if filled and filled.obstacle:
         notes.append(filled.obstacle)

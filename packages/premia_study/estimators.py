@@ -243,7 +243,7 @@ class FactorEstimator(Estimator):
         model = self._factors
         return self._columns.apply(model.portfolios, X) @ model.tangency
 
-    def factors(self, panel: Panel) -> pd.DataFrame:
+    def factor_returns(self, panel: Panel) -> pd.DataFrame:
         """The factors' returns in each month of a `Panel`. They are out of sample only after the fitted months."""
         model, years = self._factors, self._columns.checked(panel).years
         months = {month: f for year in years for month, f in factor_returns(model, panel, year).items()}

@@ -18,7 +18,9 @@ class Grouping(Section):
     k: int | None = Field(None, ge=1, le=50)
     """How many clusters. Leave it out to let the gap statistic choose."""
     max_k: int = Field(10, ge=2, le=50)
-    """The most clusters that the gap statistic tries."""
+    """The gap statistic tries up to this many clusters, and more while the gap is still rising."""
+    k_limit: int = Field(50, ge=2, le=50)
+    """It never tries more than this many."""
     sample: int = Field(1000, ge=50, le=10_000)
     """Past this many stocks, a seeded sample of this size chooses k, is mapped, and gets SHAP vectors."""
     maps: tuple[MapName, ...] = ("pca", "tsne")

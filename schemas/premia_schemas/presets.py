@@ -40,7 +40,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "models": ("mean", "ols_h", "ols3_h", "pls", "pcr", "enet_h", "glm_h", "rf", "gbrt_h", *_GKX_NETWORKS),
         "features": {"characteristics": tuple(sorted(CHARACTERISTICS)), "earnings_lag": 0, "dividends_lag": 0},
         "fitting": {"industry_dummies": True},
-        "model": {"rf": {"trees": 300}} | dict.fromkeys(_GKX_NETWORKS, _GKX_NETWORK),
+        "model": {"rf": {"trees": 300, "features_per_split": (3, 5, 10, 20, 30, 50)}}
+        | dict.fromkeys(_GKX_NETWORKS, _GKX_NETWORK),
+    },
+}
+
+# Options that came after a preset's release. Only a new study gets them: a stored study.toml lacks these keys, and
+# would go stale if its preset supplied them.
+FOR_NEW_STUDIES: dict[str, dict[str, Any]] = {
+    "thesis": {
+        "model": {"rf": {"search": "tpe"}, "nn1": {"normalise_inputs": True}, "nn2": {"normalise_inputs": True}},
     },
 }
 

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from premia import PremiaError, classify
 
 MODELS = ["logit", "lasso", "enet", "svc", "xgb", "average", "rank_average", "vote", "overrule", "blend", "stack"]
+MODELS += ["stack_features", "distil"]
 
 
 def firms(rows=600, share=0.2):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
@@ -12,6 +13,7 @@ from premia_models.classifiers.folds import LabelledRows
 from premia_models.classifiers.linear import LOGISTIC, SQUARED_HINGE
 from premia_models.classifiers.newton import coefficient_path
 from premia_models.classifiers.roc import auc, caught
+from premia_models.classifiers.students import distilled, stack_with_predictors
 
 ROWS = 400
 RANDOM = np.random.default_rng(0)
@@ -83,3 +85,20 @@ def test_a_walk_forward_trains_on_the_periods_before_the_gap():
     folds = LabelledRows(LABELS, np.arange(ROWS), periods, 1, 0).test_folds(3)
     spans = [(periods[fold.training].max(), sorted(set(periods[fold.held_out]))) for fold in folds]
     assert spans == [(3, [5, 6]), (5, [7, 8]), (7, [9])]
+
+
+def test_the_student_recovers_its_teachers_probabilities_in_the_far_tail():
+    rows, others = np.random.default_rng(0).normal(size=(2, 3000, 4)).astype("f")
+    known, new = (-6 + x[:, 0] + 1.5 * (x[:, 1] > 0.5) * (x[:, 2] > 0) for x in (rows, others))
+    assert np.sqrt(np.mean(np.square(logit(distilled(known, rows, others)) - new))) < 0.15
+
+
+def test_the_stack_on_the_data_equals_a_ridge_logit_and_finds_what_the_members_missed():
+    random = np.random.default_rng(0)
+    score, rows = random.normal(size=4000), random.normal(size=(4000, 2)).astype("f")
+    labels = (random.random(4000) < expit(score + rows[:, 0])).astype(float)
+    ours = stack_with_predictors({"a": score}, rows, labels, {"a": score}, rows, ridge=5)
+    columns = np.column_stack([score / score.std(), 0.1 * rows])
+    outside = LogisticRegression(tol=1e-8).fit(columns, labels, np.full(4000, 1 / 5))
+    np.testing.assert_allclose(ours, outside.predict_proba(columns)[:, 1], atol=2e-3)
+    assert roc_auc_score(labels, ours) > roc_auc_score(labels, score) + 0.04

@@ -53,8 +53,14 @@ def test_a_level_first_step_does_not_hide_far_tighter_clusters():
 
 
 def test_a_gap_that_still_rises_is_flagged():
-    record = clustered(make_blobs(200, 10, centers=6, random_state=1)[0], max_k=3).record
+    record = clustered(make_blobs(200, 10, centers=6, random_state=1)[0], k_limit=3).record
     assert (record.k, record.chosen_by) == (3, "limit")
+
+
+@pytest.mark.parametrize(("planted", "columns", "max_k"), [(6, 10, 3), (35, 10, 10)])
+def test_the_search_goes_on_while_the_gap_rises(planted, columns, max_k):
+    record = clustered(make_blobs(10 * planted, columns, centers=planted, random_state=1)[0], max_k=max_k).record
+    assert (record.k, record.chosen_by) == (planted, "gap")
 
 
 def test_two_kinds_of_identical_rows_are_two_clusters():

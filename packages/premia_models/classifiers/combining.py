@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -9,6 +10,7 @@ from sklearn.metrics import roc_curve
 
 from premia_models.classifiers.members import Member
 from premia_models.classifiers.roc import auc
+from premia_models.classifiers.students import distilled, stack_with_predictors
 from premia_models.ensembles import (
     average_weights,
     blend_weights,
@@ -18,7 +20,7 @@ from premia_models.ensembles import (
     rank_average,
     stack_classifiers,
 )
-from premia_schemas.arrays import Doubles
+from premia_schemas.arrays import Doubles, Floats
 
 ENSEMBLES = ("average", "rank_average", "vote", "overrule", "blend", "stack")
 # Among five members, three against one is the majority's verdict too. So it takes them all to overrule the best.
@@ -37,7 +39,13 @@ class Combined:
     """The blend's and the stack's."""
 
 
-def combined(members: Mapping[str, Member], labels: Doubles) -> Combined:
+class Predictors(NamedTuple):
+    training: Floats
+    validation: Floats
+    held_out: Floats
+
+
+def combined(members: Mapping[str, Member], labels: Doubles, predictors: Predictors | None = None) -> Combined:
     """`labels` are those of the members' validation rows."""
     known = {name: member.validation for name, member in members.items()}
     new = {name: member.held_out for name, member in members.items()}
@@ -55,6 +63,11 @@ def combined(members: Mapping[str, Member], labels: Doubles) -> Combined:
         "blend": combine(blend, chances),
         "stack": stack(new),
     }
+    if predictors:
+        training, validation, held_out = predictors
+        teacher = stack.intercept + combine(stack.weights, {name: member.training for name, member in members.items()})
+        ensembles["stack_features"] = stack_with_predictors(known, validation, labels, new, held_out, _STACK_RIDGE)
+        ensembles["distil"] = distilled(teacher, training, held_out)
     return Combined(chances | ensembles, {"blend": blend, "stack": stack.weights})
 
 

@@ -27,6 +27,8 @@ class Member:
     validation: Doubles
     """For training rows, from fits that did not see them. Ensembles learn from these."""
     held_out: Doubles
+    training: Doubles
+    """For every training row, from the fit that scored the held-out ones. A student imitates these."""
 
 
 def tuned(
@@ -43,22 +45,23 @@ def tuned(
         elif step - best_step >= _PATIENCE:
             break
     del paths
-    held_out = next(islice(classifier.path(predictors, labels, others, seed), best_step, None))
-    return Member(validation, held_out) if classifier.gives_log_odds else _calibrated(validation, outcomes, held_out)
+    scores = next(islice(classifier.path(predictors, labels, np.vstack([others, predictors]), seed), best_step, None))
+    member = Member(validation, scores[: len(others)], scores[len(others) :])
+    return member if classifier.gives_log_odds else _calibrated(member, outcomes)
 
 
 def given(scores: Mapping[str, Doubles], labels: Doubles, training: Rows, held_out: Rows) -> dict[str, Member]:
     """Scores between 0 and 1 are taken for probabilities. Others are calibrated on the training rows."""
     members = {}
     for name, values in scores.items():
-        if values.min() >= 0 and values.max() <= 1:
-            members[name] = Member(*(logit(values[rows].clip(_SUREST, 1 - _SUREST)) for rows in (training, held_out)))
-        else:
-            members[name] = _calibrated(values[training], labels[training], values[held_out])
+        are_chances = values.min() >= 0 and values.max() <= 1
+        log_odds = logit(values.clip(_SUREST, 1 - _SUREST)) if are_chances else values
+        member = Member(log_odds[training], log_odds[held_out], log_odds[training])
+        members[name] = member if are_chances else _calibrated(member, labels[training])
     return members
 
 
-def _calibrated(validation: Doubles, labels: Doubles, held_out: Doubles) -> Member:
+def _calibrated(member: Member, labels: Doubles) -> Member:
     """Platt's scaling: a logit on the one score."""
-    fit = stack_classifiers({"score": validation}, labels)
-    return Member(*(fit.intercept + fit.weights["score"] * scores for scores in (validation, held_out)))
+    fit = stack_classifiers({"score": member.validation}, labels)
+    return Member(*(fit.intercept + fit.weights["score"] * scores for scores in vars(member).values()))

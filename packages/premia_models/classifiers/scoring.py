@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from premia_models.classifiers.combining import ENSEMBLES, Combined, combined
+from premia_models.classifiers.combining import ENSEMBLES, Combined, Predictors, combined
 from premia_models.classifiers.contract import Rows
 from premia_models.classifiers.folds import Fold, LabelledRows
 from premia_models.classifiers.members import CLASSIFIERS, given, tuned
@@ -64,7 +64,8 @@ def fit_and_score(
                 raise CancelledError
             members[name] = tuned(CLASSIFIERS[name], predictors, labels, tuning, others, sample.seed)
             on_fit(next(done), len(every) * len(models))
-        return combined(members, labels[np.concatenate([part.held_out for part in tuning])])
+        validation = np.concatenate([part.held_out for part in tuning])
+        return combined(members, labels[validation], Predictors(predictors, predictors[validation], others))
 
     with threadpool_limits(1), ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as threads:
         try:

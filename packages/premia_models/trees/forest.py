@@ -1,7 +1,8 @@
 """The random forest."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,9 @@ from premia_models.tuning.stopping import Checkpoint, least_error
 from premia_schemas.errors import FitError
 from premia_schemas.section import Section
 
+if TYPE_CHECKING:
+    from optuna import Trial
+
 
 class ForestOptions(Section):
     trees: PositiveInt = 100
@@ -26,6 +30,10 @@ class ForestOptions(Section):
     """Every depth in this range is tried."""
     features_per_split: tuple[PositiveInt, ...] = Field((3, 5, 10, 20, 50), min_length=1)
     """Each of these is tried: how many predictors are drawn at a split."""
+    search: Literal["grid", "tpe"] = "grid"
+    """With "tpe", only `trials` of those settings are sampled, each with a number of trees up to `trees`."""
+    trials: PositiveInt = 20
+    """Settings tried by that search."""
 
 
 def forest_grower(training: Design, seed: int) -> Callable[[int, int, int], Trees]:
@@ -66,9 +74,12 @@ def forest_grower(training: Design, seed: int) -> Callable[[int, int, int], Tree
 def _fit(training: Design, validation: Design, options: ForestOptions, seed: int) -> Tuned:
     grow = forest_grower(training, seed)
     shallowest, deepest = options.depth
+    counts = sorted({min(count, training.predictors) for count in options.features_per_split})
+    if options.search == "tpe":
+        return _searched(cache(lambda drawn: grow(options.trees, deepest, drawn)), counts, validation, options, seed)
 
     def candidates() -> Iterator[Checkpoint[Trees]]:
-        for drawn in sorted({min(count, training.predictors) for count in options.features_per_split}):
+        for drawn in counts:
             # The top of a deep tree is the shallow tree, so one forest serves every depth.
             forest = grow(options.trees, deepest, drawn)
             for depth, forecasts in enumerate(forest.predict_depths(validation, shallowest), shallowest):
@@ -79,8 +90,30 @@ def _fit(training: Design, validation: Design, options: ForestOptions, seed: int
     return Tuned(best.state, best.settings)
 
 
+def _searched(
+    forest: Callable[[int], Trees], counts: list[int], validation: Design, options: ForestOptions, seed: int
+) -> Tuned:
+    """A smaller forest is the first trees of the largest, so each count of features grows only one."""
+    from premia_models.tuning.search import search
+
+    def tried(trial: "Trial") -> Iterator[Checkpoint[Trees]]:
+        depth, drawn = (
+            trial.suggest_int("depth", *options.depth),
+            counts[trial.suggest_int("drawn", 0, len(counts) - 1)],
+        )
+        trees, whole = trial.suggest_int("trees", max(1, options.trees // 10), options.trees), forest(drawn).cut(depth)
+        value = whole.value[:trees] * (options.trees / trees)
+        first = Trees(whole.feature[:trees], whole.threshold[:trees], value, whole.cover[:trees])
+        settings = {"depth": depth, "features_per_split": drawn, "trees": trees}
+        yield Checkpoint(validation.mean_squared_error(first.predict(validation)), first, settings)
+
+    best = search(tried, options.trials, patience=1, first_pruning=2, seed=seed)
+    return Tuned(best.state, best.settings)
+
+
 def _refit(window: Design, settings: dict[str, Any], options: ForestOptions, seed: int) -> Trees:
-    return forest_grower(window, seed)(options.trees, settings["depth"], settings["features_per_split"])
+    trees = settings.get("trees", options.trees)
+    return forest_grower(window, seed)(trees, settings["depth"], settings["features_per_split"])
 
 
 RF = Model(

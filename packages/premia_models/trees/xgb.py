@@ -1,6 +1,7 @@
 """The thesis's XGBoost."""
 
 import math
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -21,6 +22,8 @@ class BoostingOptions(Section):
     """Settings tried by the search, from the ranges below."""
     trees: PositiveInt = 10_000
     """The most trees in a trial."""
+    least_trees: PositiveInt = 1
+    """No trial stops before this many trees, or before `trees` if that is fewer."""
     patience: PositiveInt = 10
     """A trial stops after this many trees without a lower validation error."""
     depth: Range[Depth] = (1, 6)
@@ -59,9 +62,11 @@ def _fit(training: Design, validation: Design, options: BoostingOptions, seed: i
     from premia_models.trees.boosting import Boosting
     from premia_models.tuning.search import search
 
-    boosting = Boosting(training, seed)
+    boosting, skipped = Boosting(training, seed), min(options.least_trees, options.trees) - 1
     best = search(
-        lambda trial: boosting.rounds(suggest_boosting(trial, options), options.trees, validation),
+        lambda trial: islice(
+            boosting.rounds(suggest_boosting(trial, options), options.trees, validation), skipped, None
+        ),
         trials=options.trials,
         patience=options.patience,
         first_pruning=5,
