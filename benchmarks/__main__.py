@@ -12,6 +12,7 @@ BENCHMARKS = (
     "in_memory",
     "explanations",
     "portfolios",
+    "strategies speed",
     "signals",
     "size_and_power",
     "distil",
