@@ -23,6 +23,7 @@ from premia_store.fingerprints import fingerprint
 from premia_study.grid import PANEL_SECTIONS, Specification, checked_grid, specifications
 from premia_study.panel import Panel
 from premia_study.scoring import Fits
+from premia_study.strategies import check_neutral
 from premia_study.sweeps import SCORES_VERSION, Scorer, Scores, SweepResult, needs_strategies, sweep_table
 
 SCORES = "scores"
@@ -210,6 +211,7 @@ class Sweep:
 def _check_suits(design: Specification, panel: Panel) -> None:
     for model, needed in lacking_characteristics(design.settings.models, panel.features).items():
         raise SettingsError(f"{model} needs {needed}, which the study does not have.")
+    check_neutral(design.settings.portfolios, panel.features, has_industries=True)
     fitting, weighting = design.settings.fitting, design.settings.portfolios.weighting
     if (reads_market_caps(fitting) or weighting != "equal") and not _has_market_caps(panel):
         raise SettingsError("that needs market caps, and the study has none. Map a column to market_cap.")

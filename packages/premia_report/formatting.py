@@ -18,6 +18,11 @@ def percent(share: float | None) -> str:
     return UNDEFINED if share is None else f"{decimal(100 * share, 1)}%"
 
 
+def chance(probability: float | None) -> str:
+    """Rounding never makes it a certainty."""
+    return "over 99.9%" if probability is not None and probability > 0.999 else percent(probability)
+
+
 def p_value(p: float | None) -> str:
     return "< 0.001" if p is not None and p < 0.001 else decimal(p, 3)
 

@@ -10,10 +10,11 @@ from premia import Panel, PremiaError, Study
 from premia_evaluation.portfolios.performance import FEWEST_MONTHS
 from premia_schemas.result_tables.signal import SIGNAL_TABLES
 from tests.evaluation.frames import cell, month_ends
-from tests.markets import UNEXPLAINED, store_contents
+from tests.markets import UNEXPLAINED, make_frame, store_contents
 from tests.report.browser import OVERFLOW, PHONE, draw, offline_page
 
 DATING = {"known_at": "month_start", "return_month": "same"}
+FRAME_KEYS = {"stock": "firm", "date": "period", "ret": "gain", "known_at": "month_end", "return_month": "next"}
 MARKUP = "<b>=x&y_%"
 
 
@@ -66,6 +67,13 @@ def test_a_noisy_copy_and_an_exact_one_are_spanned():
     assert cell(noisy["slopes"], "t", controls="none") < -3
     assert noisy["closest"]["feature"][0] == "real"
     assert "They leave nothing of it to test." in exact.findings
+
+
+def test_a_signal_whose_deciles_pay_is_never_said_to_have_no_evidence():
+    """The planted returns last a month, so little of them shows in a year's."""
+    found = examined(make_frame(months=120), "value", **FRAME_KEYS, features={"horizon": 12})
+    assert abs(cell(found["slopes"], "t", controls="none")) < 1 < 3 < found["portfolio_summary"]["t"][0]
+    assert found.verdict == "unproven"
 
 
 def test_a_refitted_model_finds_a_signal_that_no_straight_line_does(panel):

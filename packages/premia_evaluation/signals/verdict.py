@@ -1,8 +1,10 @@
 """The rule that sums a signal up in a word."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
-from premia_evaluation.inference import LEVEL
+from premia_evaluation.inference import LEVEL, mean_test
 from premia_schemas.result_tables.signal import LINEAR_FORECAST, Verdict
 
 FEWEST_MONTHS = 24
@@ -24,8 +26,9 @@ def deciding_controls(slopes: pl.DataFrame) -> str:
     return max(("all", "all_and_curves"), key=lambda controls: 1 if p[controls] is None else p[controls])
 
 
-def verdict(slopes: pl.DataFrame, gain: pl.DataFrame, explained: float, horizon: int) -> Verdict:
+def verdict(tables: Mapping[str, pl.DataFrame], explained: float, horizon: int) -> Verdict:
     """`explained` is the share of the signal's variance that the other features give."""
+    slopes, gain = tables["slopes"], tables["gain"]
     alone, beside = (slopes.filter(controls=name).row(0, named=True) for name in ("none", deciding_controls(slopes)))
     if alone["months"] < max(FEWEST_MONTHS, 4 * horizon):
         return "too short"
@@ -40,4 +43,8 @@ def verdict(slopes: pl.DataFrame, gain: pl.DataFrame, explained: float, horizon:
         return "spanned"
     if model_gains and not gain.filter(~is_linear, pl.col("r2_with") > pl.col("r2_without")).is_empty():
         return "useful"
-    return "unproven" if predicts or adds else "no evidence"
+    # Some signals pay only at their extremes.
+    spread = mean_test(
+        tables["long_short"].filter(weighting="equal", sort="deciles", universe="all")["spread"].to_numpy()
+    )
+    return "unproven" if predicts or adds or (spread.p is not None and spread.p < LEVEL) else "no evidence"

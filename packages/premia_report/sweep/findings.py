@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from premia_report.formatting import counted, decimal, percent, span
+from premia_report.formatting import chance, counted, decimal, percent, span
 from premia_schemas.result_tables.sweep import SWEEP
 
 
@@ -44,7 +44,7 @@ def sweep_findings(tables: Mapping[str, pl.DataFrame], trials: int) -> Iterator[
     chosen = ", ".join(f"{name}={best.select(as_words(name)).item()}" for name in choice_columns(designs))
     yield (
         f"The best is {chosen}. This study has tried {counted(trials, 'distinct design')}, and the chance that this "
-        f"one is better than the best of them by luck is {percent(best['deflated_probability'].item())}."
+        f"one is better than the best of them by luck is {chance(best['deflated_probability'].item())}."
     )
 
 

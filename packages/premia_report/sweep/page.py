@@ -8,7 +8,7 @@ from premia_report.blocks import Block, Column, Figure, Sentences, Subplot, Tabl
 from premia_report.charts.specification_curve import specification_curve
 from premia_report.columns import names, numbers
 from premia_report.folders import Page
-from premia_report.formatting import percent
+from premia_report.formatting import chance
 from premia_report.sweep.findings import as_words, choice_columns, sweep_findings
 
 _FIGURES = {
@@ -93,7 +93,7 @@ def _designs(sweep: pl.DataFrame) -> Table:
             numbers("t", sweep["t"]),
             numbers("Turnover, %", 100 * sweep["turnover"], 0),
             numbers("Net Sharpe", sweep["net_sharpe"]),
-            Column("Deflated", list(map(percent, sweep["deflated_probability"])), "number"),
+            Column("Deflated", list(map(chance, sweep["deflated_probability"])), "number"),
         ],
         "Deflated is the chance that the true Sharpe ratio is above the best that luck would give so many designs.",
     )

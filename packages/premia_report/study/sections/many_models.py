@@ -6,7 +6,7 @@ import polars as pl
 
 from premia_report.blocks import Block, Column, Sentences, Table
 from premia_report.columns import names, numbers, p_values
-from premia_report.formatting import UNDEFINED, counted, decimal, listed, percent
+from premia_report.formatting import UNDEFINED, chance, counted, decimal, listed
 from premia_report.study.content import ReportContent
 
 
@@ -42,7 +42,7 @@ def _deflated(deflated: pl.DataFrame) -> Iterator[str]:
         f"The highest {weighting}-weighted Sharpe ratio is {best['model']}'s, {decimal(best['sharpe'])}. With "
         f"{counted(best['trials'], 'design')} tried, luck alone would give the best about "
         f"{decimal(best['best_by_luck'])}. The chance that its true ratio is above that is "
-        f"{percent(best['probability'])}."
+        f"{chance(best['probability'])}."
     )
 
 
@@ -89,7 +89,7 @@ def _deflated_table(deflated: pl.DataFrame) -> Table:
             numbers("Sharpe ratio", deflated["sharpe"]),
             numbers("Designs tried", deflated["trials"], 0),
             numbers("Best by luck", deflated["best_by_luck"]),
-            Column("Chance it is above", list(map(percent, deflated["probability"])), "number"),
+            Column("Chance it is above", list(map(chance, deflated["probability"])), "number"),
         ],
         "Long-short portfolios of all stocks, before costs. The designs are these models, and those of a stored "
         "study's earlier runs and sweeps when this page was written.",
