@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from premia_evaluation.fama_macbeth import slopes_together, within_month
+from premia_evaluation.fama_macbeth import slopes_together
 from premia_evaluation.inference import LEVEL, compare_pairs, diebold_mariano, mean_test
 from premia_evaluation.many_models import PairStatistics, clark_west
 from premia_evaluation.r2 import monthly_sums
@@ -13,6 +13,7 @@ from premia_evaluation.sharpe import deflated_sharpe, sharpe_differences, sharpe
 from premia_evaluation.signals.placebos import Placebos, linear_gain, placebo_moments
 from premia_evaluation.signals.regressions import Regressions
 from premia_features.design import PanelArrays
+from premia_features.design.regressions import within_month
 
 STOCKS, MODELS, PERSISTENCE = 50, 5, 0.97
 

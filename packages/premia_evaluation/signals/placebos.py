@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_evaluation.fama_macbeth import least_squares
 from premia_evaluation.inference import mean_test
 from premia_evaluation.scored_rows import calendar_years
 from premia_features.design import PanelArrays
+from premia_features.design.regressions import least_squares
 from premia_features.threads import in_threads, one_blas_thread
 from premia_schemas.arrays import Doubles, Floats, Integers
 

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from premia_evaluation.fama_macbeth import least_squares, slopes_together, within_month
+from premia_evaluation.fama_macbeth import slopes_together
 from premia_evaluation.inference import mean_test
 from premia_features.design import PanelArrays
+from premia_features.design.regressions import least_squares, within_month
 from premia_features.threads import in_threads
 from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.result_tables import Records
