@@ -78,9 +78,13 @@ def added_errors(
 
 
 def importance(yearly: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-    """Pools the years' `added_errors` into the fall in R², in points, and its share."""
+    """Pools the years' `added_errors` into the fall in R², in points, and its shares."""
     keys = [*by, "group", "method", "kind"]
     scored = yearly.filter(pl.col("squared_returns") > 0).group_by(*keys, "variable", maintain_order=True)
     falls = scored.agg(delta_r2=100 * pl.col("added_error").sum() / pl.col("squared_returns").sum())
     total = pl.col("delta_r2").abs().sum().over(keys)
-    return falls.with_columns(share=pl.when(total > 0).then(pl.col("delta_r2") / total))
+    positive = pl.col("delta_r2").clip(lower_bound=0)
+    return falls.with_columns(
+        share=pl.when(total > 0).then(pl.col("delta_r2") / total),
+        positive_share=(positive / positive.sum().over(keys)).fill_nan(None),
+    )

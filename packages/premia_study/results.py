@@ -21,6 +21,7 @@ from premia_store.atomic import write_atomically
 from premia_study.display import notebook_view
 from premia_study.ensembles import ENSEMBLES
 from premia_study.explanations import EXPLANATIONS, RowExplanations, explain_month
+from premia_study.factor_models import FACTOR_MODELS
 from premia_study.fits import YearFit
 from premia_study.periods import as_month, describe_years
 from premia_study.progress import watch
@@ -39,7 +40,8 @@ if TYPE_CHECKING:
     from premia_study.trading import Trades
 
 ANALYSES: dict[str, Analysis[Any]] = {
-    analysis.name: analysis for analysis in (EVALUATION, PORTFOLIOS, STRATEGIES, ENSEMBLES, EXPLANATIONS, CLUSTERS)
+    analysis.name: analysis
+    for analysis in (EVALUATION, PORTFOLIOS, STRATEGIES, ENSEMBLES, FACTOR_MODELS, EXPLANATIONS, CLUSTERS)
 }
 NEWER_THAN_STORED = "It is newer than the premia that stored these results, and `premia run` makes it."
 _LIBRARIES = ("premia", "numpy", "polars", "numba", "xgboost", "tensorflow", "optuna", "dagster")

@@ -18,7 +18,7 @@ from premia_models.registry import ENSEMBLES, MODELS, lacking_characteristics
 from premia_models.splits import default_split, yearly_splits
 from premia_schemas.errors import SettingsError
 from premia_schemas.inputs import YearRows
-from premia_schemas.presets import PRESETS, overlay
+from premia_schemas.presets import FOR_NEW_STUDIES, PRESETS, overlay
 from premia_schemas.result_tables import CONSTANT_MODEL, TABLES
 from premia_schemas.section import Section
 from premia_schemas.settings import OwnOptions, Settings
@@ -126,7 +126,8 @@ def new_settings(written: Mapping[str, Any], first_test_year: int | None, valida
     last = written.get("split", {}).get("last_test_year")
     stand_in = STAND_IN_SPLIT | ({"first_test_year": last} if last else {})
     split = stand_in | {name: value for name, value in given.items() if value is not None}
-    return resolve_settings(overlay({"split": split, "features": {"add_size": True}}, written))
+    later = FOR_NEW_STUDIES.get(str(written.get("preset")), {})
+    return resolve_settings(overlay({"split": split, "features": {"add_size": True}, **later}, written))
 
 
 def suited_to_data(

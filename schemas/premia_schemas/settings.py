@@ -24,8 +24,8 @@ class ExplainSettings(Section):
     """Whether a run makes them. `premia explain` works either way."""
     importance_on: Literal["test", "training"] = "test"
     """Whose R² importance is measured on. "training" takes 24 months, evenly spread, of each fit's own years."""
-    shap_rows: int = Field(600, ge=1, le=20_000)
-    """Stock-months drawn from each test year for SHAP values."""
+    shap_rows: int = Field(600, ge=1, le=1_000_000)
+    """Stock-months drawn from each test year for SHAP values. A year that has no more gives all of its rows."""
     orderings: PositiveInt = Field(16, le=10_000)
     """Orders of the predictors that sampled SHAP values are averaged over. Four times as many halve the error."""
     pictured: tuple[str, ...] = Field((), max_length=4)

@@ -5,7 +5,7 @@ import re
 import textwrap
 
 import premia
-from premia_study.estimators import Estimator
+from premia_study.estimators import FactorEstimator
 from tests.docs.pages import ROOT
 
 PATH = ROOT / "docs/api.md"
@@ -59,8 +59,16 @@ def reference():
         thing = getattr(premia, name)
         if name == "models":
             parts += ["## models", inspect.getdoc(thing)]
-            for member in ("fit", "predict", "coefficients"):
-                parts += entry(3, f"model.{member}", getattr(Estimator, member))
+            for member in (
+                "fit",
+                "predict",
+                "coefficients",
+                "factor_returns",
+                "loadings",
+                "total_r2",
+                "tangency_weights",
+            ):
+                parts += entry(3, f"model.{member}", getattr(FactorEstimator, member))
         elif not (inspect.isclass(thing) and issubclass(thing, Exception)):
             parts += entry(2, name, thing)
             for member in MEMBERS.get(name, ()):

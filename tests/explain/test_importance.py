@@ -86,4 +86,4 @@ def test_years_are_pooled_by_their_sums_and_negative_values_stay():
     yearly = pl.DataFrame(
         {"variable": ["a", "b"] * 3, "added_error": [3, -1, 1, 0, 0, 0], "squared_returns": [10, 10, 90, 90, 0, 0]}
     ).with_columns(group=pl.lit("all"), method=pl.lit("zero"), kind=pl.lit("characteristic"))
-    assert importance(yearly, []).select("delta_r2", "share").rows() == [(4, 0.8), (-1, -0.2)]
+    assert importance(yearly, []).select("delta_r2", "share", "positive_share").rows() == [(4, 0.8, 1), (-1, -0.2, 0)]

@@ -1,5 +1,6 @@
 """Commands that need no study."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -66,7 +67,8 @@ def cluster(
         Literal["standard", "rank", "none"], typer.Option(help="rank tames outliers; none suits columns in one unit.")
     ] = "standard",
     k: Annotated[int | None, typer.Option(help="How many clusters. By default the gap statistic chooses.")] = None,
-    max_k: Annotated[int, typer.Option(help="The most clusters that it tries.")] = 10,
+    max_k: Annotated[int, typer.Option(help="It tries this many, and more while the gap is rising.")] = 10,
+    k_limit: Annotated[int, typer.Option(help="The most clusters that it ever tries.")] = 50,
     sample: Annotated[int, typer.Option(help="The most rows that choose k and are mapped.")] = 3000,
     maps: Annotated[str, typer.Option(metavar="A,B", help="Which maps to draw, or none.")] = "pca,tsne,umap",
     neighbours: Annotated[int, typer.Option(help="How many rows vote on a missing label.")] = 5,
@@ -105,6 +107,7 @@ def cluster(
         scale=scale,
         k=k,
         max_k=max_k,
+        k_limit=k_limit,
         sample=sample,
         neighbours=neighbours,
         votes=votes,
@@ -122,6 +125,7 @@ def montecarlo(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Keeps each score, so a later run goes on.")] = Path(
         "premia-montecarlo"
     ),
+    paper: Annotated[Literal["gkx", "autoencoder"], typer.Option(help="Whose simulation: 2020's or 2021's.")] = "gkx",
     preset: Annotated[str, typer.Option(metavar="NAME", help="Whose models and budgets to use.")] = "gkx",
     models: Annotated[str | None, typer.Option(metavar="A,B", help="By default, those of the published table.")] = None,
     case: Annotated[Literal["a", "b", "both"], typer.Option(help="a is linear, and b is not.")] = "both",
@@ -131,18 +135,28 @@ def montecarlo(
 ) -> None:
     """Run Gu, Kelly and Xiu's simulation, beside their published figures."""
     from premia.folder.workspace import SETTINGS_FILE, Workspace, locked
+    from premia_study.factor_montecarlo import factor_model_names, factor_monte_carlo
     from premia_study.montecarlo import monte_carlo, monte_carlo_settings
     from premia_study.progress import watch
 
-    chosen = {"preset": preset, "seed": seed} | ({"models": comma_list(models)} if models else {})
-    settings = monte_carlo_settings(chosen)
+    if paper == "gkx":
+        chosen = {"preset": preset, "seed": seed} | ({"models": comma_list(models)} if models else {})
+        run = partial(monte_carlo, settings=monte_carlo_settings(chosen))
+        note = "A shortfall is the oracle's R² less the model's, on the same draws."
+    elif preset == "gkx":
+        run = partial(factor_monte_carlo, models=factor_model_names(comma_list(models)), seed=seed)
+        note = "Total R² uses each month's own factor returns. The oracle knows the loadings."
+    else:
+        raise SettingsError("The autoencoder paper's simulation has its own models. Leave out --preset.")
     if (folder / SETTINGS_FILE).exists():
         raise SettingsError(f"{folder} holds a study. Choose a folder of its own for the Monte Carlo.")
     folder.mkdir(parents=True, exist_ok=True)
     with watch() as observer, locked(Workspace(folder.resolve(), observer)) as workspace:
         cases: tuple[Literal["a", "b"], ...] = ("a", "b") if case == "both" else (case,)
-        table = monte_carlo(workspace.store, settings, cases, characteristics, repetitions, observer)
+        table = run(
+            workspace.store, cases=cases, characteristics=characteristics, repetitions=repetitions, observer=observer
+        )
     for (name,), rows in table.group_by("case", maintain_order=True):
         shown = rows.drop("case", "repetitions").rename(lambda column: column.replace("published_", "published\n"))
         print_table(f"Case {name}: out-of-sample R² in percent, over {repetitions} repetitions", shown, simulated=True)
-    print_notes(["A shortfall is the oracle's R² less the model's, on the same draws. se is a standard error."])
+    print_notes([f"{note} se is a standard error."])

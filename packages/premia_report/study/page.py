@@ -14,6 +14,7 @@ from premia_report.study.sections.data import data
 from premia_report.study.sections.diebold_mariano import diebold_mariano
 from premia_report.study.sections.ensembles import ensembles
 from premia_report.study.sections.explanations import explanations
+from premia_report.study.sections.factor_models import factor_models
 from premia_report.study.sections.findings import findings
 from premia_report.study.sections.many_models import many_models
 from premia_report.study.sections.portfolios import portfolios
@@ -86,6 +87,7 @@ SECTIONS: dict[str, Callable[[ReportContent], Iterator[Block]]] = {
     "Portfolios": portfolios,
     "Many models": many_models,
     "Strategies": strategies,
+    "Factor models": factor_models,
     "Published": published,
     "Explanations": explanations,
     "Clusters": clusters,

@@ -22,6 +22,7 @@ from premia_schemas.result_tables.evaluation import (
     without_compounded,
 )
 from premia_schemas.result_tables.explanations import EXPLANATION_TABLES
+from premia_schemas.result_tables.factor_models import FACTOR_MODEL_TABLES
 from premia_schemas.result_tables.inference import FAMA_MACBETH, MANY_MODEL_TABLES, SHARPE_TABLES
 from premia_schemas.result_tables.panel import FIT_TABLES, PANEL_TABLES
 from premia_schemas.result_tables.portfolios import (
@@ -52,6 +53,7 @@ TABLES = {
         "portfolios": (*PORTFOLIO_TABLES, *SHARPE_TABLES),
         "strategies": STRATEGY_TABLES,
         "ensembles": ENSEMBLE_TABLES,
+        "factor_models": FACTOR_MODEL_TABLES,
         "explanations": EXPLANATION_TABLES,
         "clusters": STOCK_CLUSTER_TABLES,
         "sweep": (SWEEP,),

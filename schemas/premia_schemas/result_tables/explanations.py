@@ -22,7 +22,7 @@ _ALTERED = {
     "kind": one_of("characteristic", "macro", "industry"),
     "variable": TEXT,
 }
-_FALL = {"delta_r2": FIGURE, "share": CORRELATION}
+_FALL = {"delta_r2": FIGURE, "share": CORRELATION, "positive_share": SHARE}
 _SIZE = {"mean_abs": figure(0), "share": SHARE, "sampled": ColumnSchema(pl.Int64, 1)}
 EXPLANATION_TABLES = (
     TableSchema("importance", "Importance: the fall in R² (points)", MODEL | _ALTERED, _FALL),

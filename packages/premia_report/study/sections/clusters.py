@@ -40,7 +40,7 @@ def _space(study: ReportContent, space: str, found: StockClusterRecord) -> Itera
         parts = {part: table.with_columns(label) if "label" in table else table for part, table in parts.items()}
     rows = parts["members"].select("name").with_row_index("row")
     parts["maps"] = parts["maps"].join(rows, "name", maintain_order="left")
-    view = ClusterView(parts, record, "stock", "industry", "k under [clusters]", "max_k under [clusters]")
+    view = ClusterView(parts, record, "stock", "industry", "k under [clusters]", "k_limit under [clusters]")
     if space == "shap":
         view = replace(view, directions=("lowered by", "raised by"))
         yield Heading("By what moves their forecasts")

@@ -13,6 +13,7 @@ from premia_report.study.content import ReportContent
 # The settings that measure a model's size. A list, such as a network's widths, is added up.
 MEASURES = {
     "components": "components",
+    "factors": "factors",
     "slopes": "non-zero slopes",
     "depth": "tree depth",
     "features_per_split": "features per split",
