@@ -1,8 +1,8 @@
 """Times the factor models and random features on the full simulated market, beside their yardsticks.
 
-python -m benchmarks.factor_models [package] [ipca] [autoencoder] [random_features] [random_features_last] [--market demo]
+python -m benchmarks.factor_models [PART ...] [--market demo]
 
-`package` needs the dependency group `peers`.
+The part `package` needs the dependency group `peers`.
 """
 
 import argparse
@@ -21,8 +21,6 @@ from premia_models.fitting import fit_year
 from premia_models.registry import MODELS
 from premia_schemas.fitting_settings import FittingSettings
 
-FACTORS = 3
-
 
 def windows(folder, place):
     workspace = Workspace(folder)
@@ -36,8 +34,8 @@ def fit(folder, place, name, options):
     return f"{name} on {len(rows.training.returns):,} rows: {seconds:.1f} s, {peak_gigabytes():.2f} GB, {made.settings}"
 
 
-def beside_the_package(folder):
-    """Both start from the rows. The package's compiling is left out, and it gets its faster method."""
+def beside_the_package(folder, factors):
+    """The package's compiling is left out, and it gets its faster method."""
     from ipca import InstrumentedPCA
 
     panel, model = windows(folder, 0).training, MODELS["ipca"]
@@ -48,21 +46,25 @@ def beside_the_package(folder):
     assert np.linalg.matrix_rank(z.T @ z) == z.shape[1]
 
     def theirs(end):
-        fitted = InstrumentedPCA(FACTORS, max_iter=10_000 if end is None else 1)
+        fitted = InstrumentedPCA(factors, max_iter=10_000 if end is None else 1)
         return fitted.fit(z[:end], panel.returns[:end], index[:end], data_type="portfolio", quiet=True)
 
     def ours():
-        design = Design(panel.with_target(panel.returns), MacroScaler())
-        return model.refit(design, {"factors": FACTORS}, model.options(), 0)
+        return model.refit(design, {"factors": factors}, model.options(), 0)
 
+    design = Design(panel, MacroScaler())
     theirs(panel.starts[24]), ours()
+    kept, _ = seconds_and_result(ours)
+    design = Design(panel.with_target(panel.returns), MacroScaler())
     (slow, outside), (fast, found) = seconds_and_result(lambda: theirs(None)), seconds_and_result(ours)
-    gap = np.abs(outside.Gamma - found.gamma).max()
-    return f"{z.shape}: the package {slow:.1f} s, premia {fast:.2f} s, {slow / fast:.0f}x. Γ differs by {gap:.1g}."
+    return (
+        f"{z.shape}, {factors} factors: the package {slow:.1f} s; premia {fast:.2f} s, {slow / fast:.0f}x, or "
+        f"{slow / kept:.0f}x from a study's moments. Γ differs by {np.abs(outside.Gamma - found.gamma).max():.1g}."
+    )
 
 
 PARTS = {
-    "package": [(beside_the_package,)],
+    "package": [(beside_the_package, 3), (beside_the_package, 6)],
     "ipca": [(fit, 0, "ipca", {}), (fit, -1, "ipca", {})],
     "autoencoder": [(fit, 0, "nn3", {}), (fit, 0, "autoencoder", {})],
     "random_features": [(fit, 0, "random_features", {"features": 5000})],

@@ -21,7 +21,7 @@ FactorCount = Annotated[int, Field(ge=1, le=20)]
 # tolerance eases tenfold every so many steps.
 _TOLERANCE, _STEPS_TO_EASE = 1e-12, 30
 # Only so that a singular system has a solution.
-_RIDGE = 1e-11
+_RIDGE = 1e-12
 
 
 class IpcaOptions(Section):
@@ -32,39 +32,38 @@ class IpcaOptions(Section):
 
 
 class _Alternation:
-    """Alternating least squares on W = Z'Z and q = Z'r, in coordinates that make the pooled W the identity."""
+    """Alternating least squares on each month's W = Z'Z and q = Z'r. Only W's upper triangle is kept."""
 
     def __init__(self, window: Design, constant: bool) -> None:
         moments, self._window = window.panel.monthly_moments(), window
         used = window.panel.width + constant
-        sizes, axes = np.linalg.eigh(moments[:, :used, :used].sum(axis=0))
-        real = sizes > RANK_TOLERANCE * sizes[-1]
-        self._whitening = axes[:, real] / np.sqrt(sizes[real])
-        self._w = self._whitening.T @ moments[:, :used, :used] @ self._whitening
-        self._q = moments[:, :used, -1] @ self._whitening
-        leading = np.linalg.svd(moments[:, :used, -1], full_matrices=False).Vh
-        self._start = (leading @ axes[:, real] * np.sqrt(sizes[real])).T
-        self._upper = np.triu_indices(real.sum())
-        self._packed = np.ascontiguousarray(self._w[:, self._upper[0], self._upper[1]])
+        self._upper = np.triu_indices(used)
+        places = np.ravel_multi_index(self._upper, moments.shape[1:])
+        self._w, self._q = moments.reshape(len(moments), -1).take(places, axis=1), moments[:, :used, -1].copy()
+        sizes = np.linalg.eigvalsh(moments.sum(axis=0)[:used, :used])
+        self._largest, rank = sizes[-1] / len(moments), int(np.sum(sizes > RANK_TOLERANCE * sizes[-1]))
+        self._start = np.linalg.svd(self._q, full_matrices=False).Vh[:rank].T
 
     def solve(self, factors: int) -> FactorModel:
-        gamma, explained = np.linalg.qr(self._start[:, :factors]).Q, 0.0
+        gamma, explained = self._start[:, :factors], 0.0
         if not gamma.size:
-            return self._model(np.zeros((len(self._whitening), 1)), np.zeros((len(self._q), 1)))
+            return self._model(np.zeros((len(gamma), 1)), np.zeros((len(self._q), 1)))
         for step in count():
             f, before = self._factors(gamma), explained
             explained = float(np.sum(self._q @ gamma * f))
             if not explained - before > _TOLERANCE * 10 ** (step / _STEPS_TO_EASE) * explained:
                 break
             gamma = np.linalg.qr(self._gamma(f)).Q
-        gamma = self._whitening @ gamma
         for_loadings, for_factors = principal_factors(gamma.T @ gamma, f, gamma.shape[1])
         return self._model(gamma @ for_loadings, f @ for_factors)
 
     def _factors(self, gamma: Doubles) -> Doubles:
         """f = (Γ'WΓ)⁻¹ Γ'q, for every month."""
-        grams = gamma.T @ (self._w.reshape(-1, len(gamma)) @ gamma).reshape(-1, *gamma.shape)
-        grams += _RIDGE / len(grams) * np.eye(gamma.shape[1])
+        (i, j), (a, b) = self._upper, np.triu_indices(gamma.shape[1])
+        left, right = gamma.T.take(i, axis=1), gamma.T.take(j, axis=1) * np.where(i == j, 0.5, 1)
+        grams = np.empty((len(self._q), gamma.shape[1], gamma.shape[1]))
+        grams[:, a, b] = grams[:, b, a] = self._w @ (left[a] * right[b] + left[b] * right[a]).T
+        grams += _RIDGE * self._largest * np.eye(gamma.shape[1])
         return np.linalg.solve(grams, (self._q @ gamma)[..., None])[..., 0]
 
     def _gamma(self, f: Doubles) -> Doubles:
@@ -74,7 +73,7 @@ class _Alternation:
         factors, width = f.shape[1], self._q.shape[1]
         system, block = np.zeros((factors, width, factors, width)), np.empty((width, width))
         left, right = np.tril_indices(factors)
-        for a, b, sums in zip(left, right, (f[:, left] * f[:, right]).T @ self._packed, strict=True):
+        for a, b, sums in zip(left, right, (f[:, left] * f[:, right]).T @ self._w, strict=True):
             block[self._upper] = block.T[self._upper] = sums
             system[a, :, b] = block
         lower = system.reshape(factors * width, -1)
