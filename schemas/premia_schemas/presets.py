@@ -49,7 +49,12 @@ PRESETS: dict[str, dict[str, Any]] = {
 # would go stale if its preset supplied them.
 FOR_NEW_STUDIES: dict[str, dict[str, Any]] = {
     "thesis": {
-        "model": {"rf": {"search": "tpe"}, "nn1": {"normalise_inputs": True}, "nn2": {"normalise_inputs": True}},
+        "model": {
+            "rf": {"search": "tpe"},
+            "xgb": {"least_trees": 1000},
+            "nn1": {"normalise_inputs": True},
+            "nn2": {"normalise_inputs": True},
+        },
     },
 }
 

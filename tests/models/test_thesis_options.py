@@ -24,10 +24,22 @@ def test_the_searched_forest_is_the_one_that_its_settings_grow():
 def test_xgb_grows_at_least_the_trees_asked_for():
     model = MODELS["xgb"]
     trees = [
-        model.fit(TRAINING, VALIDATION, model.options(trials=1, least_trees=least), 0).settings["trees"]
+        model.fit(
+            TRAINING, VALIDATION, model.options(trials=1, least_trees=least, gamma=(0, 0), alpha=(0, 0)), 0
+        ).settings["trees"]
         for least in (1, 90)
     ]
     assert trees[0] < 90 <= trees[1]
+
+
+def test_trees_that_would_all_be_empty_are_not_grown():
+    model = MODELS["xgb"]
+    options = model.options(trials=1, least_trees=300, gamma=(35, 35), alpha=(0.2, 0.2), columns_per_tree=(0.5, 0.5))
+    tuned = model.fit(TRAINING, VALIDATION, options, 0)
+    whole = model.refit(TRAINING, tuned.settings | {"trees": 300}, options, 0)
+    assert tuned.settings["trees"] < 150
+    assert r2(TEST, whole.predict(TEST)) > 5
+    np.testing.assert_allclose(tuned.forecaster.predict(TEST), whole.predict(TEST), atol=1e-9)
 
 
 def test_with_normalised_inputs_a_network_does_not_depend_on_the_features_origin_or_unit():

@@ -1,7 +1,7 @@
 """The thesis's XGBoost."""
 
 import math
-from itertools import islice
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -9,10 +9,14 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from premia_features.design import Design
 from premia_models.contract import Forecaster, Model, Range, Tuned
 from premia_models.trees.forecaster import Depth
+from premia_models.tuning.stopping import Checkpoint, State
 from premia_schemas.section import Section
 
 if TYPE_CHECKING:
     from optuna import Trial
+
+# A column that could still be split escapes this many draws of all the columns once in three million times.
+_IDLE_DRAWS = 15
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -23,7 +27,7 @@ class BoostingOptions(Section):
     trees: PositiveInt = 10_000
     """The most trees in a trial."""
     least_trees: PositiveInt = 1
-    """No trial stops before this many trees, or before `trees` if that is fewer."""
+    """No trial stops before this many trees, unless its penalties have left nothing to split."""
     patience: PositiveInt = 10
     """A trial stops after this many trees without a lower validation error."""
     depth: Range[Depth] = (1, 6)
@@ -58,14 +62,27 @@ def suggest_boosting(trial: "Trial", options: BoostingOptions) -> dict[str, Any]
     }
 
 
+def _from_the_floor(rounds: Iterator[Checkpoint[State]], floor: int) -> Iterator[Checkpoint[State]]:
+    """The rounds from number `floor` on. After a long run of empty trees the rest would be empty too, so the last of
+    that run stands for them."""
+    error, idle = math.nan, 0
+    for number, checkpoint in enumerate(rounds, start=1):
+        error, idle = checkpoint.error, idle + 1 if checkpoint.error == error else 0
+        if number >= floor:
+            yield checkpoint
+        elif idle * checkpoint.settings["columns_per_tree"] >= _IDLE_DRAWS:
+            yield checkpoint
+            return
+
+
 def _fit(training: Design, validation: Design, options: BoostingOptions, seed: int) -> Tuned:
     from premia_models.trees.boosting import Boosting
     from premia_models.tuning.search import search
 
-    boosting, skipped = Boosting(training, seed), min(options.least_trees, options.trees) - 1
+    boosting, floor = Boosting(training, seed), min(options.least_trees, options.trees)
     best = search(
-        lambda trial: islice(
-            boosting.rounds(suggest_boosting(trial, options), options.trees, validation), skipped, None
+        lambda trial: _from_the_floor(
+            boosting.rounds(suggest_boosting(trial, options), options.trees, validation), floor
         ),
         trials=options.trials,
         patience=options.patience,
