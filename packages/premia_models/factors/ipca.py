@@ -64,8 +64,7 @@ class _Alternation:
         grams = np.empty((len(self._q), gamma.shape[1], gamma.shape[1]))
         grams[:, a, b] = grams[:, b, a] = self._w @ (left[a] * right[b] + left[b] * right[a]).T
         grams += _RIDGE * self._largest * np.eye(gamma.shape[1])
-        f: Doubles = np.linalg.solve(grams, (self._q @ gamma)[..., None])[..., 0]
-        return f
+        return np.asarray(np.linalg.solve(grams, (self._q @ gamma)[..., None])[..., 0], np.float64)
 
     def _gamma(self, f: Doubles) -> Doubles:
         """Solves (Σ ff' ⊗ W) vec Γ = Σ f ⊗ q, where vec stacks columns. Both ff' and W are symmetric."""
