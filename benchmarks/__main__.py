@@ -14,6 +14,7 @@ BENCHMARKS = (
     "portfolios",
     "strategies speed",
     "signals",
+    "factor_models",
     "size_and_power",
     "distil",
     "classify",

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.markets import TEST_YEAR, first_designs, full_study
+from benchmarks.markets import LIKE_THE_PEERS, TEST_YEAR, first_designs, full_study
 from benchmarks.measuring import seconds_and_result
 from benchmarks.printing import markdown, ratio_row
 from benchmarks.usual.boosting import LightBoosting
@@ -60,7 +60,7 @@ def recorded_trials():
         yield trials
 
 
-def compare(model, preset, tune, seeds, **settings):
+def compare(model, preset, tune, seeds, /, **settings):
     """Two searches soon part ways, and one may grow twice the other's trees. So LightGBM also repeats premia's."""
     with full_study(preset=preset, models=[model], **settings) as study:
         options = MODELS[model].options(**Workspace(study.folder).settings.model[model])
@@ -97,7 +97,11 @@ def compare(model, preset, tune, seeds, **settings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5, help="of xgb's search; the times are their mean")
-    rows = [*compare("xgb", "thesis", searched, parser.parse_args().seeds, features={"scaling": "rank"})]
+    rows = [
+        *compare(
+            "xgb", "thesis", searched, parser.parse_args().seeds, model=LIKE_THE_PEERS, features={"scaling": "rank"}
+        )
+    ]
     rows += compare("gbrt", "gkx", on_the_grid, 1)
     markdown([f"tuned for {TEST_YEAR}", "LightGBM", "premia", "ratio", "validation R², LightGBM", "premia"], rows)
 

@@ -15,6 +15,13 @@ MARKETS = {
     "tenth": ("full", {"stocks": 910}, 0),
     "unseen": ("full", {"years": 45, "stocks": 7000, "crsp_counts": False, "last_year": 2024, "industries": 48}, 41),
 }
+# The peers have no floor on their trees, no search of the forest and no normalised inputs, so premia goes without too.
+LIKE_THE_PEERS = {
+    "rf": {"search": "grid"},
+    "xgb": {"least_trees": 1},
+    "nn1": {"normalise_inputs": False},
+    "nn2": {"normalise_inputs": False},
+}
 
 
 def market(name="full"):

@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.markets import TEST_YEAR, market_files
+from benchmarks.markets import LIKE_THE_PEERS, TEST_YEAR, market_files
 from benchmarks.measuring import alone, peak_gigabytes, timed
 from benchmarks.printing import markdown
 from premia import Study
 from premia.folder.workspace import writing
 from premia.running import bring_up_to_date
+from premia_schemas.presets import overlay
 from premia_study.progress import Observer
 
 MODELS = ["pls", "lasso", "enet_h", "glm", "rf", "xgb", "gbrt", "nn1", "nn2", "screened", "blend"]
@@ -48,7 +49,14 @@ class Stages(Observer):
 
 
 def run(folder, files, year):
-    Study.init(folder, files, preset="thesis", models=MODELS, model=BUDGETS, features={"scaling": "rank"})
+    Study.init(
+        folder,
+        files,
+        preset="thesis",
+        models=MODELS,
+        model=overlay(LIKE_THE_PEERS, BUDGETS),
+        features={"scaling": "rank"},
+    )
     with writing(folder, stages := Stages()) as workspace:
         bring_up_to_date(workspace, None, [year])
     return stages

@@ -5,7 +5,7 @@ import statistics
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.markets import market, market_files
+from benchmarks.markets import LIKE_THE_PEERS, market, market_files
 from benchmarks.measuring import alone
 from benchmarks.printing import markdown, ratio_row
 from benchmarks.sides import READING, premia_side, usual_side
@@ -53,7 +53,9 @@ def start_study(folder, files, seed):
     from premia import Study
     from premia.folder.workspace import Workspace
 
-    Study.init(folder, files, preset="thesis", seed=seed, features={"scaling": "rank"}, progress=False)
+    Study.init(
+        folder, files, preset="thesis", seed=seed, model=LIKE_THE_PEERS, features={"scaling": "rank"}, progress=False
+    )
     return Workspace(folder).settings
 
 
