@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -11,6 +12,8 @@ from tests.markets import make_market
 
 # Some tests load OpenMP before premia can ask for this, and its idle threads would then starve the other process.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# With Dagster and TensorFlow loaded, each full collection takes a third of a second.
+gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -44,7 +44,7 @@ def test_filtering_multiplies_by_the_inverse_covariance():
 
 
 def test_without_shrinkage_the_premia_are_generalised_least_squares(monkeypatch):
-    monkeypatch.setattr(shrinkage, "_posterior_means", lambda gram, moment, _: np.linalg.solve(gram, moment))
+    monkeypatch.setattr(shrinkage, "_posterior_means", lambda gram, moment, *_: np.linalg.solve(gram, moment))
     noise = FactorNoise.of(design := planted(lambda c, x: 0.02 * c[1] * x, months=12, stocks=30, width=3))
     z, weights = design.dense(np.arange(len(design))).astype(float), np.linalg.inv(covariance(noise))
     expected = np.linalg.solve(z.T @ weights @ z, z.T @ weights @ (design.target - design.target.mean()))

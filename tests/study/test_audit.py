@@ -61,7 +61,7 @@ def test_it_passes_on_real_prices(sample_data, tmp_path):
         sample_data / name for name in ("stocks/daily_600.parquet", "stocks/cik_ticker.csv", "goyal/Data2024.xlsx")
     ]
     study = Study.init(tmp_path, files, preset="quick", models=["pls", "rf"], progress=False)
-    assert_passes_and_bites(study.audit(progress=False))
+    assert_passes_and_bites(study.audit(["2001-06"], progress=False))
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 from premia import Study
 from premia_report.export import write_delimited
-from premia_schemas.presets import PRESETS
+from premia_schemas.presets import FOR_NEW_STUDIES, PRESETS
 from premia_schemas.result_tables import TABLES, tables_of
 from premia_study.settings import resolve_settings
 from tests.markets import FILES, make_study
@@ -30,14 +30,14 @@ PROMISED_COLUMNS = {
     "holdings": "model strategy month stock weight",
     "strategy_returns": "model strategy month gross cost net turnover forecast_volatility",
 }
-# The shared study has no factors, no volumes, no ensembles, and explanations and clusters turned off.
+# The shared study has no factors, no volumes, no ensembles or factor models, and explanations and clusters off.
 MAY_BE_ABSENT = {
     "alphas",
     "alphas_by_leg",
     "capacity",
     "r2_compounded",
     "sweep",
-    *(name for part in ("ensembles", "explanations", "clusters") for name in tables_of(part)),
+    *(name for part in ("ensembles", "factor_models", "explanations", "clusters") for name in tables_of(part)),
 }
 
 
@@ -109,7 +109,7 @@ def test_init_writes_every_setting_and_they_read_back(market, tmp_path, cli, pre
     # init narrows the models and characteristics to what the files allow, and adds size to every new study.
     minimal = {name: written[name] for name in ("preset", "inputs", "split", "models")}
     minimal["features"] = {"characteristics": written["features"]["characteristics"], "add_size": True}
-    minimal["made_in"] = str(tmp_path)
+    minimal |= {"made_in": str(tmp_path)} | FOR_NEW_STUDIES.get(preset, {})
     spelt_out = written | {"preset": "quick" if preset == "thesis" else "thesis"}
     assert resolve_settings(spelt_out).model_copy(update={"preset": preset}) == resolve_settings(minimal)
 

@@ -8,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from premia import Study
+from tests.markets import UNEXPLAINED
 
 DAYS = pl.date_range(date(2008, 1, 1), date(2013, 12, 31), eager=True)
 DAYS = DAYS.filter(DAYS.dt.weekday() <= 5)
@@ -28,6 +29,7 @@ def study_of(folder, *tables, **settings):
     (folder / "inputs").mkdir(parents=True)
     for number, rows in enumerate(tables):
         rows.write_csv(folder / f"inputs/{number}.csv")
+    settings |= UNEXPLAINED
     study = Study.init(folder, preset="quick", models=["pls", "rf"], first_test_year=2012, progress=False, **settings)
     study.run(progress=False)
     return study
@@ -114,6 +116,6 @@ def test_a_real_folder_of_one_file_a_ticker_runs(sample_data, tmp_path):
         sample_data / "stocks/per_ticker",
         sample_data / "french/v202412/F-F_Research_Data_Factors_CSV.zip",
     ]
-    study = Study.init(tmp_path, files, models=["pls"], universe={"min_stocks": 5}, progress=False)
+    study = Study.init(tmp_path, files, models=["pls"], universe={"min_stocks": 5}, progress=False, **UNEXPLAINED)
     assert study.run(progress=False).r2["r2"].is_finite().all()
     assert study.table("panel")["stock"].n_unique() == 10
