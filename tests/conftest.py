@@ -18,6 +18,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Slow files first, or one worker would still be busy with them long after the others had finished."""
+    slow = ("operation/test_ui", "study/test_commands", "operation/", "study/", "docs/", "released/", "models/")
+    items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/{start}") for start in slow])
+
+
 @pytest.fixture(scope="session")
 def sample_data():
     folder = os.environ.get("PREMIA_SAMPLE_DATA")
