@@ -67,12 +67,3 @@ class Fitted:
     def _levels(self, panel: PanelArrays, scaled: Doubles) -> Doubles:
         drift = panel.month_means(scaled) if self.encoding.centred else np.zeros(len(panel.macro))
         return self.encoding.offset - drift
-
-
-@dataclass(frozen=True)
-class WeightedSum:
-    """A test year's forecast, as a constant plus weighted models that can be applied to any rows."""
-
-    constant: float
-    terms: dict[str, tuple[float, Fitted]]
-    """Each model's weight and fit, by name. A single model has one term. A name means the same fit in every sum."""
