@@ -11,9 +11,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from benchmarks.dagsters_share import run_with_share
 from benchmarks.markets import FILES, market, market_files
-from benchmarks.measuring import alone, command, peak_gigabytes
+from benchmarks.measuring import alone, command
 from benchmarks.printing import markdown
 
 TEST_YEARS, LAST_MONTH = range(1987, 2017), "201612"
@@ -69,14 +68,8 @@ def some_years(study, years, one_seed):
         yield ["30 test years, estimated", f"{np.interp(TEST_YEARS, years, seconds).sum() / 3600:.1f} hours", ""]
 
 
-def run_every_year(study):
-    return *run_with_share(study), peak_gigabytes()
-
-
 def every_year(study, later):
-    seconds, share, gigabytes = alone(run_every_year, study)
-    yield row("30 test years, to the report", (seconds, gigabytes))
-    yield ["Dagster's share of that", f"{share:.1%}", ""]
+    yield row("30 test years, to the report", command("run", study))
     yield ["the report", f"{(study / 'report.html').stat().st_size / 1e6:.1f} MB", ""]
     for name, *arguments in (["status"], ["export", "r2"], ["run"]):
         yield row(f"`{name}`, with nothing to do", command(name, study, *arguments))

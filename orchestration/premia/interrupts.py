@@ -52,14 +52,3 @@ def insisting_on_interrupts() -> Iterator[None]:
             signal.signal(signal.SIGINT, usual_handler)
         if interrupts:
             raise interrupts[0]
-
-
-@contextmanager
-def restoring_sigterm() -> Iterator[None]:
-    """Dagster leaves SIGTERM with Ctrl-C's handler. A background job ignores Ctrl-C, and would then survive `kill`."""
-    usual_handler = signal.getsignal(signal.SIGTERM)
-    try:
-        yield
-    finally:
-        if usual_handler is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, usual_handler)

@@ -1,4 +1,4 @@
-"""Builds what is stale, through Dagster: the whole study, one month's forecasts, or a model of the user's own."""
+"""Builds what is stale: the whole study, one month's forecasts, or a model of the user's own."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +10,9 @@ import polars as pl
 from premia.folder.arrivals import wait_for_files
 from premia.folder.own_models import EstimatorYear, OwnModel, OwnRecord, keep_model, settings_with
 from premia.folder.workspace import Workspace
+from premia.interrupts import insisting_on_interrupts
 from premia.steps.features import FEATURES
-from premia.steps.forecasts import estimator_key, forecast_steps
+from premia.steps.forecasts import ForecastStep, estimator_key, forecast_steps
 from premia.steps.results import (
     ANALYSES,
     EVALUATION,
@@ -22,12 +23,12 @@ from premia.steps.results import (
     analysed_results,
     fresh_results,
 )
-from premia.steps.step import Step
+from premia.steps.step import Step, Year
 from premia_schemas.errors import PremiaError
 from premia_schemas.settings import OwnOptions
 from premia_study.display import notebook_view
 from premia_study.given import check_forecast_file
-from premia_study.periods import choose_years, consecutive_runs
+from premia_study.periods import choose_years
 from premia_study.ranking import MonthForecast, candidates, choose_month, rank_month
 from premia_study.settings import changed, with_members
 from premia_study.strategies import STRATEGIES
@@ -58,15 +59,9 @@ def bring_up_to_date(workspace: Workspace, models: Sequence[str] | None, years: 
     stale, fitted = _stale_forecasts(workspace, chosen_models, chosen_years)
     is_fresh = not stale and REPORT.fresh(workspace)
     if not is_fresh:
-        yearly = YEARLY_ANALYSES.values()
-        wanted = {year for year in chosen_years for step in yearly if not step.fresh(workspace, year)}
-        wanted |= {year for _, year in stale}
-        # A Dagster run takes one unbroken range of years. Fresh ones within it cost nothing.
-        runs = consecutive_runs(year for year in chosen_years if wanted and min(wanted) <= year <= max(wanted))
-        steps = [*(step for step, _ in stale), *(yearly if runs else ())]
-        for run in runs[:-1]:
-            _materialize(workspace, steps, run)
-        _materialize(workspace, [*steps, *POOLED], runs[-1] if runs else [])
+        _make_forecasts(workspace, stale)
+        _build(workspace, [(step, year) for step in YEARLY_ANALYSES.values() for year in chosen_years])
+        _build(workspace, [(step, None) for step in POOLED])
     results = analysed_results(workspace, [EVALUATION.ensure(workspace)])
     was_up_to_date = bool(is_fresh) and not built_features
     return RunSummary(fitted, was_up_to_date, results.table("r2"), results.notes, results.panel.record.simulated)
@@ -77,11 +72,11 @@ def build_features(workspace: Workspace) -> bool:
     wait_for_files(workspace.folder, workspace.observer)
     try:
         is_stale = FEATURES.fresh(workspace) is None
+        _build(workspace, [(FEATURES, None)])
+        FEATURES.splits(workspace)
     except PremiaError as error:
         REPORT.mark_out_of_date(workspace, error)
         raise
-    if is_stale:
-        _materialize(workspace, [FEATURES], [])
     return is_stale
 
 
@@ -93,8 +88,7 @@ def forecast_month(workspace: Workspace, model: str | None, month: str | date | 
     workspace.settings = changed(workspace.settings, "split", last_test_year=None)
     build_features(workspace)
     day = choose_month(FEATURES.panel(workspace), list(FEATURES.splits(workspace)), month)
-    if stale := _stale_forecasts(workspace, needed, [day.year])[0]:
-        _materialize(workspace, [step for step, _ in stale], [day.year])
+    _make_forecasts(workspace, _stale_forecasts(workspace, needed, [day.year])[0])
     results = fresh_results(workspace, [day.year])
     with workspace.observer.task("Ranking the stocks"):
         return rank_month({name: results.fit(name, day.year) for name in names}, model is not None, day, drivers)
@@ -108,11 +102,8 @@ def results_to_trade(workspace: Workspace, model: str | None) -> StoredResults:
     years = list(FEATURES.splits(workspace))
     # Models that have some years must have all, or they would cut the others' short.
     needed = with_members(workspace.specs, [*needed, *fresh_results(workspace).models])
-    stale, strategies = _stale_forecasts(workspace, needed, years)[0], ANALYSES[STRATEGIES.name]
-    if stale or not strategies.fresh(workspace):
-        for run in consecutive_runs(years) if stale else ():
-            _materialize(workspace, [step for step, _ in stale], run)
-        _materialize(workspace, [EVALUATION, strategies], [])
+    _make_forecasts(workspace, _stale_forecasts(workspace, needed, years)[0])
+    _build(workspace, [(strategies := ANALYSES[STRATEGIES.name], None)])
     return analysed_results(workspace, [EVALUATION.ensure(workspace), strategies.ensure(workspace)])
 
 
@@ -165,17 +156,25 @@ def add_table(
 
 def _stale_forecasts(
     workspace: Workspace, models: Sequence[str], years: Sequence[int]
-) -> tuple[list[tuple[Step, int]], list[tuple[str, int]]]:
+) -> tuple[list[tuple[ForecastStep, int]], list[tuple[str, int]]]:
     """The forecasts to make, and the fits that they need, which the observer is told to expect."""
     steps = forecast_steps(workspace.lineup)
     stale = [(steps[model], year) for model in models for year in years if not steps[model].fresh(workspace, year)]
     fits = [(step.fit, year) for step, year in stale if not step.fit.fresh(workspace, year)]
     workspace.observer.expect({fit.label(year): fit.effort(workspace, year) for fit, year in fits})
-    return [(step, year) for step, year in stale], [(fit.asset, year) for fit, year in fits]
+    return stale, [(fit.asset, year) for fit, year in fits]
 
 
-def _materialize(workspace: Workspace, steps: Sequence[Step], years: Sequence[int]) -> None:
-    # Imported here: with nothing stale, Dagster is never started.
-    from premia.assets.graph import materialize
+def _make_forecasts(workspace: Workspace, stale: Sequence[tuple[ForecastStep, int]]) -> None:
+    if stale and workspace.settings.compute.cluster:
+        from premia.scale_out.client import fit_on_cluster
 
-    materialize(workspace, steps, years)
+        fit_on_cluster(workspace, list({step.asset for step, _ in stale}), list({year for _, year in stale}))
+    # Quick models first: a mistake then shows in seconds, not after hours.
+    _build(workspace, sorted(stale, key=lambda task: (bool(task[0].fit.members), task[0].fit.relative_effort)))
+
+
+def _build(workspace: Workspace, tasks: Iterable[tuple[Step, Year]]) -> None:
+    with insisting_on_interrupts():
+        for step, year in tasks:
+            step.ensure(workspace, year)

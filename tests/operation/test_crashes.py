@@ -13,15 +13,15 @@ import pytest
 from premia.assets.instance import dagster_instance
 from premia.folder.workspace import Workspace, writing
 from tests.markets import make_study
+from tests.operation.browser import free_port
 from tests.operation.processes import eventually
 from tests.operation.studies import YEARS, copy_of, is_fresh, stored_fits
 
 KILLS = int(os.environ.get("PREMIA_KILLS", "5"))
 MODELS = ("pls", "rf", "xgb")
-# Each appears in turn, from the making of Dagster's databases to the report.
+# Each appears in turn, from the taking of the lock to the report.
 MILESTONES = [
-    ".premia/dagster.*/history",
-    ".premia/dagster",
+    ".premia/lock",
     "store",
     "store/features",
     *(f"store/fit_{model}/{year}" for model in ("mean", *MODELS) for year in YEARS[::2]),
@@ -75,8 +75,6 @@ def test_a_killed_run_is_taken_up_where_it_stopped(seed, market, expected, start
     run.kill()
     assert run.process.returncode in (-signal.SIGKILL, 0), run.output
     assert_recovers(study, expected)
-    with dagster_instance(Workspace(study.folder)) as instance:
-        assert "STARTED" not in {run.status.value for run in instance.get_runs()}
 
 
 def test_two_runs_at_once_take_turns(market, undisturbed, start, tmp_path):
@@ -126,8 +124,8 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-# No room for Dagster's databases; and room for them, but not for the whole run.
-@pytest.mark.parametrize("free_kb", [100, 1900])
+# No room for the features; and room for them, but not for the whole run.
+@pytest.mark.parametrize("free_kb", [100, 1500])
 def test_a_full_disk_gets_one_message(free_kb, market, undisturbed, small_disk, start, tmp_path):
     study = copy_of(make_study(tmp_path / "study", market), small_disk / "study")
     ballast = small_disk / "ballast"
@@ -138,11 +136,11 @@ def test_a_full_disk_gets_one_message(free_kb, market, undisturbed, small_disk, 
 
 
 def test_a_damaged_history_gets_a_remedy_that_works(finished, cli):
-    home = finished.folder / ".premia/dagster"
+    with dagster_instance(workspace := Workspace(finished.folder)):
+        home = finished.folder / ".premia/dagster"
     (home / "history/runs.db").write_bytes(b"rubbish" * 1000)
-    finished.report_path.unlink()
-    status, _, message = cli("run", finished.folder)
-    assert status == 1
-    assert f"delete {home}" in message
+    status, _, message = cli("ui", finished.folder, "--port", free_port())
+    assert (status, f"delete {home}" in message) == (1, True)
     shutil.rmtree(home)
-    assert finished.run(progress=False).fitted == []
+    with dagster_instance(workspace) as instance:
+        assert instance.get_runs() == []

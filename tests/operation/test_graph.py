@@ -71,7 +71,8 @@ def test_a_leak_fails_its_own_check_and_no_other(finished):
     set_setting(finished, "leak_threshold = 0.15", "leak_threshold = 0.0001")
     with pytest.raises(LeakError) as refusal:
         finished.run(progress=False)
-    with dagster_instance(Workspace(finished.folder)) as instance:
+    with dagster_instance(workspace := Workspace(finished.folder)) as instance:
+        dg.materialize([feature_assets], instance=instance, resources={"workspace": workspace}, raise_on_error=False)
         valid, no_leak = (
             instance.get_latest_asset_check_evaluation_record(key).evaluation
             for key in sorted(feature_assets.check_keys)

@@ -45,9 +45,3 @@ def test_an_interrupt_in_xgboosts_data_feed_is_no_failed_fit(market, tmp_path, m
     assert status == 130
     assert message.endswith("Stopped. Finished fits are kept; run again to go on.\n")
     assert len(stored_fits(study)) == len(YEARS)
-
-
-def test_a_run_leaves_the_handler_of_sigterm_as_it_found_it(market, tmp_path):
-    usual = signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    make_study(tmp_path, market).build_features(progress=False)
-    assert signal.signal(signal.SIGTERM, usual) == signal.SIG_DFL

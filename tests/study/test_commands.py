@@ -1,6 +1,5 @@
 import io
 import json
-import logging
 import re
 import subprocess
 import sys
@@ -156,13 +155,10 @@ def test_simulate_is_seeded(tmp_path, cli):
     assert a == b != c
 
 
-def test_a_run_leaves_the_callers_logging_working(study, tmp_path):
-    handler = logging.FileHandler(tmp_path / "log", "w")
+def test_a_run_never_starts_dagster(study):
     study.report_path.unlink()
-    assert not study.run(progress=False).was_up_to_date
-    handler.handle(logging.makeLogRecord({"msg": "still here"}))
-    handler.close()
-    assert (tmp_path / "log").read_text() == "still here\n"
+    script = "import sys, premia; print(premia.Study(sys.argv[1]).run().was_up_to_date, 'dagster' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script, study.folder], text=True) == "False False\n"
 
 
 def test_help_imports_nothing_heavy():

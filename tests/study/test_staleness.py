@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 
 import polars as pl
 import pytest
@@ -61,12 +59,11 @@ def halve(study, name, column, first, last):
     rewrite(study.folder / "inputs" / name, change)
 
 
-def test_a_second_run_in_a_moved_folder_with_touched_files_does_nothing_and_never_starts_dagster(study):
+def test_a_second_run_in_a_moved_folder_with_touched_files_does_nothing(study):
     for name in FILES:
         os.utime(study.folder / "inputs" / name)
     assert (study.status()["state"] == "fresh").all()
-    script = "import sys, premia; print(premia.Study(sys.argv[1]).run().was_up_to_date, 'dagster' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script, study.folder], text=True) == "True False\n"
+    assert study.run(progress=False).was_up_to_date
 
 
 def test_appending_a_month_refits_nothing_and_a_new_year_gets_only_its_own_fits(study, market, finished):

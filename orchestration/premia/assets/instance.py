@@ -2,13 +2,11 @@
 
 import shutil
 import sqlite3
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TextIO, cast
 
 import dagster as dg
 import psutil
@@ -108,25 +106,11 @@ def _configure(home: Path) -> None:
     write_atomically(home / _CONFIGURATION.name, _CONFIGURATION.read_bytes())
 
 
-class _WithoutFailedWrites:
-    """Dagster prints each event that it could not store, SQL and all, before it raises the error."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def write(self, text: str) -> int:
-        return len(text) if text.startswith("Exception while writing logger call") else self._stream.write(text)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-
 @contextmanager
 def _explaining_database_errors(workspace: Workspace) -> Iterator[None]:
     home = workspace.private_folder / "dagster"
     try:
-        with redirect_stderr(cast(TextIO, _WithoutFailedWrites(sys.stderr))):
-            yield
+        yield
     except (DatabaseError, sqlite3.DatabaseError) as error:
         raise StoreError(
             f"Dagster could not keep its history of runs: {getattr(error, 'orig', error)}. If the disk is full, free "

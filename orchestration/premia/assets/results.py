@@ -73,8 +73,7 @@ def _forecast(step: ForecastStep, workspace: Workspace, year: int) -> dict[str, 
 def _ensure(step: Step, workspace: Workspace, year: int | None = None) -> Artefact:
     """Only `premia run` can be told to leave models out. In the UI, one that is stale is refitted first."""
     with as_failure():
-        if not workspace.may_leave_models_out:
-            refresh_forecasts(workspace, year)
+        refresh_forecasts(workspace, year)
         return step.ensure(workspace, year)
 
 

@@ -51,8 +51,6 @@ class Workspace:
         self._panels: dict[Address, Panel] = {}
         self.known_fresh: dict[tuple[str, str], Artefact] = {}
         """By step and partition. It saves working the same fingerprints out again and again."""
-        self.may_leave_models_out = False
-        """Whether the caller has chosen the models and years to bring up to date."""
 
     @cached_property
     def settings_text(self) -> str:
