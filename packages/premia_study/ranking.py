@@ -1,6 +1,6 @@
 """One month's ranked forecasts. They are the walk-forward's own, so the backtest later repeats them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,9 +9,11 @@ import polars as pl
 
 from premia_evaluation import deciles
 from premia_evaluation.within_month import is_flat
-from premia_explain.parts import BASE
+from premia_explain.parts import BASE, INDUSTRY
 from premia_models.contract import Model
 from premia_schemas.errors import SettingsError
+from premia_schemas.records import RankingRecord
+from premia_schemas.registry import PAST_SIGNALS
 from premia_schemas.result_tables import CONSTANT_MODEL
 from premia_schemas.settings import WHY_UNEXPLAINED
 from premia_study.display import notebook_view
@@ -20,8 +22,13 @@ from premia_study.fits import CombinedFit, TestYear, YearFit
 from premia_study.given import FileFit
 from premia_study.panel import Panel
 from premia_study.periods import as_month
+from premia_study.scoring import Analysis, Fits, Outcome
 from premia_study.settings import ModelSpec
 
+_DRIVERS_KEPT = 3
+_DRIVER_COLUMNS = {
+    "stock": pl.String, "driver": pl.String, "contribution": pl.Float64, "percentile": pl.Float64, "meaning": pl.String,
+}  # fmt: skip
 # In order, with why.
 _PREFERRED = {"blend": "which weighs the study's models on the validation years", "mix": "the default model"}
 
@@ -40,6 +47,9 @@ class MonthForecast:
     """The fit, and the dates of the data behind it and the forecast."""
     notes: list[str]
     simulated: bool
+    drivers: pl.DataFrame
+    """The same drivers, a row each: stock, driver, contribution, percentile and meaning. The percentile is the stock's
+    place on that driver among the month's stocks, and null if it has no value."""
 
     def _repr_html_(self) -> str:
         notes = [*(f"{name}: {source}" for name, source in self.sources.items()), *self.notes]
@@ -81,14 +91,16 @@ def rank_month(fits: Mapping[str, YearFit], is_asked_for: bool, month: date, dri
         notes.append(f"{model} goes without {', '.join(left_out)} in {year.year}, lacking the forecasts that it needs.")
     if rows["excess_return"].count() and fit.record.given_as != "file":
         notes.append(f"The data already holds returns for {month:%Y-%m}. The forecasts do not use them.")
+    named = pl.DataFrame(schema={"stock": pl.String})
     if drivers > 0 and fit.combination() is None:
         notes.append(f"{model} has no drivers: {WHY_UNEXPLAINED}.")
     elif drivers > 0:
-        contributions = explain_month(fit, month).by_stock()
-        table = table.join(main_drivers(contributions, drivers), "stock", "left", maintain_order="left")
+        named = main_drivers(explain_month(fit, month).by_stock(), drivers)
+        table = table.join(named, "stock", "left", maintain_order="left")
     sources, record = {"Model": f"{model}, {why}", **_describe_sources(fit, month)}, year.panel.record
     notes += record.caveats
-    return MonthForecast(table, model, month, record.horizon, fit.saved.fingerprint, sources, notes, record.simulated)
+    described, fingerprint = _described(named, year, month), fit.saved.fingerprint
+    return MonthForecast(table, model, month, record.horizon, fingerprint, sources, notes, record.simulated, described)
 
 
 def main_drivers(contributions: pl.DataFrame, count: int) -> pl.DataFrame:
@@ -100,6 +112,47 @@ def main_drivers(contributions: pl.DataFrame, count: int) -> pl.DataFrame:
         sizes = pl.Series(f"contribution_{place}", values[np.arange(len(values)), chosen])
         columns += [names.gather(chosen).alias(f"driver_{place}").set(sizes == 0, None), sizes.set(sizes == 0, None)]
     return pl.DataFrame(columns)
+
+
+def _described(drivers: pl.DataFrame, year: TestYear, month: date) -> pl.DataFrame:
+    """`drivers` is `main_drivers` of the month's stocks, in the panel's order."""
+    percentiles = _percentiles(year, month, set(drivers.select(pl.selectors.starts_with("driver_")).to_numpy().flat))
+    meanings = {INDUSTRY: "the industry", **year.panel.meanings}
+    rows = [
+        (stock, name, size, percentiles[name][row] if name in percentiles else None, meanings.get(name))
+        for row, (stock, *pairs) in enumerate(drivers.iter_rows())
+        for name, size in zip(pairs[::2], pairs[1::2], strict=True)
+        if name is not None
+    ]
+    return pl.DataFrame(rows, _DRIVER_COLUMNS, orient="row")
+
+
+def _percentiles(year: TestYear, month: date, names: Set[str]) -> dict[str, list[float | None]]:
+    """Of the month's stocks, among those that have a value."""
+    panel, values = year.panel, list[pl.Series]()
+    for name in names & set(panel.features):
+        raw, scaled = (panel.rows(table, [year.year], [name]).to_series() for table in ("raw", "panel"))
+        values.append(scaled.set(raw.cast(pl.Float32).fill_nan(None).is_null(), None))
+    if names & PAST_SIGNALS.keys():
+        values += pl.DataFrame(panel.past(year.year), list(PAST_SIGNALS), orient="row").get_columns()
+    in_month = year.rows("month")["month"] == month
+    known = (column.filter(in_month) for column in values)
+    return {column.name: (100 * (column.rank() - 0.5) / max(1, column.count())).to_list() for column in known}
+
+
+def place_in_month(fit: YearFit, month: date, stock: str) -> str:
+    """`stock` is spelt as the study has it."""
+    rows = fit.year.rows("stock", "month", "market_cap").with_columns(forecast=fit.forecasts)
+    return describe_place(_ranked(rows.filter(month=month), fit.spec.name), stock)
+
+
+def describe_place(ranking: pl.DataFrame, stock: str) -> str:
+    rank, decile = ranking.filter(stock=stock).select("rank", "decile").row(0)
+    if (ranking["rank"] == 1).all():
+        return "none, since every stock has the same forecast"
+    tied = len(ranking.filter(rank=rank)) - 1
+    parts = [f"{rank:,} of {len(ranking):,}", tied and f"tied with {tied:,} more", decile and f"in decile {decile}"]
+    return ", ".join(filter(None, parts))
 
 
 def _choose_model(fits: Mapping[str, YearFit]) -> tuple[YearFit, str, list[str]]:
@@ -185,3 +238,23 @@ def _last_fitted(year: TestYear) -> str:
 
 def _months_before(month: date, count: int) -> str:
     return str(np.datetime64(month, "M") - np.timedelta64(count, "M"))
+
+
+def _rank_newest(study: Fits) -> Outcome[RankingRecord]:
+    month = choose_month(study.panel, study.test_years, None)
+    fits = {name: years[month.year] for name, years in study.fits.items()}
+    chosen = candidates({name: fit.spec for name, fit in fits.items()}, None)
+    drivers = _DRIVERS_KEPT if study.settings.explain.enabled else 0
+    made = rank_month({name: fits[name] for name in chosen}, False, month, drivers)
+    record = RankingRecord(model=made.model, month=f"{month:%B %Y}", sources=made.sources, notes=made.notes)
+    return Outcome(record, {"ranking": made.table, "ranking_drivers": made.drivers})
+
+
+FORECAST = Analysis(
+    "forecast",
+    "The newest month's stocks, ranked by the default model, with the main drivers of each forecast.",
+    version=1,
+    settings=("explain",),
+    record=RankingRecord,
+    compute=_rank_newest,
+)

@@ -25,6 +25,7 @@ from premia_study.factor_models import FACTOR_MODELS
 from premia_study.fits import YearFit
 from premia_study.periods import as_month, describe_years
 from premia_study.progress import watch
+from premia_study.ranking import FORECAST, MonthForecast, candidates, choose_month, rank_month
 from premia_study.scoring import EVALUATION, PORTFOLIOS, Analysis, Fits
 from premia_study.stock_clusters import CLUSTERS
 from premia_study.strategies import STRATEGIES
@@ -35,13 +36,12 @@ if TYPE_CHECKING:
 
     from premia_report.study.content import ReportContent
     from premia_study.audit import Audit
-    from premia_study.ranking import MonthForecast
     from premia_study.signals import SignalResult
     from premia_study.trading import Trades
 
 ANALYSES: dict[str, Analysis[Any]] = {
     analysis.name: analysis
-    for analysis in (EVALUATION, PORTFOLIOS, STRATEGIES, ENSEMBLES, FACTOR_MODELS, EXPLANATIONS, CLUSTERS)
+    for analysis in (EVALUATION, PORTFOLIOS, STRATEGIES, ENSEMBLES, FACTOR_MODELS, EXPLANATIONS, CLUSTERS, FORECAST)
 }
 NEWER_THAN_STORED = "It is newer than the premia that stored these results, and `premia run` makes it."
 _LIBRARIES = ("premia", "numpy", "polars", "numba", "xgboost", "tensorflow", "optuna", "dagster")
@@ -117,9 +117,7 @@ class Results(Fits):
         explained = self.explain_month(model, stock, month).for_shap()
         return explained if stock is None else explained[0]
 
-    def forecast(
-        self, model: str | None = None, month: str | date | None = None, *, drivers: int = 3
-    ) -> "MonthForecast":
+    def forecast(self, model: str | None = None, month: str | date | None = None, *, drivers: int = 3) -> MonthForecast:
         """Ranks the stocks for one month.
 
         Args:
@@ -130,8 +128,6 @@ class Results(Fits):
         Example:
             >>> result.forecast().table.head(10)
         """
-        from premia_study.ranking import candidates, choose_month, rank_month
-
         day = choose_month(self.panel, self.test_years, month)
         specs = {name: years[day.year].spec for name, years in self.fits.items()}
         fits = {name: self.fit(name, day.year) for name in candidates(specs, model)}

@@ -141,6 +141,15 @@ class StrategyRecord(AnalysisRecord):
     """Which costs were charged, in sentences."""
 
 
+class RankingRecord(AnalysisRecord):
+    """Of the newest month's ranking."""
+
+    model: str = ""
+    month: str = ""
+    sources: dict[str, str] = {}
+    notes: list[str] = []
+
+
 class EnsembleRecord(AnalysisRecord):
     ensembles: list[str] = []
 

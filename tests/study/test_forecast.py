@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.stats import percentileofscore
 
 from premia import Study
 from premia_study.ranking import main_drivers
@@ -112,9 +113,25 @@ def test_the_command_prints_both_ends_and_writes_every_stock(finished, cli, tmp_
     assert "there is no ranking" in flat and "highest" not in flat
 
 
+def test_one_stocks_rank_and_drivers_are_printed_by_forecast_and_explain_alike(finished, cli):
+    made = finished.forecast("rf", progress=False)
+    stock, stocks = made.table["stock"][1], len(made.table)
+    first = made.drivers.filter(stock=stock).row(0, named=True)
+    assert (first["driver"], first["contribution"]) == made.table.select("driver_1", "contribution_1").row(1)
+    month = made.table.select("stock", date=pl.lit(made.month))
+    values = finished.features(month, scaled=False)[first["driver"]].fill_nan(None)
+    assert first["percentile"] == pytest.approx(percentileofscore(values.drop_nulls(), values[1], "mean"))
+    options = finished.folder, "--model", "rf", "--stock", stock, "--month", "2016-12"
+    for command in ("forecast", "explain"):
+        output = cli(command, *options)[1]
+        assert f"Rank: {made.table['rank'][1]} of {stocks}, " in output
+        assert first["meaning"] in output
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        (["--stock", "nobody", "--model", "pls"], "No stock 'nobody' is ranked for 2016-12"),
         (["--model", "lasso"], "not among this study's models"),
         (["--month", "2012-12"], "from 2013-01 to 2016-12"),
         (["--month", "June"], "month"),

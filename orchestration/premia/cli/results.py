@@ -11,6 +11,8 @@ from premia.cli.terminal import Folder, print_lines, print_notes, print_table
 if TYPE_CHECKING:
     import polars as pl
 
+    from premia_study.ranking import MonthForecast
+
 _BAR_WIDTH = 14
 _FIGURE_TITLES = {
     "expected_return": "Expected return for the month, before costs and over any benchmark's",
@@ -27,6 +29,9 @@ def forecast(
     folder: Folder,
     model: Annotated[str | None, typer.Option(metavar="M", help="By default, chosen on the validation years.")] = None,
     month: Annotated[str | None, typer.Option(metavar="YYYY-MM", help="By default, the newest.")] = None,
+    stock: Annotated[
+        list[str] | None, typer.Option(metavar="S", help="Show this stock's rank and drivers. It may be repeated.")
+    ] = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="How many stocks to show at each end.")] = 10,
     drivers: Annotated[int, typer.Option(metavar="N", min=0, help="How many to name for each stock.")] = 3,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Every stock, as .csv, .xlsx and so on.")] = None,
@@ -43,7 +48,9 @@ def forecast(
     made = study.forecast(model and model.strip().lower(), month, drivers=drivers)
     span = f"{made.month:%B %Y}" if made.horizon == 1 else f"the {made.horizon} months from {made.month:%B %Y}"
     title, stocks = f"Forecast returns for {span}", len(made.table)
-    if (made.table["rank"] == 1).all():
+    if stock:
+        _print_stocks(made, stock, span)
+    elif (made.table["rank"] == 1).all():
         each = made.table.select("forecast").head(1) * 100
         print_table(f"{title}, in percent: the same for all {stocks:,} stocks", each, made.simulated)
     elif stocks <= 2 * top:
@@ -56,6 +63,27 @@ def forecast(
     if out:
         write_table(made.table, absolute(out), title, made.simulated)
     typer.echo(f"Every stock: {absolute(out)}" if out else "For every stock, add --out FILE.")
+
+
+def _print_stocks(made: "MonthForecast", asked: list[str], span: str) -> None:
+    import polars as pl
+
+    from premia_schemas.errors import SettingsError
+    from premia_sources.cells.codes import match_stocks
+    from premia_study.ranking import describe_place
+
+    stocks, label = match_stocks(pl.Series(asked), made.table["stock"]), " (simulated data)" if made.simulated else ""
+    if stocks.has_nulls():
+        unknown, examples = asked[stocks.index_of(None) or 0], ", ".join(made.table["stock"].head(3))
+        raise SettingsError(f"No stock {unknown!r} is ranked for {made.month:%Y-%m}. The first are {examples}.")
+    for stock in stocks:
+        forecast = f"{100 * made.table.filter(stock=stock)['forecast'].item():.3f}% for {span}{label}"
+        print_lines({"Stock": stock, "Forecast return": forecast, "Rank": describe_place(made.table, stock)})
+        if len(drivers := made.drivers.filter(stock=stock)):
+            shown = drivers.select(
+                "driver", "meaning", pl.col("percentile").cast(int), adds=100 * pl.col("contribution")
+            )
+            print_table("Its main drivers: its percentile on each, and what that adds in percent", shown)
 
 
 def _readable(rows: "pl.DataFrame") -> "pl.DataFrame":
@@ -118,6 +146,7 @@ def explain(
     from premia_report.export import PICTURE_EXTENSIONS, check_file, write_waterfall
     from premia_study.explanations import waterfall_steps
     from premia_study.periods import as_month
+    from premia_study.ranking import place_in_month
     from premia_study.system import absolute
 
     if out:
@@ -128,7 +157,8 @@ def explain(
     steps = waterfall_steps(drivers, largest(drivers, top), results.panel)
     title = f"{model.strip().lower()}'s forecast for {stock} in {day:%B %Y}"
     print_table(f"{title}, in percent", _waterfall_rows(steps, forecast), simulated)
-    print_lines({"Excess return earned": "not known" if earned is None else f"{100 * earned:.3f}%"})
+    rank = place_in_month(results.fit(model, day.year), day, stock)
+    print_lines({"Rank": rank, "Excess return earned": "not known" if earned is None else f"{100 * earned:.3f}%"})
     if out:
         write_waterfall(steps, title, simulated, absolute(out))
     typer.echo(f"Waterfall: {absolute(out)}" if out else "For the waterfall as a picture, add --out FILE.")
