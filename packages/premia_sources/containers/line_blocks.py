@@ -11,7 +11,7 @@ import numpy as np
 from premia_schemas.errors import InputError
 from premia_sources.containers import limits
 
-MAX_BLOCK_BYTES = 4 * limits.MIB
+MAX_BLOCK_BYTES = 8 * limits.MIB
 _BYTES_A_COLUMN = 2**18
 _MAX_LINE_BYTES = 16 * limits.MIB
 _NEWLINE, _QUOTE = b'\n"'
