@@ -68,7 +68,7 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         starts = [0, *year_months["len"].cum_sum()]
         rows = source.rows.slice(first, starts[-1])
         raw = _raw_features(source, rows, checked)
-        values = raw.to_numpy(order="fortran").T
+        values = np.stack([column.fill_null(np.nan).to_numpy() for column in raw])
         returns = rows.select("ret", "PreviousRet").to_numpy().T
         countries = rows["country"].rank("dense").fill_null(0).to_numpy() if by_country else None
         scaled_values, year_correlations = _scale(values, returns, starts, countries, settings)
@@ -107,11 +107,13 @@ def _raw_features(source: StockMonths, rows: pl.DataFrame, names: list[str]) -> 
     wanted = np.zeros(end - first, bool)
     wanted[positions - first] = True
     # A filter leaves the table's many chunks where they are; a gather would copy them all into one.
-    held = source.table.rows.select(name for name in source.table.features if name in names)
+    held = source.table.rows[[name for name in source.table.features if name in names]]
     columns = rows.select(name for name in names if name not in held.columns)
     if held.width:
         picked = held.slice(first, end - first).filter(wanted).rechunk()
-        columns = picked[np.searchsorted(np.sort(positions), positions)].hstack(columns.get_columns())
+        if (positions[1:] < positions[:-1]).any():
+            picked = picked[np.searchsorted(np.sort(positions), positions)]
+        columns = picked.hstack(columns.get_columns())
     return columns.select(names)
 
 
@@ -129,7 +131,9 @@ def _scale(
         else:
             for stocks in (month.start + np.flatnonzero(countries[month] == country) for country in found):
                 scaled[:, stocks] = scale(values[:, stocks])
-        return month_correlations(ranks, present.astype(np.float32), returns[:, month]), present.sum(axis=1)
+        return month_correlations(ranks, present.astype(np.float32), returns[:, month]), present.sum(
+            axis=1, dtype=np.int32
+        )
 
     statistics = in_threads(scale_month, (slice(*bounds) for bounds in pairwise(starts)))
     return scaled, statistics

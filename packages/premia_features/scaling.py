@@ -1,27 +1,24 @@
 """Puts one month's characteristics on [-1, 1]. Arrays are features × stocks, with NaN for missing."""
 
+import math
+
 import numpy as np
 
 from premia_schemas.arrays import Floats
 
 
 def scaled_ranks(values: Floats) -> Floats:
-    """2·rank/(n + 1) − 1 among the n values present, ties averaged. Missing values become 0."""
-    features, stocks = values.shape
-    missing = np.isnan(values)
-    # NumPy's vectorised sort gives way to a slow one when it meets NaN.
-    filled = np.where(missing, np.float32(np.inf), values)
-    order = (filled.argsort(axis=1) + np.arange(features)[:, None] * stocks).ravel()
-    ordered = filled.ravel().take(order)
-    starts_tie = np.ones(values.size + 1, bool)
-    starts_tie[1:-1] = ordered[1:] != ordered[:-1]
-    starts_tie[::stocks] = True
-    bounds = np.flatnonzero(starts_tie)
-    tied = np.diff(bounds)
-    twice_rank = np.empty(values.size, np.float32)
-    twice_rank[order] = np.repeat(2 * (bounds[:-1] % stocks) + tied + 1, tied)
-    present = (stocks + 1 - missing.sum(axis=1, keepdims=True)).astype(np.float32)
-    return np.where(missing, np.float32(0), (twice_rank.reshape(values.shape) - present) / present)
+    """2·rank/(n + 1) − 1 among the n values present, ties averaged. Missing values become 0.
+
+    Ranks run along the last axis, of any number."""
+    from premia_features.rank_kernels import ranks_from_keys, sorting_keys
+
+    rows = np.array(values, np.float32, order="C").reshape(math.prod(values.shape[:-1]), values.shape[-1])
+    keys, ranks = np.empty(rows.shape, np.int64), np.zeros(rows.shape, np.float32)
+    sorting_keys(rows.view(np.int32), keys)
+    keys.sort(axis=1)
+    ranks_from_keys(keys, ranks)
+    return ranks.reshape(values.shape)
 
 
 def scaled_range(values: Floats) -> Floats:

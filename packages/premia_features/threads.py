@@ -16,11 +16,15 @@ Result = TypeVar("Result")
 _LIMIT: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
+def thread_count() -> int:
+    # polars counts the cores this process may really use, container limits included.
+    return _LIMIT.get() or pl.thread_pool_size()
+
+
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`work` must release the GIL to gain anything, and must not call this function itself."""
     with one_blas_thread():
-        # polars counts the cores this process may really use, container limits included.
-        return list(_pool(_LIMIT.get() or pl.thread_pool_size()).map(work, items))
+        return list(_pool(thread_count()).map(work, items))
 
 
 @contextmanager

@@ -20,7 +20,7 @@ class RowAccounting:
     def drop(self, name: str, reason: str, rows: int) -> None:
         self._rows[name, f"dropped: {reason}"] += rows
 
-    def count(self, rows: pl.DataFrame, outcome: pl.Expr) -> None:
+    def count(self, rows: pl.DataFrame | pl.LazyFrame, outcome: pl.Expr) -> None:
         """Counts each row under its `input` and its outcome."""
         for name, text, count in rows.lazy().group_by("input", outcome.alias("outcome")).len().collect().iter_rows():
             self._rows[name, text] += count

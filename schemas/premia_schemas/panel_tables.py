@@ -18,7 +18,7 @@ _KEYS = {"stock": pa.Column(pl.String), "month": pa.Column(pl.Date)}
 def panel_schema(features: Sequence[str]) -> pa.DataFrameSchema:
     # pandera's cost is by the check more than by the row, so all features share one.
     values = pl.selectors.by_name(features)
-    in_range = pl.all_horizontal((values.abs() <= 1).fill_null(False))
+    in_range = pl.all_horizontal((values.abs() <= 1).all(ignore_nulls=False)).fill_null(False)
     stock, month = pl.col("stock"), pl.col("month")
     in_order = (month > month.shift()) | ((month == month.shift()) & (stock > stock.shift()))
     return pa.DataFrameSchema(

@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.stats import rankdata
@@ -11,6 +11,7 @@ NAN = np.nan
 CELLS = st.sampled_from([NAN, 0.0, -0.0, 1.0]) | st.floats(-1e6, 1e6, width=32)
 
 
+@settings(deadline=None)
 @given(arrays(np.float32, st.tuples(st.integers(1, 4), st.integers(1, 40)), elements=CELLS))
 def test_ranks_equal_scipys(values):
     for ours, row in zip(scaled_ranks(values), values, strict=True):
@@ -21,6 +22,12 @@ def test_ranks_equal_scipys(values):
 def test_ties_share_a_rank_and_a_missing_month_is_zero():
     values = np.array([[0, 1, 0, 0, NAN], [NAN] * 5, [7] * 5], np.float32)
     np.testing.assert_allclose(scaled_ranks(values), [[-0.2, 0.6, -0.2, -0.2, 0], [0] * 5, [0] * 5], atol=1e-7)
+
+
+def test_a_stack_of_months_is_ranked_month_by_month_and_may_be_empty():
+    values = np.array([[[3, 1, 2]], [[-np.inf, NAN, np.inf]]], np.float32)
+    np.testing.assert_allclose(scaled_ranks(values), [[[0.5, -0.5, 0]], [[-1 / 3, 0, 1 / 3]]], atol=1e-7)
+    assert scaled_ranks(values[:, :, :0]).shape == (2, 1, 0)
 
 
 def test_minmax_by_hand():

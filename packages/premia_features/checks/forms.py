@@ -74,7 +74,7 @@ def _with_large_moves(sample: Sample, view: View, threshold: float) -> Iterator[
     """An honest measure of risk tracks the size of last month's return, or next month's, as well as this month's."""
     judge = partial(too_strong, months=sample.months, subjects=view.subjects)
     ranks, present = sample.return_ranks.only(slice(3))
-    sizes = Ranked(_ranks(np.abs(sample.returns[:, :3])), present)
+    sizes = Ranked(scaled_ranks(np.abs(sample.returns[:, :3])), present)
     before, same, after = map(correlate(view.columns, sizes).outcome, range(3))
     # The month of an earnings report honestly stands out from its neighbours. A measure of volatility cannot.
     lasting = np.minimum(*(np.abs(other.correlation.mean(axis=0)) for other in (before, after))) > _LASTING
@@ -84,7 +84,9 @@ def _with_large_moves(sample: Sample, view: View, threshold: float) -> Iterator[
         yield from judge(series, outcome=outcome, limit=limit, premium=limit, swing=SWING / 2)
     yield from unlagged(same, before, sample.months, view.subjects, f"the size of {SAME_MONTH}", threshold)
     if sample.horizon > 1:
-        size = correlate(view.columns, Ranked(_ranks(np.abs(sample.excess[:, 1:])), sample.target.present)).outcome(0)
+        size = correlate(
+            view.columns, Ranked(scaled_ranks(np.abs(sample.excess[:, 1:])), sample.target.present)
+        ).outcome(0)
         limit, outcome = times(threshold, 2), f"the size of {TARGET}"
         yield from judge(_leading(size, before), outcome=outcome, limit=limit, premium=limit, overlap=sample.horizon)
     edge = np.clip(np.abs(ranks).max(axis=-1, keepdims=True), 0.5, 1 - 2 * _TAIL) - 1e-6
@@ -102,7 +104,7 @@ def in_all_features(sample: Sample, threshold: float) -> Iterator[Finding]:
     """A regression of returns on all the features' ranks, and on how many of them are missing."""
     (ranks, present), horizon, listed = sample.levels.columns, sample.horizon, sample.return_ranks.present[:, 1:2]
     names = [*(text for _, text in sample.levels.subjects), "the number of missing values"]
-    missing = _ranks(np.where(listed > 0, -present.sum(axis=1, keepdims=True), np.float32(np.nan)))
+    missing = scaled_ranks(np.where(listed > 0, -present.sum(axis=1, keepdims=True), np.float32(np.nan)))
     outcomes, described = [_net(sample), sample.return_ranks.ranks[:, 2:-1]], [SAME_MONTH, *_later_months(horizon)]
     if horizon > 1:
         outcomes, described = [*outcomes, sample.target.ranks], [*described, TARGET]
@@ -142,7 +144,7 @@ def in_hindsight(sample: Sample, threshold: float) -> Iterator[Finding]:
     columns = np.vstack([first[:-1].T, mean.astype(np.float32)])[None, :, months >= _FEWEST_MONTHS]
     if columns.shape[-1] < _FEWEST_STOCKS:
         return
-    ranked = Ranked(_ranks(columns), (~np.isnan(columns)).astype(np.float32))
+    ranked = Ranked(scaled_ranks(columns), (~np.isnan(columns)).astype(np.float32))
     correlations, stocks = (array[0, :-1, 0] for array in correlate(ranked, ranked.only(slice(-1, None))))
     # A feature that never changes was taken on one date, which is seldom the first.
     constant = ~sample.changes.columns.ranks[:, :-1].any(axis=(0, 2))
@@ -151,10 +153,6 @@ def in_hindsight(sample: Sample, threshold: float) -> Iterator[Finding]:
         (features, name), correlation = sample.levels.subjects[feature], correlations[feature]
         text = f"each stock's first value of {name} has a rank correlation of {correlation:.2f} with its mean return"
         yield Finding(features, f"{text} over the whole sample", abs(correlation), stops=False)
-
-
-def _ranks(values: Floats) -> Floats:
-    return scaled_ranks(values.reshape(-1, values.shape[-1])).reshape(values.shape)
 
 
 def _net(sample: Sample) -> Floats:

@@ -18,6 +18,7 @@ MARKET_CAP = "the market cap"
 _ROWS, _FEWEST_A_MONTH = 80_000, 120
 _LABELS = ("industry", "exchange", "country")
 _CLOSE_PAIR, _MOST_PAIRS = 0.9, 25
+_PARTS = 16
 
 
 class Ranked(NamedTuple):
@@ -30,7 +31,7 @@ class Ranked(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats) -> "Ranked":
-        ranks = np.stack(in_threads(scaled_ranks, values)) if values.size else values
+        ranks = np.concatenate(in_threads(scaled_ranks, np.array_split(values, _PARTS)))
         return cls(ranks, (~np.isnan(values)).astype(np.float32))
 
     def only(self, columns: slice | Integers) -> "Ranked":

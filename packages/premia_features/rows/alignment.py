@@ -51,8 +51,10 @@ def _forecast_months(table: CharacteristicsTable) -> pl.DataFrame:
     described = (name for name in (*DESCRIPTORS, *COST_COLUMNS.values()) if name in table.rows)
     rows = table.rows.select("stock", "month", "input", *described)
     stocks = pl.Enum(rows["stock"].unique().sort())
-    rows = rows.with_columns(pl.col("stock").cast(stocks)).with_row_index("Position")
-    rows = rows[row_keys(rows, stocks).argsort(kind="stable")]
+    # As text, these would be most of what every later step copies.
+    rows = rows.cast({"stock": stocks, "input": pl.Enum(rows["input"].unique())}).with_row_index("Position")
+    keys = row_keys(rows, stocks)
+    rows = rows.rechunk() if (keys[1:] >= keys[:-1]).all() else rows[keys.argsort(kind="stable")]
     return delayed(rows, 1) if table.known_at == "month_end" else rows
 
 

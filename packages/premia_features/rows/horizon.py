@@ -20,6 +20,8 @@ def held_returns(rows: pl.DataFrame, returns: Returns) -> pl.Series:
     Nobody can buy a halted stock, so a row for the month in which it resumes does not earn that move again.
     """
     gaps = rows.select("stock", "month", "ret").hstack(_gaps(rows, returns))
+    if not gaps[GAP_MOVE].count():
+        return rows["ret"]
     last_month = pl.col("month").dt.offset_by(pl.format("{}mo", pl.col(GAP_MONTHS) - 1)).dt.month_end()
     ends = gaps.drop_nulls(GAP_MOVE).select(pl.col("stock").cast(pl.String), last_month)
     resumes = Lookup(ends, rows).positions().is_not_null()

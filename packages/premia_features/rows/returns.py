@@ -72,4 +72,4 @@ def account_for_returns(given: pl.DataFrame, positions: pl.Series, accounting: R
         .then(pl.lit("dropped: no return"))
         .otherwise(pl.lit("kept"))
     )
-    accounting.count(given.with_columns(matched=matched).drop_nulls("input"), outcome)
+    accounting.count(given[["input", "ret"]].with_columns(matched=matched).lazy().drop_nulls("input"), outcome)

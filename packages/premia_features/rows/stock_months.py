@@ -135,9 +135,8 @@ def _signed_meanings(inputs: Inputs) -> dict[str, str]:
     """Chen and Zimmermann publish their signals signed and unsigned. A few that are never negative tell which."""
     meanings: dict[str, str] = {}
     for table in filter(None, (inputs.characteristics, *inputs.signals)):
-        telling = [table.rows[name].drop_nulls() for name in _NEVER_NEGATIVE if name in table.features]
-        telling = [values for values in telling if len(values)]
-        if telling and all((values <= 0).sum() >= _NEARLY_ALL * len(values) for values in telling):
+        telling = [table.rows[name] for name in _NEVER_NEGATIVE if name in table.features and table.rows[name].count()]
+        if telling and all((values <= 0).sum() >= _NEARLY_ALL * values.count() for values in telling):
             template = "minus: {}"
         elif not telling and isinstance(table, CharacteristicsTable) and table.layout == "chen_zimmermann":
             template = "minus, in Chen and Zimmermann's signed file: {}"

@@ -91,7 +91,6 @@ def with_delistings(
     accounting: RowAccounting,
 ) -> pl.DataFrame:
     """Compounds each delisting into its month's return once, and marks the month as `delisted`."""
-    keys = ["stock", "month"]
     events = _one_each(inline)[0] if inline else apart[0].clear()
     if apart:
         listed, copies = _one_each(apart)
@@ -110,10 +109,14 @@ def with_delistings(
             f"{name}: {count:,} delistings for poor performance have no known delisting return. They were given "
             f"{settings.delisting_return_nasdaq:.0%} on Nasdaq and {settings.delisting_return_nyse_amex:.0%} elsewhere."
         )
-    events = events.select(*keys, RETURN, stand_in=pl.when(is_unknown).then(stand_in), delisted=True)
-    found = months.select(keys).join(events, on=keys, how="left", maintain_order="left")
-    ret = _compounded(_compounded(pl.col("ret"), pl.lit(found[RETURN])), pl.lit(found["stand_in"]))
-    return months.with_columns(ret=ret, delisted=found["delisted"].fill_null(False))
+    events = events.select("stock", "month", RETURN, stand_in=pl.when(is_unknown).then(stand_in))
+    # Few rows have a delisting, so only those are taken out and put back.
+    ret = _compounded(_compounded(pl.col("ret"), pl.col(RETURN)), pl.col("stand_in"))
+    rows = months[["stock", "month", "ret"]].lazy().with_row_index()
+    found = rows.join(events.lazy(), on=["stock", "month"]).select("index", ret=ret).sort("index").collect()
+    delisted = pl.repeat(False, len(months), eager=True).scatter(found["index"], True)
+    changed = {"ret": months["ret"].scatter(found["index"], found["ret"]), "delisted": delisted}
+    return pl.DataFrame(months.to_dict() | changed)
 
 
 def _compounded(first: pl.Expr, second: pl.Expr) -> pl.Expr:
@@ -163,10 +166,10 @@ def _last_listed_on_nasdaq(delistings: pl.DataFrame, months: pl.DataFrame) -> li
         return []
     ends = delistings.group_by("stock").agg(end=pl.col("month").max())
     is_wanted = pl.col("stock").is_in(ends["stock"].implode()) & (pl.col("exchange") != "other")
-    history = months.select("stock", "month", "exchange").filter(is_wanted).join(ends, on="stock")
+    history = months[["stock", "month", "exchange"]].lazy().filter(is_wanted).join(ends.lazy(), on="stock")
     last = (
         history.filter(pl.col("month") <= pl.col("end"))
         .group_by("stock")
         .agg(pl.col("exchange").sort_by("month").last())
     )
-    return last.filter(exchange="Nasdaq")["stock"].to_list()
+    return last.filter(exchange="Nasdaq").collect()["stock"].to_list()

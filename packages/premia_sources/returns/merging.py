@@ -57,7 +57,8 @@ def merge_returns(files: Sequence[ReturnFile], settings: ReadingSettings, accoun
         )
     if inline or listed:
         months = with_delistings(months, inline, listed, settings, accounting)
-    months = months.drop(INCLUDED, "high", "low", strict=False)
+    # Not `drop`, which would copy every column into one piece.
+    months = months[[name for name in months.columns if name not in (INCLUDED, "high", "low")]]
     if not all(file.is_crsp for file in given):
         is_traded = settings.close_is_traded or all(file.price_is_traded for file in given)
         months = _with_traded_levels(months, is_traded, accounting)
