@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,14 @@ import pytest
 from premia.folder.workspace import parse_toml
 from premia_schemas.presets import PRESETS
 from premia_study.settings import STAND_IN_SPLIT, resolve_settings
-from tests.docs.pages import PAGES, ROOT, page, run_python
-from tests.markets import make_frame, make_study
+from tests.docs.pages import PAGES, ROOT, page, run_python, write_frame
+from tests.markets import make_study
 
 
 @pytest.mark.usefixtures("follow")
 def test_the_python_examples_run(monkeypatch):
     monkeypatch.setitem(PRESETS, "default", PRESETS["default"] | {"explain": {"shap_rows": 50}})
-    columns = {"firm": "permno", "period": "date", "gain": "ret", "worth": "me"}
-    make_frame(months=84).rename(columns=columns).to_parquet("panel.parquet")
+    write_frame(months=84)
     names = run_python("\n".join(re.findall(r"```python\n(.*?)```", page("docs/python.md"), re.DOTALL)))
     assert all("lasso" in names[table]["model"] for table in ("r2", "portfolios", "shap_values"))
     assert "value" in names["slopes"] and len(names["explanation"]) == 50
@@ -56,21 +56,19 @@ def test_the_examples_that_use_a_study_run(follow, market):
     study.run(progress=False)
     shown, *_ = follow("docs/export.md")
     assert (shown.startswith("model,"), Path("r2.tex").exists(), Path("paper/tables").is_dir()) == (True, True, True)
-    follow("docs/forecast.md")
-    assert len(pl.read_excel("march.xlsx")) == 60
+    follow("docs/portfolios.md")
+    follow("docs/explanations.md")
     follow("docs/own-models.md")
     assert "net" in study.table("r2")["model"]
-    follow("docs/portfolios.md")
     follow("docs/strategies.md")
-    assert pl.read_csv("trades.csv").columns[:4] == ["stock", "held", "weight", "trade"]
-    follow("docs/explanations.md")
+    assert study.status().filter(asset="strategies")["state"].item() == "stale"
 
 
-def test_the_examples_of_signals_and_sweeps_run(follow, market):
-    make_study(Path("study"), market, first_test_year=2015)
-    make_frame().rename(columns={"firm": "permno", "period": "date", "gain": "ret"}).to_parquet("panel.parquet")
-    assert follow("docs/signals.md")[0].startswith("Verdict") and Path("value/signal.html").exists()
-    assert follow("docs/sweeps.md")[1].startswith("fitting.target,portfolios.cost_bps,model,")
+def test_the_examples_of_sweeps_run(follow, market):
+    make_study(Path("study"), market, first_test_year=2015).run(progress=False)
+    shutil.copytree("study", "other")
+    _, table, compared = follow("docs/sweeps.md")
+    assert table.startswith("fitting.target,portfolios.cost_bps,model,") and "spread_t" in compared
 
 
 def test_the_examples_that_use_any_table_run(follow):

@@ -2,18 +2,15 @@
 
 import re
 
-from typer.main import get_command
-
-from premia.cli import app
 from premia_schemas.result_tables import TABLES
 from premia_schemas.section import Section
 from premia_schemas.settings import Settings
 from tests.docs.pages import PAGES, ROOT, page
-from tests.docs.reference import reference
+from tests.docs.reference import COMMANDS, reference
 
 OPTIONS = {
     name: {option for parameter in command.params for option in parameter.opts if option.startswith("--")}
-    for name, command in get_command(app).commands.items()
+    for name, command in COMMANDS.items()
 }
 
 

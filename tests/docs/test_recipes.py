@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from premia import Study
-from tests.docs.pages import page
+from tests.docs.pages import edit_settings, page
 from tests.markets import FILES
 
 RECIPES = {section.partition("\n")[0]: section for section in page("docs/data.md").split("\n## ")[1:]}
@@ -67,15 +67,6 @@ def files(market, tmp_path_factory):
     return folder
 
 
-def add_settings(path, code):
-    """Under the section's heading, if the file has it already."""
-    text, (heading, _, lines) = path.read_text(encoding="utf-8"), code.partition("\n")
-    for key in re.findall(r"^(\w+) =", lines, re.MULTILINE) if heading != "[[inputs]]" else ():
-        text = re.sub(rf"^{key} = .*\n", "", text, flags=re.MULTILINE)
-    is_there = heading != "[[inputs]]" and f"\n{heading}\n" in text
-    path.write_text(text.replace(f"\n{heading}\n", f"\n{code}") if is_there else f"{text}\n{code}", encoding="utf-8")
-
-
 @pytest.mark.parametrize("heading", RECIPES)
 def test_each_recipe_makes_a_study(heading, files, cli, monkeypatch):
     monkeypatch.chdir(files)
@@ -85,7 +76,7 @@ def test_each_recipe_makes_a_study(heading, files, cli, monkeypatch):
         status, _, errors = cli(*command, "--models", "pls")
         assert status == 0, errors
         for code in re.findall(r"```toml\n(.*?)```", RECIPES[heading], re.DOTALL):
-            add_settings(Path(command[1], "study.toml"), code)
+            edit_settings(Path(command[1], "study.toml"), code)
         study = Study(command[1])
         study.build_features()
         panel = study.table("panel")

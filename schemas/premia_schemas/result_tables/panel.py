@@ -21,14 +21,28 @@ from premia_schemas.result_tables.schema import (
 )
 
 PANEL_TABLES = (
-    TableSchema("accounting", "What became of each input's rows", each(TEXT, "input", "outcome"), {"rows": COUNT}),
-    TableSchema("inputs", "Input files", {"input": TEXT}, {"layout": TEXT, "hash": optional(TEXT)}),
+    TableSchema(
+        "accounting",
+        "What became of each input's rows",
+        each(TEXT, "input", "outcome"),
+        {"rows": COUNT},
+        notes="Each row of an input is counted once, as `kept` or `dropped: <reason>`.",
+    ),
+    TableSchema(
+        "inputs",
+        "Input files",
+        {"input": TEXT},
+        {"layout": TEXT, "hash": optional(TEXT)},
+        notes="`hash` is the file's XXH3-128, and is empty for a study in memory.",
+    ),
     TableSchema(
         "features",
         "Features",
         {"feature": TEXT},
         each(TEXT, "meaning", "theme", "source")
         | {"coverage": SHARE, **each(optional(DATE), "first_month", "last_month"), "version": TEXT},
+        notes="`coverage` is the share of rows with a value. `version` is a fingerprint of the scaled values, and "
+        "changes exactly when they do. The themes are model-labelled.",
     ),
     TableSchema(
         "leak_check",
@@ -43,13 +57,25 @@ PANEL_TABLES = (
         STOCK | MONTH,
         {"excess_return": FIGURE, "market_cap": FIGURE, "industry": INDUSTRY},
         has_more_columns=True,
+        notes="Each scaled feature follows, with `country` if the inputs give one, and `industry_filled` if codes "
+        "were filled.",
     ),
-    TableSchema("macro", "The macro state as each month began", MONTH, {"rf": FIGURE}, has_more_columns=True),
+    TableSchema(
+        "macro",
+        "The macro state as each month began",
+        MONTH,
+        {"rf": FIGURE},
+        has_more_columns=True,
+        notes="Each macro variable follows, unscaled.",
+    ),
     TableSchema(
         "industry_fill",
         "Filled industry codes",
         MONTH,
         each(COUNT, "stocks", "missing", "filled", "held_out", "right", "right_by_commonest"),
+        notes="Each month, a fifth of the stocks with a code are held out, and the rest vote on up to 100 of them. "
+        "`right` counts the correct votes, and `right_by_commonest` what always naming the commonest code would "
+        "get.",
     ),
 )
 
@@ -60,6 +86,8 @@ FIT_TABLES = (
         MODEL | YEAR,
         {"fingerprint": optional(TEXT), "fitted_at": ColumnSchema(pl.Datetime("us", "UTC"))}
         | {"seconds": figure(0), "validation_mse": figure(0), "settings": TEXT, "features": TEXT},
+        notes="`settings` (those that were chosen) and `features` (each one's version over the fit's own years) are "
+        "JSON.",
     ),
     TableSchema("forecasts", "Forecasts", MODEL | STOCK | MONTH, each(FIGURE, "forecast", "excess_return")),
 )

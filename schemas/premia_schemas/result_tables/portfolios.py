@@ -35,6 +35,7 @@ PORTFOLIO_TABLES = (
         "Decile portfolios by month",
         _PORTFOLIO | MONTH | _DECILE,
         {"excess_return": FIGURE, "forecast": FIGURE, "stocks": figure(0)},
+        notes="`forecast` is the decile's mean. `stocks` counts a stock that is tied across a breakpoint in part.",
     ),
     TableSchema("decile_summary", "Decile portfolios", _PORTFOLIO | _DECILE, {"forecast": FIGURE} | _PERFORMANCE),
     TableSchema(
@@ -42,6 +43,7 @@ PORTFOLIO_TABLES = (
         "Long-short returns by month",
         _SCENARIO | MONTH,
         {"spread": FIGURE, "turnover": figure(0), "net_spread": FIGURE, "missing_returns": COUNT},
+        notes="`spread` is decile 10 less decile 1, and `net_spread` is that less cost × turnover.",
     ),
     TableSchema(
         "portfolio_summary",
@@ -50,18 +52,27 @@ PORTFOLIO_TABLES = (
         {"months": COUNT, **_PERFORMANCE, "t": FIGURE, "max_drawdown": SHARE, "worst_month": FIGURE}
         | {"turnover": figure(0), **each(FIGURE, "net_mean", "net_sharpe", "net_t")}
         | {"break_even_bps": figure(0), "missing_returns": COUNT, "stressed": COUNT, "largest_position": figure(0)},
+        notes="Figures are of the spread before costs, unless they begin with `net`. `max_drawdown` is the deepest "
+        "fall of Π(1 + spread) from its peak, from 0 to 1; Gu, Kelly and Xiu add log returns instead. "
+        "`break_even_bps` is the cost at which `net_mean` is zero, and is null unless the mean is positive. "
+        "`missing_returns` counts stock-months held without a return, and `stressed` those that were given the "
+        "delisting return. `largest_position` is the largest weight that a stock ever had in a side.",
     ),
     TableSchema(
         "other_sorts",
         "Long-short portfolios under other sorts and weights",
         MODEL | {"groups": COUNT, "breakpoints": one_of("all", "nyse"), "weighting": one_of(*WEIGHTINGS, "capped")},
         _GROSS_AND_NET | {"turnover": figure(0), "largest_position": figure(0)},
+        notes="All stocks, in 10 or 5 groups. `nyse` breakpoints come from the forecasts of NYSE stocks alone, in "
+        "months with at least as many of those as groups. `capped` weights are market caps cut off at the "
+        "NYSE's 80th percentile, or at that of all stocks where none is known to be on the NYSE.",
     ),
     TableSchema(
         "subperiods",
         "Long-short portfolios by subperiod",
         _PORTFOLIO | {"period": TEXT},
         each(DATE, "first_month", "last_month") | _GROSS_AND_NET,
+        notes="The `base` spread in each half of the months, and by decade if there are over ten years.",
     ),
     TableSchema(
         "alphas",
@@ -70,6 +81,8 @@ PORTFOLIO_TABLES = (
         {"months": COUNT, "alpha": FIGURE, "t": FIGURE, "r2": R2} | each(FIGURE, *FRENCH_FACTORS),
         needs=_FACTORS,
         has_more_columns=True,
+        notes="Regressions of the `base` spread on the factors. t is Newey and West's, with no small-sample "
+        "correction.",
     ),
     TableSchema(
         "alphas_by_leg",
@@ -77,6 +90,7 @@ PORTFOLIO_TABLES = (
         _PORTFOLIO | {"leg": one_of("long", "short", "net"), "factors": TEXT},
         {"months": COUNT, "alpha": FIGURE, "t": FIGURE, "r2": R2},
         needs=_FACTORS,
+        notes="`long` is decile 10, `short` is decile 1 as if held long, and `net` is the spread after costs.",
     ),
 )
 

@@ -36,6 +36,8 @@ class TableSchema:
     """What a study must have for the table to be made, if not every study can."""
     has_more_columns: bool = False
     """Whether columns named after the study's own features or factors follow."""
+    notes: str = ""
+    """What the columns' names leave unsaid. The API reference prints it."""
     source: str = ""
     """features, models, or the analysis that makes it."""
 

@@ -25,6 +25,7 @@ SWEEP = TableSchema(
     | {"deflated_probability": SHARE},
     needs="a sweep, which `premia sweep` makes",
     has_more_columns=True,
+    notes="There is also a column for each key that was varied.",
 )
 NON_STANDARD_ERRORS = TableSchema(
     "non_standard_errors",
@@ -32,6 +33,8 @@ NON_STANDARD_ERRORS = TableSchema(
     MODEL | {"figure": TEXT},
     {"designs": COUNT, **each(FIGURE, "lowest", "median", "highest")}
     | each(figure(0), "non_standard_error", "interquartile_range", "standard_error"),
+    notes="`non_standard_error` is the figure's standard deviation across designs, with identical figures counted "
+    "once. `standard_error` is the Sharpe ratio's usual one, which comes from the luck of the sample.",
 )
 CHOICES = TableSchema(
     "choices",
