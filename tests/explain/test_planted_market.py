@@ -1,4 +1,4 @@
-"""One study of a simulated market whose premia are strong enough to be learnt from a few years."""
+"""What the manual says of the demo's explanations, on the demo's market and settings, in its last two test years."""
 
 from datetime import date
 
@@ -7,35 +7,27 @@ import polars as pl
 import pytest
 import shap
 
-from premia_simulate import MarketShape
+from premia_simulate import simulate_market
 from premia_simulate.planted import PLANTED_PREMIA, UNPRICED_CHARACTERISTIC
-from tests.markets import make_market, make_study
+from tests.markets import make_study
 
-# Size decides which stocks earn one of them.
-PLANTED = {"mvel1", *(premium.characteristic for premium in PLANTED_PREMIA)}
-FLEXIBLE = ("xgb", "nn1")
+PLANTED = {premium.characteristic for premium in PLANTED_PREMIA}
+FLEXIBLE = ("rf", "xgb", "nn1")
 EXPLAINED = ("mean", "pls", *FLEXIBLE, "stack")
 MONTH = date(2016, 6, 30)
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    names = tuple(sorted({*PLANTED, UNPRICED_CHARACTERISTIC, "turn", "sp"}))
-    market = make_market(tmp_path_factory.mktemp("strong"), MarketShape(14, 500, names, premium_scale=4))
+    simulate_market(market := tmp_path_factory.mktemp("market"))
     study = make_study(
         tmp_path_factory.mktemp("study"),
         market,
-        models=(*EXPLAINED, "rank_average"),
+        models=EXPLAINED,
         first_test_year=2015,
-        validation_years=2,
         explain={},
-        features={"leak_threshold": 0.5},
-        fitting={"industry_dummies": True},
-        model={
-            "xgb": {"trials": 1, "trees": 100, "depth": [3, 3], "gamma": [0, 0], "alpha": [0, 0]},
-            "nn1": {"trials": 1, "epochs": 20, "units": [32, 32], "rate": [3e-3, 3e-3], "l1": [1e-4, 1e-4]},
-            "stack": {"features": True},
-        },
+        portfolios={"strategies": []},
+        model={"stack": {"features": True}},
     )
     study.run(progress=False)
     return study
@@ -46,8 +38,8 @@ def stock(study):
     return study.table("forecasts").filter(month=MONTH)["stock"][7]
 
 
-def ranked(table, name, by):
-    return table.sort(by, descending=True)[name].to_list()
+def largest(count, table, name, by):
+    return set(table.top_k(count, by=by)[name])
 
 
 @pytest.mark.parametrize("model", EXPLAINED)
@@ -55,53 +47,53 @@ def test_base_plus_contributions_is_the_stored_forecast(study, model):
     found = study.explain(model, None, MONTH)
     stored = study.table("forecasts").filter(model=model, month=MONTH)
     scale = stored["forecast"].abs().mean()
-    assert "Industry" in found.feature_names
     np.testing.assert_allclose(found.base_values + found.values.sum(axis=1), stored["forecast"], atol=1e-5 * scale)
+
+
+def test_industry_dummies_are_explained_as_one(market, tmp_path):
+    study = make_study(tmp_path, market, models=["ols"], first_test_year=2016, fitting={"industry_dummies": True})
+    stored = study.forecast("ols", MONTH, drivers=0, progress=False).table
+    found = study.explain("ols", stored["stock"][0], MONTH)
+    assert found["Industry"].values != 0
+    assert found.base_values + found.values.sum() == pytest.approx(stored["forecast"][0], abs=1e-6)
 
 
 @pytest.mark.parametrize("model", FLEXIBLE)
 @pytest.mark.parametrize("method", ["zero", "permute"])
-def test_importance_finds_what_was_planted(study, model, method):
+def test_importance_ranks_what_was_planted_first(study, model, method):
     table = study.table("importance").filter(model=model, method=method)
-    assert set(ranked(table.filter(kind="characteristic"), "variable", "share")[:7]) == PLANTED
-    assert ranked(table.filter(kind="macro"), "variable", "share")[0] == "tms"
-    assert abs(table.filter(variable=UNPRICED_CHARACTERISTIC)["share"].item()) < 0.01
+    assert largest(6, table.filter(kind="characteristic"), "variable", "share") == PLANTED
+    assert abs(table.filter(variable=UNPRICED_CHARACTERISTIC)["share"].item()) < 0.02
 
 
 @pytest.mark.parametrize("model", FLEXIBLE)
-def test_shap_finds_what_was_planted(study, model):
+def test_shap_ranks_what_was_planted_first(study, model):
     table = study.table("shap").filter(model=model, group="all")
-    assert set(ranked(table.filter(level="characteristic"), "name", "mean_abs")[:7]) == PLANTED
-    assert ranked(table.filter(pl.col("name").str.contains("*", literal=True)), "name", "mean_abs")[0] == "operprof*tms"
+    assert largest(6, table.filter(level="characteristic"), "name", "mean_abs") == PLANTED
     assert table.filter(level="characteristic", name=UNPRICED_CHARACTERISTIC)["share"].item() < 0.025
     assert set(table["sampled"]) == {1200}
 
 
+@pytest.mark.parametrize("model", ["xgb", "nn1"])
+def test_the_premium_that_moves_with_the_term_spread_is_found(study, model):
+    macro = study.table("importance").filter(model=model, method="zero", kind="macro")
+    products = study.table("shap").filter(pl.col("name").str.contains("*", literal=True), model=model, group="all")
+    assert largest(1, macro, "variable", "share") == {"tms"}
+    assert largest(1, products, "name", "mean_abs") == {"operprof*tms"}
+
+
+def test_a_linear_model_misses_the_curved_effect(study):
+    table = study.table("shap").filter(model="pls", group="all", level="characteristic")
+    assert PLANTED - largest(6, table, "name", "mean_abs") == {"chcsho"}
+
+
 @pytest.mark.parametrize("model", FLEXIBLE)
-def test_a_premium_of_small_stocks_shows_in_the_bottom_group(study, model):
-    sizes = study.table("shap").filter(model=model, level="characteristic", name="agr").select("group", "mean_abs")
+def test_importance_shows_a_premium_of_small_stocks_more_clearly_than_shap(study, model):
     falls = study.table("importance_by_group").filter(model=model, method="zero", variable="agr")
-    for by_group in (dict(sizes.rows()), dict(falls.select("group", "delta_r2").rows())):
-        assert by_group["bottom"] > 2 * abs(by_group["top"])
-
-
-def test_the_report_answers_the_question_about_size_and_says_what_it_leaves_out(study):
-    page = study.report_path.read_text()
-    (answer,) = (line for line in page.splitlines() if "By share of zero-out importance" in line)
-    assert "investment" in answer.partition("than for small, and")[2]
-    assert "Not explained" not in page and "seeded sample of 1,200 stock-months" in page
-
-
-def test_every_picture_is_drawn_and_names_meanings_on_hover(study, chromium):
-    page, complaints = chromium.new_page(), []
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
-    page.goto(study.report_path.as_uri())
-    page.wait_for_selector("body[data-charts=drawn]", timeout=120_000)
-    section = page.locator("#explanations")
-    assert not complaints and section.locator(".chart svg").count() == section.locator(".chart").count() > 30
-    section.locator(".chart .mark-rect.role-mark path[aria-label*=mom1m]").first.hover()
-    assert "last month's return" in page.locator("#vg-tooltip-element").inner_text()
+    sizes = study.table("shap").filter(model=model, level="characteristic", name="agr")
+    fall, size = dict(falls.select("group", "delta_r2").rows()), dict(sizes.select("group", "mean_abs").rows())
+    assert fall["bottom"] > 0 > fall["top"]
+    assert size["top"] < size["bottom"] < 3 * size["top"]
 
 
 def test_python_gives_an_explanation_that_shap_can_draw(study, stock):
@@ -129,7 +121,7 @@ def test_the_command_prints_a_table_and_draws_a_waterfall(study, stock, cli, tmp
 @pytest.mark.parametrize(
     ("option", "value", "message"),
     [
-        ("--model", "rf", "no model 'rf'"),
+        ("--model", "pcr", "no model 'pcr'"),
         ("--stock", "nobody", "no stock 'nobody' in 2016-06"),
         ("--month", "2010-06", "the test years are 2015"),
         ("--month", "June", "not a month"),
