@@ -1,4 +1,4 @@
-"""Times a distilled model against its teacher on one test year, and prints the table in docs/ensembles.md."""
+"""Times a distilled model against its teacher on one test year, for docs/performance.md."""
 
 import argparse
 import timeit

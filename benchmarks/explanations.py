@@ -1,4 +1,4 @@
-"""Times the explanations of one test year beside the usual ways, and prints the tables in docs/explanations.md."""
+"""Times the explanations of one test year beside the usual ways, for docs/performance.md."""
 
 import argparse
 import subprocess

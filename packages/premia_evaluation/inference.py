@@ -12,7 +12,7 @@ from premia_features.threads import one_blas_thread
 from premia_schemas.arrays import Doubles
 
 LEVEL = 0.05
-"""Of every test that decides something."""
+"""The significance level of every test that decides something."""
 NO_VARIATION_TOLERANCE = 1e-9
 
 

@@ -75,6 +75,11 @@ def run_starts(*keys: NDArray[np.generic]) -> NDArray[np.intp]:
     return np.flatnonzero(starts)
 
 
+def month_bounds(rows: pl.DataFrame) -> Integers:
+    """Where each month's rows begin, and where the last month's end."""
+    return np.append(run_starts(rows["month"].to_numpy()), len(rows)).astype(np.int64)
+
+
 def month_slices(rows: ScoredRows) -> list[slice]:
     return [slice(*ends) for ends in pairwise([*run_starts(rows.months), len(rows.months)])]
 

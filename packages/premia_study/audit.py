@@ -16,6 +16,7 @@ from premia_schemas.errors import SettingsError
 from premia_schemas.inputs import Inputs
 from premia_schemas.settings import Settings
 from premia_study.display import notebook_view
+from premia_study.entries import as_list
 from premia_study.fits import TestYear, fit_in_memory
 from premia_study.panel import Origin, Panel
 from premia_study.periods import as_month, describe_years
@@ -63,7 +64,7 @@ def audit(
     given = [name for name, spec in specs.items() if spec.method is None]
     fitted = [name for name in with_members(specs, models) if name not in given]
     specs = {name: spec for name, spec in specs.items() if name not in given}
-    asked = [as_month(text) for text in ([months] if isinstance(months, str) else months or ())]
+    asked = [as_month(text) for text in as_list(months)]
     inputs = read()
     # Both sides are built afresh by the same code, so a store from another day or machine cannot confuse them.
     original = Panel.in_memory(Origin(lambda: inputs, settings))
@@ -73,15 +74,15 @@ def audit(
     lines = []
     for month in chosen:
         observer.note(f"Scrambling all that was unknown when {month:%Y-%m} began")
-        # Scrambled files are rightly out of step with each other.
+        # The leak check is off, since it would refuse scrambled files as out of step with each other.
         scramble = partial(scramble_future, inputs, month, settings.features, settings.seed)
         other = Panel.in_memory(Origin(scramble, changed(settings, "features", leak_threshold=1)))
-        befores = dict(_known(original, month)) | real[month.year]
+        before = dict(_known(original, month)) | real[month.year]
         # A leak could change which model is the default, and both sides must trade the same one.
-        traded = [model for model in fitted if f"{model} strategies" in befores]
+        traded = [model for model in fitted if f"{model} strategies" in before]
         refitted = _forecasts(TestYear(other, settings, month.year), specs, fitted, observer, traded)
-        afters = chain(_known(other, month), refitted)
-        lines += [{"month": month, "part": part, **_differences(befores[part], after, month)} for part, after in afters]
+        after = chain(_known(other, month), refitted)
+        lines += [{"month": month, "part": part, **_differences(before[part], rows, month)} for part, rows in after]
         del other
     table = pl.DataFrame(lines, schema_overrides={"example": pl.String})
     notes = [_CANNOT_PROVE] if table["moved"].sum() else [_PROVES, _CANNOT_PROVE]

@@ -18,6 +18,7 @@ from premia_models.classifiers.scoring import combine_scores, encode, fit_and_sc
 from premia_schemas.errors import SettingsError
 from premia_sources.any_table import AnyTable, TableLike, has_columns, read_any_table
 from premia_store.atomic import is_premia_page, write_atomically
+from premia_study.entries import as_list
 from premia_study.progress import Observer, watch
 from premia_study.system import absolute, explaining_os_errors
 
@@ -115,7 +116,7 @@ def classify(
     Example:
         >>> premia.classify("firms.csv", "restated", "fyear").auc
     """
-    models, scores, ignore = (_names(names) for names in (models, scores, ignore))
+    models, scores, ignore = map(as_list, (models, scores, ignore))
     count = (10 if time else 5) if folds is None else folds
     _check_options(time, gap, count, models, scores, seed)
     with explaining_os_errors(), watch(progress) as observer:
@@ -133,7 +134,7 @@ def classify(
         )
         event = find_event(read, positive)
         firm = _named_group(read) if group else repeating_firm(read)
-        # In time the periods part the rows, and a guess at the firm serves only the intervals and a warning.
+        # With a time column, periods decide the folds. A guessed firm is then used only for intervals and a warning.
         together = firm if group or not time else None
         alone = np.arange(read.height)
         firms = alone if firm is None else group_codes(firm)
@@ -167,10 +168,6 @@ def classify(
 def _show_progress(observer: Observer, done: int, total: int) -> None:
     observer.reach(done, total)
     observer.note(f"Fitted {done} of {total} classifiers")
-
-
-def _names(names: Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _named_group(table: AnyTable) -> pl.Series:

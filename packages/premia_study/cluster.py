@@ -18,6 +18,7 @@ from premia_schemas.cluster_settings import TableClusterSettings
 from premia_schemas.errors import SettingsError
 from premia_sources.any_table import AnyTable, TableLike, read_any_table
 from premia_store.atomic import write_atomically
+from premia_study.entries import as_list
 from premia_study.progress import watch
 from premia_study.system import absolute, explaining_os_errors
 
@@ -76,10 +77,7 @@ def cluster(
         >>> premia.cluster("topics.csv", "sic", id="cik")
     """
     settings = _settings(options)
-    columns, ignore = (
-        [columns] if isinstance(columns, str) else columns,
-        [ignore] if isinstance(ignore, str) else ignore,
-    )
+    columns, ignore = None if columns is None else as_list(columns), as_list(ignore)
     with explaining_os_errors(), watch(progress) as observer:
         with observer.task("Reading the table"):
             ids = [] if id is None else [id]

@@ -5,6 +5,8 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from premia_evaluation.inference import newey_west_standard_error
+from premia_evaluation.scored_rows import month_bounds
 from premia_models.ensembles.agreement import correlations, monthly_hit_rates, monthly_means
 from premia_models.ensembles.contract import Starts
 from premia_models.ensembles.distil import DISTIL
@@ -33,13 +35,10 @@ def _analyse(study: Fits) -> Outcome[EnsembleRecord]:
 
 def _arrays(rows: pl.DataFrame, models: list[str]) -> tuple[Doubles, Starts]:
     """A row of forecasts for each model, and where each month starts."""
-    sizes = rows["month"].rle().struct["len"].to_numpy().astype(np.int64)
-    return rows.select(models).to_numpy(order="fortran").T, np.append(0, sizes.cumsum())
+    return rows.select(models).to_numpy(order="fortran").T, month_bounds(rows)
 
 
 def _hit_rates(rows: pl.DataFrame, models: list[str], horizon: int) -> pl.DataFrame:
-    from premia_evaluation.inference import newey_west_standard_error
-
     forecasts, starts = _arrays(rows, models)
     rates = 100 * monthly_hit_rates(forecasts, rows["excess_return"].to_numpy(), starts)
     months = rates.shape[1]
@@ -79,7 +78,7 @@ def _distillation(rows: pl.DataFrame, students: list[YearFit]) -> pl.DataFrame:
 
 
 def _caveats(fits: list[YearFit]) -> list[str]:
-    """Where a user's own model, though asked to, took no part."""
+    """Names the years in which an ensemble had to do without one of the user's own models."""
     missed: dict[tuple[str, str], list[int]] = {}
     for fit in fits:
         for member in fit.record.settings.get("left_out", ()):

@@ -1,4 +1,4 @@
-"""Paths and frames, as users give them, turned into `[[inputs]]` entries."""
+"""Arguments as users give them: paths and frames become `[[inputs]]` entries, and a name a list of one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +15,11 @@ from premia_schemas.panel_settings import PanelSettings
 from premia_study.system import absolute
 
 Entry = dict[str, Any]
+
+
+def as_list(names: Iterable[str] | str | None) -> list[str]:
+    """Lets an argument that takes several names be given one."""
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def as_entry(given: Any, name: str = "frame") -> Entry:

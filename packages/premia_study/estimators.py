@@ -35,6 +35,7 @@ from premia_study.settings import ModelSpec, validated
 _RUNS = 40
 _VALIDATION_SHARE = 0.3
 _UNFITTED = "The model has not been fitted. Call fit first, or take one from result.model."
+# In a class's name these are words, and other short names are acronyms.
 _WORDS = ("enet", "fama", "mean", "ridge", "lasso", "mix")
 
 
@@ -46,7 +47,7 @@ class _Columns:
     macro: pl.DataFrame
     """month, and each macro variable."""
     panel: Panel | None = None
-    """Knows its rows' past."""
+    """Gives the signals from past returns, for a model that reads them."""
 
     @classmethod
     def of(cls, panel: Panel) -> Self:
@@ -69,7 +70,8 @@ class _Columns:
     def frame(self, rows: Any) -> pl.DataFrame:
         """The features, month, industry and excess_return, checked."""
         frame = _as_frame(rows, self.features)
-        if absent := [name for name in [*self.features, *["month"][: self.macro.width - 1]] if name not in frame]:
+        needed = [*self.features, "month"] if self.macro.width > 1 else self.features
+        if absent := [name for name in needed if name not in frame]:
             raise InputError(f"The rows lack {', '.join(absent)}. Give them as the table `panel` has them.")
         values = frame.select(self.features).cast(pl.Float32, strict=False)
         if bad := [column.name for column in values if not column.is_finite().fill_null(False).all()]:
@@ -88,7 +90,7 @@ class _Columns:
 
 
 def _past_of(rows: pl.DataFrame, panel: Panel) -> Floats:
-    """The panel's, by stock and month."""
+    """The panel's signals from past returns for these rows, looked up by stock and month."""
     keys = rows.select("stock", "month")
     years = [year for year in keys["month"].dt.year().unique() if year in panel.years] or [min(panel.years)]
     places = keys.join(
@@ -261,7 +263,7 @@ def _panel_windows(panel: Panel, validation_years: int | None) -> Windows:
     count = default_split(panel.rows_by_year, after, validation_years).validation_years
     if not 0 < count < len(years):
         raise SettingsError(f"The panel has returns in {len(years)} years, so {count} cannot validate.")
-    # Any year past the next has every target complete.
+    # Seen from two years on, every target is complete, so no row is left out.
     return Windows(
         panel.scored(years[:-count], years[-count]),
         panel.scored(years[-count:], after + 1),

@@ -1,6 +1,6 @@
 """Scores and trades any table of forecasts and returns, with the code that a study uses."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,8 +25,9 @@ from premia_sources.repeats import collapse_repeats
 from premia_sources.return_values import check_unit
 from premia_sources.source import Source
 from premia_study.display import notebook_view
-from premia_study.entries import Entries, as_entry, read_files
-from premia_study.given import oversized, refuse_leaking_forecasts, unverified_caveats
+from premia_study.entries import Entries, as_entry, as_list, read_files
+from premia_study.given import leak_caveats, oversized, refuse_leaking_forecasts
+from premia_study.named_tables import NamedTables
 from premia_study.results import headline, missing_table
 from premia_study.settings import COLUMN_NAMES, validated
 from premia_study.strategies import NEUTRAL_KINDS, frame_blocks, with_industries_named
@@ -35,7 +36,7 @@ from premia_study.system import explaining_os_errors
 _FORECAST_NAMES = ("forecast", "prediction", "predicted", "pred", "yhat", "expectedreturn")
 _KEYS = ["stock", "month"]
 _ROLES = ("stock", "date", "market_cap", "exchange", "industry", "traded_value", "bid_ask_spread")
-# Ends the name of a model, such as value, while it must not be taken for one of premia's columns.
+# Added to the name of a model such as value, so that it cannot clash with one of premia's columns.
 _SET_APART = " (as named)"
 
 
@@ -52,7 +53,7 @@ class _Given(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class ScoredForecasts(Mapping[str, pl.DataFrame]):
+class ScoredForecasts(NamedTables):
     """What `evaluate` and `backtest` return: tables by name, as `table("r2")` or `["r2"]`, and `notes`."""
 
     tables: dict[str, pl.DataFrame]
@@ -65,15 +66,6 @@ class ScoredForecasts(Mapping[str, pl.DataFrame]):
             known = AnalysisRecord(why_no_tables="" if schema.needs else f"Choose from {', '.join(self.tables)}.")
             raise missing_table(schema, known)
         return self.tables[name]
-
-    def __getitem__(self, name: str) -> pl.DataFrame:
-        return self.tables[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.tables)
-
-    def __len__(self) -> int:
-        return len(self.tables)
 
     def __repr__(self) -> str:
         return "\n".join([str(self.summary), f"Tables: {', '.join(self.tables)}", *self.notes])
@@ -112,7 +104,7 @@ def evaluate(
     tables = _under_given_names(score(rows, names, compounded=False, horizon=horizon))
     limit, notes = FeatureSettings().leak_threshold, _dropped(accounting)
     for model, correlation in tables["rank_correlation"].select("model", "rank_correlation").rows():
-        notes += unverified_caveats(model, correlation, limit)[1:]
+        notes += leak_caveats(model, correlation, limit)
     return ScoredForecasts(tables | {"accounting": accounting}, headline(tables), notes)
 
 
@@ -142,10 +134,9 @@ def backtest(
         >>> premia.backtest(result.table("forecasts"), cost_bps=10).table("portfolio_summary")
     """
     chosen = {name: options.pop(name) for name in PortfolioSettings.model_fields if name in options}
-    settings, listed = validated(PortfolioSettings, chosen), [features] if isinstance(features, str) else features
-    wanted = dict.fromkeys(
-        [*map(plain_name, listed), *(name for name in settings.neutral if name not in NEUTRAL_KINDS)]
-    )
+    settings = validated(PortfolioSettings, chosen)
+    neutral_features = [name for name in settings.neutral if name not in NEUTRAL_KINDS]
+    wanted = dict.fromkeys([*map(plain_name, as_list(features)), *neutral_features])
     given = _read(forecasts, models, options, {name: f"Feature {name}" for name in wanted})
     rows, names, accounting, *_ = given
     read = Inputs() if factors is None else _read_factors(factors)
@@ -201,7 +192,7 @@ def _read(
         opened, counts = open_table(table, _FORECAST_NAMES, None), RowAccounting()
         entry = validated(InputFile, {"path": opened.name, "role": "characteristics", "columns": columns})
         source = Source(opened.name, opened, entry, counts, StockNames())
-        fields, values = _fields(source, [models] if isinstance(models, str) else models, features)
+        fields, values = _fields(source, as_list(models), features)
         blocks = source.read_some(fields | {name: source.number(column) for name, column in values.items()})
     check_unit(source, _return_column(source), blocks)
     collapse_repeats(blocks, [*_KEYS, *fields.keys() & {"model"}], counts)
@@ -242,7 +233,7 @@ def _return_column(source: Source) -> str:
 
 
 def _fields(
-    source: Source, models: Sequence[str] | None, features: Mapping[str, str]
+    source: Source, models: Sequence[str], features: Mapping[str, str]
 ) -> tuple[dict[str, Field], dict[str, str]]:
     """The fields that describe a row, and each model's column."""
     taken = {role: source.column_for(role) for role in _ROLES}
@@ -265,7 +256,7 @@ def _fields(
         for role, column in taken.items()
         if column is not None
     }
-    if absent := [name for name in models or () if plain_name(name) not in source.columns]:
+    if absent := [name for name in models if plain_name(name) not in source.columns]:
         raise source.lacks(absent[0], "Correct the name under models.")
     others = [name for name in source.columns if name not in taken.values() and bare_name(name) not in IDENTIFIERS]
     usual = source.find(*_FORECAST_NAMES)

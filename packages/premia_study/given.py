@@ -1,7 +1,7 @@
 """Models that a user adds to a stored study. premia cannot refit them, so it keeps what they answered."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -170,7 +170,7 @@ def check_forecast_file(
 
 
 def oversized(rows: pl.DataFrame, column: str) -> str | None:
-    """Says so if the forecasts are too large to be expected returns."""
+    """A phrase for the error, if the forecasts are too large to be expected returns."""
     forecasts, returns = (
         math.sqrt(rows.select(pl.col(name).pow(2).mean()).item() or 0) for name in (column, "excess_return")
     )
@@ -189,12 +189,10 @@ def refuse_leaking_forecasts(rows: pl.DataFrame, column: str, name: str, advice:
         )
 
 
-def unverified_caveats(model: str, correlation: float | None, leak_threshold: float) -> list[str]:
-    """What to bear in mind of forecasts that premia did not make."""
-    caveats = [f"{model} came as a file, so premia cannot tell whether its forecasts were made without later data."]
+def leak_caveats(model: str, correlation: float | None, leak_threshold: float) -> Iterator[str]:
+    """Warns if forecasts that premia did not make track returns suspiciously well."""
     if abs(correlation or 0) > leak_threshold:
-        caveats.append(
+        yield (
             f"{model}'s mean rank correlation with returns is {correlation:.2f}, which in a feature would count as "
             "a leak. Check how its rows are dated."
         )
-    return caveats

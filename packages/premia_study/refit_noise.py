@@ -35,7 +35,7 @@ def refitting_noise(study: Fits, models: Sequence[str], weighting: Weighting, se
         raise SettingsError(f"seeds is the number of runs with another seed, from 0 to {MOST_SEEDS}.")
     random = [model for model in models if _is_random(study, model)]
     noise: dict[str, Sequence[float | None]] = {
-        model: (0, 0) if study.fits[model][study.test_years[0]].spec.method else (None, None) for model in models
+        model: (0, 0) if study.specs[model].method else (None, None) for model in models
     }
     noise |= dict.fromkeys(random, (None, None))
     if random and seeds != 0 and (years := study.test_years if seeds else _brief_years(study, random)):
@@ -45,14 +45,14 @@ def refitting_noise(study: Fits, models: Sequence[str], weighting: Weighting, se
 
 
 def _is_random(study: Fits, model: str) -> bool:
-    specs = {name: years[study.test_years[0]].spec for name, years in study.fits.items()}
+    specs = study.specs
     if isinstance(method := specs[model].method, Model):
         return method.uses_seed
     return model == "distil" or any(_is_random(study, member) for member in members_of(specs[model], specs))
 
 
 def _brief_years(study: Fits, models: Sequence[str]) -> list[int]:
-    """From the middle of the test years outwards, so that they are typical."""
+    """The test years that can be refitted quickly, taken from the middle outwards so that they are typical."""
     years = sorted(study.test_years, key=lambda year: abs(year - float(np.median(study.test_years))))
     seconds = accumulate(sum(study.fits[model][year].record.seconds for model in models) for year in years)
     limits = [_LONGEST_SECONDS, *[_BRIEF_SECONDS] * len(years)]
@@ -82,7 +82,10 @@ def _measured(
 
 
 def _gap(runs: Sequence[Doubles], share: float) -> float:
-    """Each run is a figure's part for each month. They differ in only this `share` of the months."""
+    """The standard deviation of the gap between two runs' figures.
+
+    Each run holds every month's contribution to the figure. Only this `share` of the months was refitted.
+    """
     gaps = np.diff(runs, axis=0)
     # The true gap is zero, so nothing is centred. Neighbouring months share a fit, which Bartlett's weights allow for.
     lags = newey_west_lags(gaps.shape[1])
@@ -93,7 +96,7 @@ def _gap(runs: Sequence[Doubles], share: float) -> float:
 def _with_seed(study: Fits, models: Sequence[str], year: int, seed: int) -> dict[str, Doubles]:
     """These models' forecasts for one year. The other fits stay as they are."""
     test_year = TestYear(study.panel, study.settings.model_copy(update={"seed": seed}), year)
-    specs = {name: years[year].spec for name, years in study.fits.items()}
+    specs = study.specs
     fits: dict[str, YearFit] = {name: years[year] for name, years in study.fits.items() if not _is_random(study, name)}
 
     def fit_of(name: str) -> YearFit:

@@ -94,8 +94,7 @@ def as_model(
 def answers(
     name: str, estimator: Any, grid: Mapping[str, Sequence[Any]] | None, year: TestYear, explain: bool
 ) -> tuple[FitRecord, pl.DataFrame, Recorded | None]:
-    """Fits a regressor for a stored study, and asks it all that will be wanted of it: its forecasts for the
-    validation and test rows, and what explanations need."""
+    """Fits a regressor, and gets all that a stored study keeps of it: its forecasts, and what explanations need."""
     spec = ModelSpec(name, as_model(name, estimator, grid, year.panel.macro_variables), Section())
     try:
         fit = fit_in_memory(year, {name: spec}, lambda _: nullcontext())(name)

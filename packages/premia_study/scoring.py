@@ -15,10 +15,11 @@ from premia_schemas.records import AnalysisRecord, EvaluationRecord, PortfolioRe
 from premia_schemas.result_tables import CONSTANT_MODEL, checked_tables, ranked_models
 from premia_schemas.settings import Settings
 from premia_study.fits import TestYear, YearFit
-from premia_study.given import unverified_caveats
+from premia_study.given import leak_caveats
 from premia_study.panel import Panel, Tables
 from premia_study.periods import describe_years
 from premia_study.progress import Observer
+from premia_study.settings import ModelSpec
 
 Kind = TypeVar("Kind", bound=AnalysisRecord)
 
@@ -27,7 +28,7 @@ Kind = TypeVar("Kind", bound=AnalysisRecord)
 class Outcome(Generic[Kind]):
     record: Kind
     tables: Tables = field(default_factory=dict)
-    """Those that `TABLES` gives to its analysis, and any that only the report draws on."""
+    """The analysis's tables in `TABLES`, and any that only the report uses."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class YearlyExplanation:
     version: int
     """Raise it when the same fits and settings would give another result."""
     settings: tuple[str, ...]
-    """Those of `[explain]` that it depends on."""
+    """The settings of `[explain]` that it depends on."""
     compute: Callable[[TestYear, Mapping[str, Combination]], Iterator[tuple[str, Tables]]]
 
 
@@ -71,7 +72,7 @@ class Fits:
     fits: Mapping[str, Mapping[int, YearFit]]
     """By model and test year."""
     left_out: Mapping[str, str] = field(default_factory=dict)
-    """The study's models that are not among them, each with the reason if it has one."""
+    """The study's models that have no fits here, each with the reason if there is one."""
     observer: Observer = field(default_factory=Observer)
     _outcomes: dict[str, Outcome[Any]] = field(default_factory=dict, init=False)
 
@@ -80,12 +81,16 @@ class Fits:
         return list(self.fits)
 
     @property
+    def specs(self) -> dict[str, ModelSpec]:
+        return {model: years[min(years)].spec for model, years in self.fits.items()}
+
+    @property
     def ensembles(self) -> list[str]:
-        return [model for model, years in self.fits.items() if isinstance(years[min(years)].spec.method, Ensemble)]
+        return [model for model, spec in self.specs.items() if isinstance(spec.method, Ensemble)]
 
     @cached_property
     def test_years(self) -> list[int]:
-        """Those that every model has. Models are only ever scored side by side on the same rows."""
+        """The years that every model has, since models are only ever compared on the same rows."""
         years = [set(by_year) for by_year in self.fits.values()]
         return sorted(set.intersection(*years)) if years else []
 
@@ -104,7 +109,7 @@ class Fits:
         return analysis.made_of(self)
 
     def explained(self, explanation: YearlyExplanation, year: int) -> dict[str, Tables]:
-        """By model, for those that can be explained."""
+        """That year's tables, for each model that can be explained."""
         with self.observer.task(f"Computing {explanation.name} for {year}"):
             return dict(explain_fits(explanation, [by_year[year] for by_year in self.fits.values()]))
 
@@ -152,7 +157,8 @@ def _file_caveats(study: Fits, rank_correlations: pl.DataFrame) -> Iterator[str]
     for model, correlation in rank_correlations.select("model", "rank_correlation").rows():
         records = [study.fits[model][year].record for year in study.test_years]
         if records[0].given_as == "file":
-            yield from unverified_caveats(model, correlation, study.settings.features.leak_threshold)
+            yield f"{model} came as a file, so premia cannot tell whether its forecasts were made without later data."
+            yield from leak_caveats(model, correlation, study.settings.features.leak_threshold)
             if filled := sum(record.filled for record in records):
                 rows = sum(study.panel.years[year].rows for year in study.test_years)
                 yield f"{model}'s file lacks {filled:,} of the {rows:,} test rows; they got the constant's forecast."

@@ -1,7 +1,7 @@
 """Does this feature add anything? Every table that a referee asks for, and a verdict."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from os import PathLike
@@ -14,7 +14,7 @@ import polars as pl
 from premia_evaluation.fama_macbeth import fama_macbeth
 from premia_evaluation.inference import mean_test, upper_tail
 from premia_evaluation.portfolios.performance import factor_models, performance
-from premia_evaluation.scored_rows import scored_rows
+from premia_evaluation.scored_rows import month_bounds, scored_rows
 from premia_evaluation.signals.correlations import coverage, rank_correlations
 from premia_evaluation.signals.placebos import Placebos, linear_gain, placebo_moments
 from premia_evaluation.signals.portfolios import alpha_table, sort_tables, spanning_table
@@ -32,6 +32,7 @@ from premia_schemas.result_tables import CONSTANT_MODEL
 from premia_schemas.result_tables.signal import LINEAR_FORECAST, SIGNAL_TABLES, SignalRecord, Verdict
 from premia_study.display import notebook_view
 from premia_study.fits import relative_effort
+from premia_study.named_tables import NamedTables
 from premia_study.panel import Panel
 from premia_study.refits import refitted_forecasts, seconds_to_fit, with_feature
 from premia_study.scoring import Fits, portfolio_rows
@@ -48,7 +49,7 @@ Lines = list[tuple[object, ...]]
 
 
 @dataclass(frozen=True, repr=False)
-class SignalResult(Mapping[str, pl.DataFrame]):
+class SignalResult(NamedTables):
     """What `signal` returns: tables by name, as `table("slopes")` or `["slopes"]`, and a verdict.
 
     Attributes:
@@ -73,7 +74,7 @@ class SignalResult(Mapping[str, pl.DataFrame]):
         return self.record.notes
 
     def table(self, name: str) -> pl.DataFrame:
-        """One of the tables that the manual's page Signals lists, as a polars frame."""
+        """One of the tables that the API reference lists, as a polars frame."""
         if name not in self.tables:
             raise SettingsError(f"A signal has no table {name!r}. Choose from {', '.join(self.tables)}.")
         return self.tables[name]
@@ -90,15 +91,6 @@ class SignalResult(Mapping[str, pl.DataFrame]):
 
         with explaining_os_errors():
             return write_results(absolute(folder) / PAGE, signal_page(self.record, self.tables), self.tables, figures)
-
-    def __getitem__(self, name: str) -> pl.DataFrame:
-        return self.tables[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.tables)
-
-    def __len__(self) -> int:
-        return len(self.tables)
 
     def __repr__(self) -> str:
         return "\n".join([*self.findings, f"Tables: {', '.join(self.tables)}"])
@@ -170,7 +162,7 @@ def check_refits(refits: Any) -> None:
 def _model_to_refit(study: Fits, model: str | None, refits: int) -> tuple[ModelSpec | None, list[str]]:
     """The one named, or else the most elaborate of those that have been run, if it is quick enough."""
     check_refits(refits)
-    fitted = {name: years[min(years)].spec for name, years in study.fits.items()}
+    fitted = study.specs
     able = {name: spec for name, spec in fitted.items() if isinstance(spec.method, Model) and name != CONSTANT_MODEL}
     if model is not None:
         name = model if model in able else model.strip().lower()
@@ -201,7 +193,7 @@ class Signal:
         self._is_scored = keys["excess_return"].is_not_null().to_numpy()
         self._rows = portfolio_rows(self._panel, keys.select("month"))
         self._stocks, self._values = stock_numbers(self._rows["stock"]), self._panel.values(name)
-        self._starts = np.append(0, np.cumsum(keys["month"].rle().struct.field("len").to_numpy(), dtype=np.int64))
+        self._starts = month_bounds(keys)
         self._months = Month.cut(self._rows)
         self._test_years = list(yearly_splits(self._panel.rows_by_year, study.settings.split))
 
@@ -226,7 +218,7 @@ class Signal:
         }
 
     def linear_gain(self, regressions: Regressions) -> tuple[Lines, Lines]:
-        """Its lines of the tables `gain` and `forecasts`."""
+        """The rows of the tables `gain` and `forecasts` for least squares."""
         rows, signal = regressions.rows, regressions.signal
         moments = placebo_moments(rows, signal, self._stocks[self._is_scored], self._placebos(LINEAR_PLACEBOS))
         months = self._rows["month"].to_numpy()[self._is_scored][rows.starts[:-1]]
@@ -264,7 +256,7 @@ class Signal:
 
     def _refitted(self, spec: ModelSpec, years: list[int], placebos: int) -> Iterator[tuple[str, Doubles]]:
         study, panel = self._study, self._panel
-        # Without the signal is with every value missing, so that models which need it by name can still be fitted.
+        # The signal is blanked and not dropped, so that models which need it by name can still be fitted.
         columns = [np.zeros_like(self._values), self._values, *self._placebo_columns(placebos)]
         known: dict[str, Doubles] = {}
         if spec.name in study.fits:

@@ -19,7 +19,7 @@ NEUTRAL_KINDS = ("market", "industries")
 
 
 def traded_models(fits: Mapping[str, YearFit], settings: PortfolioSettings) -> list[str]:
-    """Those that are asked for, or else the default model. `fits` are the first test year's, to avoid hindsight."""
+    """The models asked for, or else the default one. `fits` are the first test year's, to avoid hindsight."""
     if asked := [model for model in settings.models if model in fits]:
         return asked
     specs = {name: fit.spec for name, fit in fits.items() if name != CONSTANT_MODEL}
@@ -38,7 +38,7 @@ def check_neutral(settings: PortfolioSettings, features: Sequence[str], has_indu
 
 
 def blocks(panel: Panel, forecasts: Mapping[int, pl.DataFrame], settings: PortfolioSettings) -> Iterator[Block]:
-    """A year at a time: some for the risk model to learn from, and then those of `forecasts`, a column a model."""
+    """A block a year: first the years that only teach the risk model, and then those that have `forecasts`."""
     from premia_evaluation.strategies.risk import HISTORY_YEARS, spanning_features
 
     first = min(forecasts)
@@ -62,7 +62,10 @@ def frame_blocks(
     features: Mapping[str, str],
     settings: PortfolioSettings,
 ) -> Iterator[Block]:
-    """Of a user's table. `earlier` has its months before the first forecast, and `features` each one's raw column."""
+    """The blocks of a user's table of forecasts.
+
+    `earlier` has its months before the first forecast, and `features` maps each feature to its unscaled column.
+    """
     from premia_evaluation.strategies.risk import HISTORY_YEARS, spanning_features
 
     def ranked(column: str) -> pl.Expr:

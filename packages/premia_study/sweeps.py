@@ -1,6 +1,6 @@
 """Scores each design of a sweep, and sums up how far the designs disagree."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -25,6 +25,7 @@ from premia_schemas.result_tables import Records
 from premia_schemas.result_tables.sweep import CHOICES, EVERY_MODEL, NON_STANDARD_ERRORS, SWEEP
 from premia_study.display import notebook_view
 from premia_study.grid import Grid, as_text
+from premia_study.named_tables import NamedTables
 from premia_study.panel import Panel
 from premia_study.scoring import Fits, portfolio_rows
 from premia_study.settings import changed
@@ -45,11 +46,11 @@ class Scores(Record):
     traded: dict[str, dict[str, list[float]]]
     """By strategy: each month's gross, net and turnover."""
     sharpe: dict[str, float]
-    """Of plain deciles before costs, by weighting."""
+    """The Sharpe ratio of plain deciles before costs, by weighting."""
 
 
 def needs_strategies(grid: Grid) -> bool:
-    """Whether it varies something that plain deciles know nothing of."""
+    """Whether it varies a setting that only the strategies use."""
     return any(key.startswith("portfolios.") and key not in _OF_PLAIN_DECILES for key in grid)
 
 
@@ -156,7 +157,7 @@ def _choices(table: pl.DataFrame) -> Records:
 
 
 @dataclass(frozen=True, repr=False)
-class SweepResult(Mapping[str, pl.DataFrame]):
+class SweepResult(NamedTables):
     """What `Study.sweep` returns: the tables `sweep`, `non_standard_errors` and `choices`, by name.
 
     Attributes:
@@ -201,15 +202,6 @@ class SweepResult(Mapping[str, pl.DataFrame]):
         page = sweep_page(self.name, self.tables, self.trials, self.notes, self.simulated)
         with explaining_os_errors():
             return write_results(absolute(folder) / PAGE, page, self.tables, figures)
-
-    def __getitem__(self, name: str) -> pl.DataFrame:
-        return self.tables[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.tables)
-
-    def __len__(self) -> int:
-        return len(self.tables)
 
     def __repr__(self) -> str:
         return "\n".join([str(self.table()), *self.findings])

@@ -90,7 +90,7 @@ def plan_trades(study: Fits, request: TradeRequest, model: str | None, month: st
 
 
 def _standpoint(study: Fits, strategy: Strategy, model: str | None, month: date) -> "Standpoint":
-    """The stored one if it serves. For another model or month the backtest is replayed."""
+    """What the backtest knew as the month began. Only the newest is stored, so any other is replayed."""
     from premia_evaluation.strategies.orders import Standpoint
     from premia_evaluation.strategies.walk import walk
 

@@ -15,7 +15,7 @@ _NOT_DATA = re.compile(
 
 
 def is_data_file(name: str) -> bool:
-    """Not so: hidden files, Excel's lock files, documents, scripts, pictures, and unfinished downloads."""
+    """False for hidden files, Excel's lock files, documents, scripts, pictures, and unfinished downloads."""
     return not _NOT_DATA.fullmatch(name)
 
 

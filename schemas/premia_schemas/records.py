@@ -18,7 +18,7 @@ class Record(BaseModel):
 
 
 class Fingerprints(Record):
-    """Of what a model can see of some rows."""
+    """Fingerprints of all that a model can see in some rows."""
 
     values: str
     industries: str
@@ -26,7 +26,7 @@ class Fingerprints(Record):
     scored_months: int
     market_caps: str = ""
     past: str = ""
-    """Of all that the past's signals are made from."""
+    """Covers all that the signals from past returns are made from."""
 
 
 class YearRecord(Record):
@@ -83,9 +83,9 @@ class FitRecord(Record):
     refitted_encoding: dict[str, Any] | None = None
     device: str = "cpu"
     sizes: dict[str, int | float] = {}
-    """Of a distilled student and its teacher."""
+    """The bytes and seconds of a distilled student and of its teacher."""
     given_as: Literal["file", "estimator"] | None = Field(None, alias="own")
-    """How a model that the user added came."""
+    """For a model that the user added, whether it was a file or an estimator."""
     filled: int = 0
     """Rows that its file lacks, which got the constant's forecast."""
     left_out: str = Field("", alias="absent")
@@ -136,7 +136,7 @@ class StrategyRecord(AnalysisRecord):
     rows_with_spread: int = 0
     rows_with_traded_value: int = 0
     months_with_days: int = 0
-    """Those in which the risk model learnt from daily returns too."""
+    """The months in which the risk model learnt from daily returns too."""
     costs: list[str] = []
     """Which costs were charged, in sentences."""
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 
-from premia_evaluation.portfolios import backtest, long_short_returns
+from premia_evaluation.portfolios import backtest
 from premia_schemas.portfolio_settings import PortfolioSettings
 from tests.evaluation.frames import cell, french_factors, market, tradable
 
@@ -53,8 +53,6 @@ def test_the_plain_sort_agrees_wherever_it_is_shown(tables):
     summary = tables["portfolio_summary"].filter(**PLAIN, scenario="base").select(figures)
     other = tables["other_sorts"].filter(groups=10, breakpoints="all", weighting="value").select(figures)
     assert other.row(0) == pytest.approx(summary.row(0))
-    alone = long_short_returns(ROWS, "good", PortfolioSettings(), "value")
-    assert tables["long_short"].filter(**PLAIN, scenario="base").select(alone.columns).equals(alone)
 
 
 def test_subperiods_split_the_months_in_halves_and_decades(tables):

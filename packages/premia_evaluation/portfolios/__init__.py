@@ -2,6 +2,5 @@
 
 from premia_evaluation.portfolios.backtest import Backtest, backtest, compare_portfolios
 from premia_evaluation.portfolios.formation import leg_weights
-from premia_evaluation.portfolios.variants import long_short_returns
 
-__all__ = ["Backtest", "backtest", "compare_portfolios", "leg_weights", "long_short_returns"]
+__all__ = ["Backtest", "backtest", "compare_portfolios", "leg_weights"]

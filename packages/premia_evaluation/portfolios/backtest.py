@@ -85,11 +85,11 @@ def backtest(
         tables["alphas"] = _alphas("alphas", base, factors, regressors)
         tables["alphas_by_leg"] = _alphas("alphas_by_leg", _legs_and_net(deciles, base), factors, regressors)
     counts = PortfolioCounts(**earned.counts)
-    caveats, cost, loss = _idle_checks(tables["portfolio_summary"]), settings.cost_bps, settings.delisting_return
+    caveats, cost, loss = _delisting_caveats(tables["portfolio_summary"]), settings.cost_bps, settings.delisting_return
     return Backtest(tables, PortfolioRecord(counts=counts, caveats=caveats, cost_bps=cost, delisting_return=loss))
 
 
-def _idle_checks(summary: pl.DataFrame) -> list[str]:
+def _delisting_caveats(summary: pl.DataFrame) -> list[str]:
     if summary.is_empty() or summary["stressed"].sum():
         return []
     return [

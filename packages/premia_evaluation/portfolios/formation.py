@@ -49,7 +49,7 @@ class Formed:
 
 
 def form(opening: Opening, before: Opening | None) -> Iterator[Formed]:
-    """`before` opened the last month that had stocks. Trading late sorts on its forecasts."""
+    """Every portfolio of one month. `before` is the month before, whose forecasts the `late` ones are sorted on."""
     everyone = np.arange(len(opening.stocks))
     sources = {"base": (opening, everyone, everyone)}
     if before and follows(opening.month, before.month):

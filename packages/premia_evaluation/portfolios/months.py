@@ -40,7 +40,7 @@ class Earned:
     """Excess returns, and zero where there is none."""
     is_missing: Mask
     is_lost: Mask
-    """The first month of a stock's being without a return for good."""
+    """Marks the first month from which a stock never has a return again."""
     rate: float
 
 

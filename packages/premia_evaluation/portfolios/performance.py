@@ -56,9 +56,8 @@ def _varies(returns: Doubles) -> bool:
 
 def factor_models(factors: Sequence[str], others: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
     """French's models that these factors make up, and the user's `others`."""
-    return {name: regressors for name, regressors in FACTOR_MODELS.items() if set(regressors) <= set(factors)} | dict(
-        others
-    )
+    french = {name: regressors for name, regressors in FACTOR_MODELS.items() if set(regressors) <= set(factors)}
+    return {**french, **others}
 
 
 def alphas(

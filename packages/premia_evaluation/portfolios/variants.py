@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from premia_evaluation.portfolios.formation import extreme_legs, position_sizes
-from premia_evaluation.portfolios.months import Earned, Opening, months_of
+from premia_evaluation.portfolios.months import Earned, Opening
 from premia_evaluation.portfolios.performance import performance, t_statistic
 from premia_evaluation.portfolios.returns import Book, SpreadMonth, spread_rows
 from premia_evaluation.sorting import DECILES, sort_into_groups
@@ -22,20 +22,11 @@ _SORTS = tuple(product((DECILES, 5), ("all", "nyse")))
 _DECADE_MONTHS = 120
 
 
-def long_short_returns(
-    rows: pl.DataFrame, model: str, settings: PortfolioSettings, weighting: Weighting = "equal"
-) -> pl.DataFrame:
-    """month, spread, turnover and net_spread of one model's deciles, and no more. `rows` are as for `backtest`."""
-    earned = _earned(months_of(rows, [model]), [model], [(DECILES, "all")], [weighting])
-    months = spread_rows(earned[model, DECILES, "all", weighting], settings.cost_bps)
-    return months.select("month", "spread", "turnover", "net_spread")
-
-
 def other_sorts(
     months: Iterable[tuple[Opening, Earned]], models: Sequence[str], settings: PortfolioSettings
 ) -> pl.DataFrame:
     """A design that the data does not allow, for want of market caps or NYSE stocks, has no row."""
-    earned, lines = _earned(months, models, _SORTS, get_args(Weighting)), []
+    earned, lines = _earned(months, models), []
     for model, sort, weighting in product(models, _SORTS, get_args(Weighting)):
         if traded := earned[model, *sort, weighting]:
             rows = spread_rows(traded, settings.cost_bps)
@@ -45,7 +36,7 @@ def other_sorts(
 
 
 def subperiods(rows: pl.DataFrame) -> Records:
-    """Of one portfolio's months: each half, and each calendar decade if there are more than ten years."""
+    """One portfolio's figures in each half of its months, and in each decade if there are more than ten years."""
     half = len(rows) // 2
     periods = {"first half": rows[:half], "second half": rows[half:]} if half else {}
     if len(rows) > _DECADE_MONTHS:
@@ -63,20 +54,15 @@ def _gross_and_net(rows: pl.DataFrame) -> list[float | None]:
     return figures
 
 
-def _earned(
-    months: Iterable[tuple[Opening, Earned]],
-    models: Sequence[str],
-    sorts: Sequence[tuple[int, str]],
-    weightings: Sequence[Weighting],
-) -> dict[Design, list[SpreadMonth]]:
+def _earned(months: Iterable[tuple[Opening, Earned]], models: Sequence[str]) -> dict[Design, list[SpreadMonth]]:
     earned: dict[Design, list[SpreadMonth]] = defaultdict(list)
     books: dict[Design, Book] = defaultdict(Book)
     for opening, outcome in months:
         if outcome.is_missing.all():
             continue
         everyone = np.arange(len(opening.stocks))
-        sizes = {str(name): position_sizes(opening.caps, name, opening.on_nyse) for name in weightings}
-        for model, (groups, breakpoints) in product(models, sorts):
+        sizes = {str(name): position_sizes(opening.caps, name, opening.on_nyse) for name in get_args(Weighting)}
+        for model, (groups, breakpoints) in product(models, _SORTS):
             reference = opening.on_nyse if breakpoints == "nyse" else None
             if (len(everyone) if reference is None else reference.sum()) < groups:
                 continue

@@ -13,10 +13,10 @@ from premia_schemas.portfolio_settings import PortfolioSettings
 IMPACT = 0.2
 """Trading 1% of a day's value costs 0.1% of the trade (Jensen, Kelly, Malamud and Pedersen)."""
 _NARROW_QUANTILE = 0.25
-"""A spread that is estimated from prices often comes out as zero. It is taken to be this narrow, beside the others,
+"""A spread that is estimated from prices often comes out as zero. It is replaced by this quantile of the others,
 or the optimiser would trade those stocks for nothing."""
 _THIN_QUANTILE = 0.1
-"""A stock with no traded value is taken to be this thin, beside those that have one."""
+"""A stock with no traded value gets this quantile of the others'."""
 
 
 class Costs(NamedTuple):

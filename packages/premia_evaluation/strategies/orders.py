@@ -90,10 +90,9 @@ def orders(
     }
     known_costs = (int(np.isfinite(values).sum()) for values in (outlook.spreads, outlook.traded_value))
     notes = list(describe_costs(settings, len(weights), *known_costs))
+    is_optimised = strategy in ("optimal", "long_only")
     if not outlook.expected.any():
         notes.append(f"{point.model} gives every stock the same forecast, so there is nothing to bet on.")
-    elif strategy in ("optimal", "long_only") and risk < (1 - 2 * TARGET_TOLERANCE) * monthly_target(
-        strategy, settings
-    ):
+    elif is_optimised and risk < (1 - 2 * TARGET_TOLERANCE) * monthly_target(strategy, settings):
         notes.append(f"The risk is below its target: {WHY_BELOW_TARGET}.")
     return table, {name: float(value) for name, value in figures.items()}, notes

@@ -25,7 +25,7 @@ _EQUAL_SHARES = 4
 TARGET_TOLERANCE = 0.005
 """How far below its target a forecast volatility may end."""
 WHY_BELOW_TARGET = "the limits allow no more, or the forecasts are too weak to repay the cost of more"
-# Risk aversion times volatility is the monthly Sharpe ratio at the margin. Less than the least is not worth the risk.
+# Risk aversion times volatility is the marginal monthly Sharpe ratio. Below this range, more risk is not worth taking.
 _SHARPE_RANGE = (0.1, 1e4)
 
 

@@ -19,7 +19,7 @@ from premia_schemas.portfolio_settings import PortfolioSettings, Strategy
 _SCALE_LIFE, _SCALE_MONTHS, _LEAST_SCALE, _LARGEST_MISS = 24, 6, 0.9, 8
 _LEAST_GROWTH = 0.1
 """A fund that loses more than nine tenths in a month is topped up, so that its record goes on."""
-# Funds of these multiples of a day's trading, were every stock the median one, show how much a strategy can hold.
+# The table `capacity` has funds of these multiples of the median traded value times the number of stocks.
 _CAPACITY_STEPS = (0.001, 0.01, 0.1, 1)
 
 
@@ -56,6 +56,7 @@ class Fund:
         self._held = ByStock(3)
         """Each stock's weight, and what it last cost to trade: a stock that leaves the data is sold at that."""
         self._misses: list[float] = []
+        """Each month's return over its forecast volatility."""
 
     def trade(self, section: CrossSection, outlook: Outlook) -> Position:
         costs, held = Costs.of(outlook, self._settings), self._held.of(section.stocks)[:, 0].copy()

@@ -48,4 +48,4 @@ class Trial(Record):
     """One model under one design, as the deflated Sharpe ratio counts it."""
 
     sharpe: dict[str, float]
-    """Of its deciles before costs, by weighting."""
+    """The Sharpe ratio of its deciles before costs, by weighting."""
