@@ -1,17 +1,24 @@
 """The parts that a page is made of. They hold plain text; only the template writes HTML."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import altair as alt
+
+from premia_report.charts.heat_map import HeatMap
 
 LONGEST_OPEN_TABLE = 40
 
 
 @dataclass(frozen=True)
 class Heading:
+    """Begins a part that folds away. The part runs to the next heading."""
+
     text: str
+    hint: str = ""
+    """What the part holds, for a reader who has not opened it."""
+    is_open: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,43 @@ class Sentences:
 
     tone: Literal["findings", "caveats", "warning"]
     sentences: Sequence[str]
+
+
+@dataclass(frozen=True)
+class KeyFigure:
+    label: str
+    value: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a page opens with."""
+
+    text: str
+    grounds: str = ""
+    figures: Sequence[KeyFigure] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    """With no sentences, nothing is shown."""
+
+    question: str
+    sentences: Sequence[str]
+    section: str
+    """The title of the one that has the evidence."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Both ends of a long list of stocks, and a search for any other."""
+
+    title: str
+    stocks: Sequence[tuple[str, str, str, str, Sequence[tuple[str, str, str]]]]
+    """Rank, name, forecast, decile and drivers. A driver is its contribution, its name, and the stock's standing."""
+    meanings: Mapping[str, str]
+    caption: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,7 +106,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Subplot:
-    chart: alt.Chart | alt.LayerChart
+    chart: alt.Chart | alt.LayerChart | HeatMap
     title: str = ""
 
 
@@ -76,4 +120,4 @@ class Figure:
     half_width: bool = False
 
 
-Block = Heading | Paragraph | Sentences | Listing | Table | Figure
+Block = Heading | Paragraph | Sentences | Verdict | Answer | Ranking | Listing | Table | Figure

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Figure, Paragraph, Sentences, Subplot, Table
+from premia_report.blocks import Block, Column, Figure, KeyFigure, Paragraph, Sentences, Subplot, Table, Verdict
 from premia_report.charts.clusters import GROUP_COLOURS, gap_curve, map_of_groups, map_of_values
-from premia_report.charts.heat_map import heat_map
+from premia_report.charts.heat_map import HeatMap
 from premia_report.columns import names, numbers
-from premia_report.formatting import counted, decimal, decimals, percent
+from premia_report.formatting import counted, decimal, percent
 from premia_report.page import render_page
 from premia_schemas.cluster_settings import MAP_TITLES
 from premia_schemas.records import ClusteringRecord
@@ -48,16 +48,28 @@ class ClusterView:
 
 
 def render_clusters(title: str, view: ClusterView, findings: Sequence[str], notes: Sequence[str]) -> str:
-    summary = {
-        "Rows": f"{view.record.rows:,}",
-        "Variables": f"{view.record.variables:,}",
-        "Clusters": str(view.record.k),
-    }
+    record, maps = view.record, list(map_blocks(view))
+    figures = [
+        KeyFigure("Clusters", str(record.k), "as asked" if record.chosen_by == "user" else "by the gap statistic")
+    ]
+    if record.k > 1:
+        figures.append(KeyFigure("Variance explained", percent(record.explained), "by the clusters"))
+    if record.adjusted_rand is not None:
+        figures.append(
+            KeyFigure("Adjusted Rand index", decimal(record.adjusted_rand), f"against {view.label}; 0 is chance")
+        )
+    opening, _, grounds = findings[0].partition(". ")
     sections: dict[str, list[Block]] = {
-        "Findings": [Sentences("findings", findings), Sentences("caveats", notes)],
+        "Findings": [
+            Verdict(f"{opening.removesuffix('.')}.", grounds, figures),
+            *maps[:1],
+            Sentences("findings", findings[1:]),
+            Sentences("caveats", notes),
+        ],
         "Clusters": list(cluster_blocks(view)),
-        "Maps": list(map_blocks(view)),
+        "More maps": maps[1:],
     }
+    summary = {"Rows": f"{record.rows:,}", "Variables": f"{record.variables:,}"}
     return render_page(title, summary, sections, subject="which rows are alike")
 
 
@@ -66,8 +78,9 @@ def verdict(view: ClusterView) -> str:
     if record.k == 1:
         if record.chosen_by == "user":
             return f"The {rows} are kept as one cluster, as asked."
-        return f"The {rows} form one cloud: splitting them in two gains no more than it would in uniform noise. " + (
-            _higher_peak(view) or f"To split them anyway, set {view.k_setting}."
+        advice = _higher_peak(view) or f"To split them anyway, set {view.k_setting}."
+        return (
+            f"The {rows} form one cloud. Splitting them in two gains no more than it would in uniform noise. {advice}"
         )
     opening = {
         "gap": f"The gap statistic finds {record.k} clusters among the {rows}.",
@@ -136,17 +149,8 @@ def _summary(view: ClusterView) -> Table:
 def _profiles(profiles: pl.DataFrame) -> Figure:
     spread = profiles.group_by("variable").agg(pl.col("standing").abs().mean())
     shown = spread.sort("standing", "variable", descending=[True, False])["variable"][:VARIABLES_CHARTED].to_list()
-    cells = profiles.filter(pl.col("variable").is_in(shown)).select(
-        row="variable", column=pl.col("cluster").cast(pl.String), value="standing"
-    )
-    chart = heat_map(
-        cells.with_columns(label=pl.Series(decimals(cells["value"], 1))),
-        shown,
-        cells["column"].unique(maintain_order=True).to_list(),
-        titles=("Variable", "Cluster", "Standing"),
-        limit=2,
-        every_column_named=False,
-    )
+    cells = profiles.select(row="variable", column="cluster", value="standing")
+    chart = HeatMap(cells, shown, "Variable", limit=2, places=1)
     caption = "Each cluster's mean less that of all, in standard deviations of a typical variable."
     if len(shown) < len(spread):
         caption += f" These {len(shown)} of the {len(spread)} variables differ most."

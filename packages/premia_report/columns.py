@@ -7,9 +7,13 @@ import polars as pl
 from premia_report.blocks import Column
 from premia_report.formatting import decimals, p_value
 
+_LONGEST_NAME = 24
+
 
 def names(title: str, values: Iterable[object]) -> Column:
-    return Column(title, [str(value) for value in values])
+    """Long ones wrap, or they would fill a phone's screen."""
+    cells = [str(value) for value in values]
+    return Column(title, cells, "text" if any(len(cell) > _LONGEST_NAME for cell in cells) else "name")
 
 
 def numbers(title: str, values: pl.Series, places: int = 2) -> Column:

@@ -14,8 +14,12 @@ def decimals(values: Iterable[float | None], places: int = 2) -> list[str]:
     return [decimal(value, places) for value in values]
 
 
-def percent(share: float | None) -> str:
-    return UNDEFINED if share is None else f"{decimal(100 * share, 1)}%"
+def signed(value: float, places: int = 2) -> str:
+    return f"{value:+z,.{places}f}".replace("-", "−")
+
+
+def percent(share: float | None, places: int = 1) -> str:
+    return UNDEFINED if share is None else f"{decimal(100 * share, places)}%"
 
 
 def chance(probability: float | None) -> str:

@@ -49,7 +49,7 @@ class MonthForecast:
     simulated: bool
     drivers: pl.DataFrame
     """The same drivers, a row each: stock, driver, contribution, percentile and meaning. The percentile is the stock's
-    place on that driver among the month's stocks, and null if it has no value."""
+    place on that driver among the month's stocks, and null if it has no value or all have the same."""
 
     def _repr_html_(self) -> str:
         notes = [*(f"{name}: {source}" for name, source in self.sources.items()), *self.notes]
@@ -136,8 +136,8 @@ def _percentiles(year: TestYear, month: date, names: Set[str]) -> dict[str, list
     if names & PAST_SIGNALS.keys():
         values += pl.DataFrame(panel.past(year.year), list(PAST_SIGNALS), orient="row").get_columns()
     in_month = year.rows("month")["month"] == month
-    known = (column.filter(in_month) for column in values)
-    return {column.name: (100 * (column.rank() - 0.5) / max(1, column.count())).to_list() for column in known}
+    varying = (column for column in (whole.filter(in_month) for whole in values) if column.drop_nulls().n_unique() > 1)
+    return {column.name: (100 * (column.rank() - 0.5) / column.count()).to_list() for column in varying}
 
 
 def place_in_month(fit: YearFit, month: date, stock: str) -> str:
@@ -151,8 +151,8 @@ def describe_place(ranking: pl.DataFrame, stock: str) -> str:
     if (ranking["rank"] == 1).all():
         return "none, since every stock has the same forecast"
     tied = len(ranking.filter(rank=rank)) - 1
-    parts = [f"{rank:,} of {len(ranking):,}", tied and f"tied with {tied:,} more", decile and f"in decile {decile}"]
-    return ", ".join(filter(None, parts))
+    ties, tenth = f", tied with {tied:,} more" if tied else "", f", in decile {decile}" if decile else ""
+    return f"{rank:,} of {len(ranking):,}{ties}{tenth}"
 
 
 def _choose_model(fits: Mapping[str, YearFit]) -> tuple[YearFit, str, list[str]]:
@@ -242,10 +242,9 @@ def _months_before(month: date, count: int) -> str:
 
 def _rank_newest(study: Fits) -> Outcome[RankingRecord]:
     month = choose_month(study.panel, study.test_years, None)
-    fits = {name: years[month.year] for name, years in study.fits.items()}
-    chosen = candidates({name: fit.spec for name, fit in fits.items()}, None)
+    fits = {name: study.fits[name][month.year] for name in candidates(study.specs, None)}
     drivers = _DRIVERS_KEPT if study.settings.explain.enabled else 0
-    made = rank_month({name: fits[name] for name in chosen}, False, month, drivers)
+    made = rank_month(fits, False, month, drivers)
     record = RankingRecord(model=made.model, month=f"{month:%B %Y}", sources=made.sources, notes=made.notes)
     return Outcome(record, {"ranking": made.table, "ranking_drivers": made.drivers})
 

@@ -15,7 +15,7 @@ from premia_models.splits import yearly_splits
 from premia_schemas.errors import SettingsError, StoreError
 from premia_schemas.records import AnalysisRecord
 from premia_schemas.registry import THESIS_CHARACTERISTICS
-from premia_schemas.result_tables import TABLES, TableSchema, table_schema, without_compounded
+from premia_schemas.result_tables import CONSTANT_MODEL, TABLES, TableSchema, table_schema, without_compounded
 from premia_schemas.result_tables.inference import SHARPE_TABLES
 from premia_store.atomic import write_atomically
 from premia_study.display import notebook_view
@@ -28,7 +28,7 @@ from premia_study.progress import watch
 from premia_study.ranking import FORECAST, MonthForecast, candidates, choose_month, rank_month
 from premia_study.scoring import EVALUATION, PORTFOLIOS, Analysis, Fits
 from premia_study.stock_clusters import CLUSTERS
-from premia_study.strategies import STRATEGIES
+from premia_study.strategies import STRATEGIES, traded_models
 from premia_study.system import absolute, explaining_os_errors
 
 if TYPE_CHECKING:
@@ -129,8 +129,7 @@ class Results(Fits):
             >>> result.forecast().table.head(10)
         """
         day = choose_month(self.panel, self.test_years, month)
-        specs = {name: years[day.year].spec for name, years in self.fits.items()}
-        fits = {name: self.fit(name, day.year) for name in candidates(specs, model)}
+        fits = {name: self.fit(name, day.year) for name in candidates(self.specs, model)}
         return rank_month(fits, model is not None, day, drivers)
 
     def trade(
@@ -191,8 +190,7 @@ class Results(Fits):
         from premia_study.audit import audit
 
         assert self.panel.origin, "a stored study is audited through Study"
-        specs = {name: years[min(years)].spec for name, years in self.fits.items()}
-        return audit(self.panel.origin.read, self.settings, specs, months, models, self.observer)
+        return audit(self.panel.origin.read, self.settings, self.specs, months, models, self.observer)
 
     def report(self, path: str | PathLike[str]) -> Path:
         """Writes the findings, tables and charts as one HTML page that opens offline, and returns its path.
@@ -276,6 +274,7 @@ class Results(Fits):
 
         outcomes = [self.outcome(analysis) for analysis in ANALYSES.values()]
         tables = {name: table for outcome in outcomes for name, table in outcome.tables.items()}
+        lead, why_lead = self._lead()
         return ReportContent(
             name=self.name,
             preset=self.settings.preset,
@@ -283,11 +282,28 @@ class Results(Fits):
             records=[self.panel.record, *(outcome.record for outcome in outcomes)],
             leak_threshold=self.settings.features.leak_threshold,
             accuracy_notes=self.notes,
-            descriptions={model: years[min(years)].spec.description for model, years in self.fits.items()},
+            descriptions={model: spec.description for model, spec in self.specs.items()},
             settings_text=self.settings_text,
             versions={library: version(library) for library in _LIBRARIES},
+            lead=lead,
+            why_lead=why_lead,
             out_of_date=out_of_date,
         )
+
+    def _lead(self) -> tuple[str, str]:
+        """The model that the strategies trade and the findings follow, and why."""
+        first, settings = self.test_years[0], self.settings.portfolios
+        fits = {model: years[first] for model, years in self.fits.items() if model != CONSTANT_MODEL}
+        lead = next(iter(traded_models(fits, settings)), "")
+        reasons = {
+            "the model named under [portfolios]": lead in settings.models,
+            "the default model": lead == "mix",
+            "the ensemble that weighs the study's models": lead == "blend",
+            "the study's only model": len(fits) == 1,
+            "the first of the study's own files": lead in fits and fits[lead].record.validation_mse is None,
+        }
+        chosen = f"the model with the least validation error before {first}"
+        return lead, next((why for why, holds in reasons.items() if holds), chosen)
 
     def other_trials(self) -> dict[str, list[float]]:
         """For each weighting, the Sharpe ratios of the designs that were tried besides these models."""

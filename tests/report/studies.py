@@ -11,7 +11,7 @@ from premia_evaluation import evaluate
 from premia_evaluation.portfolios import backtest
 from premia_report.study.content import ReportContent
 from premia_schemas.portfolio_settings import PortfolioSettings
-from premia_schemas.records import PanelRecord
+from premia_schemas.records import PanelRecord, RankingRecord
 from premia_schemas.registry import THESIS_CHARACTERISTICS
 from tests.evaluation.frames import french_factors, market, tradable
 
@@ -99,6 +99,8 @@ def study_of(models=THESIS_MODELS, months=96, *, scored=None, compounded=False, 
         accuracy_notes=[text or "These characteristics were picked with hindsight."],
         settings_text=text or '# The study.\npreset = "thesis"\n\n[split]\nfirst_test_year = 1987\n',
         versions={text or "premia": text or "0.1.0", "polars": "2.2.0"},
+        lead=next((model for model in models if model != "mean"), ""),
+        why_lead="the default model",
     )
     return replace(study, **changes)
 
@@ -113,3 +115,18 @@ def with_portfolios(models=("mean", "pls", "rf"), months=36, *, scored=None, exc
     study, settings = study_of(models, scored=scored, **changes), PortfolioSettings()
     found = backtest(tradable(scored, exchanges), models, settings, french_factors(months) if factors else None)
     return replace(study, tables=study.tables | found.tables, records=[*study.records, found.record])
+
+
+def with_ranking(study, stocks, driver="ep"):
+    """The stocks in this order. The first is at the top on the one driver, and the last at the bottom."""
+    place = pl.int_range(len(stocks), eager=True)
+    forecasts, percentiles = 0.02 - place / 1000, 100 * (1 - (place + 0.5) / len(stocks))
+    ranking = {"rank": place + 1, "stock": stocks, "forecast": forecasts, "decile": (percentiles // 10 + 1).cast(int)}
+    drivers = {"stock": stocks, "driver": driver, "contribution": forecasts - 0.01, "percentile": percentiles}
+    tables = {"ranking": ranking, "ranking_drivers": drivers | {"meaning": "earnings over market value"}}
+    record = RankingRecord(model=study.lead, month="June 1990", sources={"Model": study.lead})
+    return replace(
+        study,
+        tables=study.tables | {name: pl.DataFrame(table) for name, table in tables.items()},
+        records=[*study.records, record],
+    )

@@ -37,7 +37,7 @@ def test_the_r2_table_shows_each_figure_under_its_model_and_group():
 
 def test_the_matrix_and_heat_map_put_the_second_model_in_the_column():
     shown = columns(STUDY, "Diebold-Mariano statistics")
-    drawn = block(STUDY, Figure, "Diebold-Mariano statistics").panels[0].chart.data
+    drawn = block(STUDY, Figure, "Diebold-Mariano statistics").panels[0].chart.cells
     for a, b, statistic, _, p_holm, _ in STUDY.tables["dm"].rows():
         assert shown[b][shown["Model"].index(a)] == decimal(statistic) + ("*" if p_holm < 0.05 else "")
         assert cell(drawn, "value", row=a, column=b) == statistic == -cell(drawn, "value", row=b, column=a)
@@ -56,7 +56,7 @@ def test_each_inputs_rows_are_totalled_above_their_outcomes():
 def test_simulated_results_are_labelled_at_the_top_and_on_every_table_and_chart():
     page = markup(with_panel(STUDY, simulated=True))
     assert "Simulated data" in page.partition("</header>")[0]
-    assert page.count(">Simulated</span>") == page.count("<table") + page.count('class="panels"') > 10
+    assert page.count(">Simulated</span>") == page.count("<table aria-label") + page.count('class="panels"') > 10
     assert "simulated" not in markup(STUDY).lower()
 
 
@@ -64,6 +64,10 @@ def test_the_compounded_figure_appears_only_when_computed_and_under_its_warning(
     assert "compounded" not in markup(STUDY).lower()
     page = markup(study_of(compounded=True))
     assert page.index("This figure leaks") < page.index("R² of compounded forecasts")
+
+
+def test_the_constant_alone_gets_a_page():
+    assert "Only the constant forecast, mean, was scored." in markup(study_of(["mean"], 12))
 
 
 def test_says_why_there_are_no_size_groups():

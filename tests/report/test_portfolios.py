@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pytest
 
 from premia_report.blocks import Figure, Table
-from premia_report.formatting import decimal
+from premia_report.formatting import decimal, signed
+from premia_report.study.sections.findings import findings
 from premia_report.study.sections.portfolios import portfolios
 from premia_report.study.sections.portfolios.findings import portfolio_findings
 from premia_report.study.sections.published import published
@@ -52,34 +54,45 @@ def test_alphas_are_shown_in_percent_with_their_t():
 
 
 def test_the_cumulative_line_ends_at_the_sum_of_the_spreads():
-    figure = next(block for block in portfolios(STUDY) if getattr(block, "title", "").startswith("Cumulative"))
-    best = STUDY.best_model
-    years, totals = (
-        figure.panels[0].chart.layer[0].data.filter(name=f"{best}, after costs").select("year", "total").row(0)
-    )
-    mean = cell(SUMMARY, "net_mean", model=best, weighting="value", universe="all", scenario="base")
+    figure = next(block for block in findings(STUDY) if isinstance(block, Figure))
+    years, totals = figure.panels[0].chart.layer[0].data.filter(name="After costs").select("year", "total").row(0)
+    mean = cell(SUMMARY, "net_mean", **PLS, universe="all", scenario="base")
     assert (years[0], totals[0], years[-1], totals[-1]) == (1987, 0, 1990, round(100 * 36 * mean, 1))
 
 
+def test_the_years_are_compounded_and_the_worst_year_month_and_fall_are_dated():
+    net = np.full(36, 0.01)
+    net[[13, 14]] = -0.2, -0.1
+    months = STUDY.tables["long_short"].filter(**PLS, universe="all", scenario="base")
+    study = changed(STUDY, long_short=months.with_columns(spread=net + 0.005, net_spread=net))
+    table = next(block for block in portfolios(study) if isinstance(block, Table))
+    shown = {column.title: column.cells for column in table.columns}
+    assert (shown["Before costs"][0], shown["After costs"]) == ("19.6", ["12.7", "−20.5", "12.7"])
+    worst = next(findings(study)).figures[2]
+    assert (worst.value, worst.note) == (signed(100 * (0.72 * 1.01**10 - 1), 1) + "%", "1988")
+    said = text(findings(study))
+    assert "lost money in 1 of its 3 years. The worst was 1988" in said
+    assert "February 1988, at −20.0%. Its deepest fall from a peak was 28.0%, by March 1988." in said
+
+
 @pytest.mark.parametrize(
-    ("t", "expected"),
+    ("t", "verdict", "expected"),
     [
-        (
-            (3, 2, 3, 2),
-            ["that is significantly", "survives costs", "microcaps there is a significant gain, even after"],
-        ),
-        ((3, 1.9, 3, 1), ["No significant gain is left after costs", "significant gain, but not after costs"]),
-        ((3, 2, 1, 0), ["survives costs", "Without microcaps, no significant gain is left"]),
-        ((1, -3, 1, -3), ["that is not significantly", "Without microcaps, no gain is clear"]),
-        ((-3, -4, -3, -4), ["lost 3.00% a month (t −3.00) before costs", "no gain is clear"]),
+        ((3, 2, 3, 2), "return after costs.", ["that is significantly", "survives costs", "gain, even after"]),
+        ((3, 1.9, 3, 1), "but not after.", ["No significant gain is left after costs", "gain, but not after costs"]),
+        ((3, 2, 1, 0), "but not without microcaps.", ["survives costs", "after: no significant gain is left"]),
+        ((1, -3, 1, -3), "earned no significant return.", ["that is not significantly", "no gain is clear"]),
+        ((-3, -4, -3, -4), "earned no significant return.", ["lost 3.00% a month (t −3.00) before costs"]),
     ],
 )
-def test_the_findings_claim_no_more_than_the_t_statistics_show(t, expected):
+def test_the_findings_claim_no_more_than_the_t_statistics_show(t, verdict, expected):
     gross, net = (pl.when(universe="all").then(float(t[i])).otherwise(float(t[i + 2])) for i in (0, 1))
     summary = SUMMARY.with_columns(t=gross, net_t=net, mean=gross / 100, net_mean=net / 100)
-    said = " ".join(portfolio_findings(changed(STUDY, portfolio_summary=summary), "pls"))
+    study = changed(STUDY, portfolio_summary=summary)
+    said = " ".join(portfolio_findings(study))
     assert [phrase for phrase in expected if phrase not in said] == []
     assert ("survives" in said) == (t[1] >= 2)
+    assert next(findings(study)).text.endswith(verdict)
 
 
 def test_says_what_is_missing():
@@ -88,7 +101,7 @@ def test_says_what_is_missing():
     bare = with_portfolios(models, scored=scored.with_columns(market_cap=None), factors=False)
     assert "no market caps" in text(portfolios(bare))
     assert "Alphas need monthly factor returns among the inputs" in text(portfolios(bare))
-    assert "outside microcaps is unknown" in text(portfolio_findings(bare, "pls"))
+    assert "outside microcaps is unknown" in text(portfolio_findings(bare))
     unlisted = text(portfolios(with_portfolios(models, 12, exchanges=False)))
     assert "Without the smaller half" in unlisted
     assert "at least 24 of the test months" in unlisted
@@ -96,7 +109,7 @@ def test_says_what_is_missing():
     flat = with_portfolios(models, scored=scored.with_columns(pls=0.01))
     assert "earned zero: pls (12 months)." in text(portfolios(flat))
     assert "earned zero" not in unlisted
-    assert "has no Sharpe ratio" in text(portfolio_findings(flat, "pls"))
+    assert "has no Sharpe ratio" in text(portfolio_findings(flat))
 
 
 def test_a_caveat_about_the_data_stands_beside_the_portfolios():

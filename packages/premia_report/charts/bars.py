@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from premia_report.charts.style import BLUE, GREY, INK, ORANGE, PALE_BLUE
+from premia_report.charts.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, name_axis
 from premia_report.formatting import decimals
 
 ROW_HEIGHT = 26
@@ -51,9 +51,8 @@ def bars(
     )
     rows = rows.with_columns(label=pl.Series(decimals(rows["value"], places)), colour=colour)
     tooltip = [alt.Tooltip("name:N", title="Name"), alt.Tooltip("label:N", title=measure)]
-    base = alt.Chart(rows).encode(
-        y=alt.Y("name:N", title=None, scale=alt.Scale(domain=rows["name"].to_list())), tooltip=tooltip
-    )
+    y, height = name_axis(rows["name"].to_list(), ROW_HEIGHT)
+    base = alt.Chart(rows).encode(y=y, tooltip=tooltip)
 
     def along(field: str) -> alt.X:
         scale = alt.Scale(domain=list(limits), clamp=True, nice=False)
@@ -76,4 +75,4 @@ def bars(
         layers.append(upright(marks, [4, 3]))
     if has_whiskers:
         layers.append(base.mark_rule(color=INK, strokeWidth=1.5).encode(x=along("low"), x2="high:Q"))
-    return alt.LayerChart(layer=layers, height=ROW_HEIGHT * rows.height)
+    return alt.LayerChart(layer=layers, height=height)

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from premia_report.charts.style import BLUE, ORANGE, PALE_BLUE, RULE
+from premia_report.charts.style import BLUE, ORANGE, PALE_BLUE, RULE, name_legend
 
 MAP_HEIGHT = 280
 # Paul Tol's muted colours, which survive colour blindness, and one more.
@@ -24,8 +24,7 @@ def map_of_groups(points: pl.DataFrame, groups: Sequence[str], titles: tuple[str
     palette = dict(zip(coloured, GROUP_COLOURS, strict=False))
     if (points["group"] == _REST).any():
         palette[_REST] = _REST_COLOUR
-    columns = 5 if max(map(len, coloured)) <= 3 else 2
-    legend = alt.Legend(title=None, columns=columns, symbolOpacity=1, labelLimit=110, direction="horizontal")
+    legend = name_legend(list(palette))
     colour = alt.Color("group:N", scale=alt.Scale(domain=list(palette), range=list(palette.values())), legend=legend)
     return _map(points.sort(is_coloured, maintain_order=True), colour, titles)
 
@@ -42,8 +41,7 @@ def _map(points: pl.DataFrame, colour: alt.Color, titles: tuple[str, str]) -> al
     # The axes mean nothing, so whole numbers will do, and keep the page small.
     place = pl.col("x", "y")
     points = points.with_columns(
-        ((place - place.min()) * 999 / (place.max() - place.min())).fill_nan(500).cast(pl.Int16),
-        pl.col("name").str.head(40),
+        ((place - place.min()) * 999 / (place.max() - place.min())).fill_nan(500).cast(pl.Int16)
     )
     scale = alt.Scale(domain=[-15, 1015], nice=False)
     dots = alt.Chart(points, height=MAP_HEIGHT).mark_circle(size=26 if len(points) <= 700 else 14, opacity=0.8)

@@ -4,9 +4,9 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from premia_report.charts.rankings import NAMED, name_axis
-from premia_report.charts.style import BLUE, GREY, INK, ORANGE
-from premia_report.formatting import decimal
+from premia_report.charts.rankings import NAMED
+from premia_report.charts.style import BLUE, GREY, INK, ORANGE, name_axis
+from premia_report.formatting import decimal, signed
 
 ROW_HEIGHT = 24
 _SWARM_BINS = 40
@@ -24,18 +24,19 @@ def beeswarm(rows: pl.DataFrame, names: pl.DataFrame) -> alt.Chart:
     y = pl.col("y") / pl.col("y").abs().max().over("name").clip(lower_bound=8)
     colours = alt.Scale(domain=[-1, 0, 1], range=[ORANGE, GREY, BLUE], interpolate="lab")
     ends = alt.Legend(title=None, values=[-1, 1], labelExpr="datum.value < 0 ? 'low' : 'high'", gradientThickness=8)
+    axis, height = name_axis(names["name"].to_list(), ROW_HEIGHT)
     chart: alt.Chart = (
         alt.Chart(rows.select("name", "x", y=y.round(2), value=pl.col("value").cast(pl.Float64).round(2)))
         .transform_lookup("name", from_=alt.LookupData(alt.InlineData(names.to_dicts()), "name", ["meaning"]))
         .mark_circle(size=12, opacity=0.8)
         .encode(
             x=alt.X("x:Q", title="SHAP value, %", axis=_PERCENT),
-            y=name_axis(names["name"].to_list()),
+            y=axis,
             yOffset=alt.YOffset("y:Q", scale=alt.Scale(domain=[-1.2, 1.2], nice=False)),
             color=alt.Color("value:Q", scale=colours, legend=ends),
             tooltip=[*NAMED, alt.Tooltip("value:Q", title="Scaled value"), alt.Tooltip("x:Q", title="SHAP value, %")],
         )
-        .properties(height=ROW_HEIGHT * names.height)
+        .properties(height=height)
     )
     return chart
 
@@ -49,12 +50,13 @@ def decision_plot(paths: dict[str, pl.DataFrame]) -> alt.Chart:
         lines.append(
             line.with_columns(pl.col("end").round(3), row=pl.lit(label), rises=pl.last("end") > pl.first("end"))
         )
+    y, height = name_axis(lines[0]["name"].to_list(), ROW_HEIGHT)
     chart: alt.Chart = (
-        alt.Chart(pl.concat(lines), height=ROW_HEIGHT * len(lines[0]))
+        alt.Chart(pl.concat(lines), height=height)
         .mark_line(strokeWidth=1.5, orient="horizontal", point=alt.OverlayMarkDef(size=20))
         .encode(
             x=alt.X("end:Q", title="Forecast so far, %", axis=_PERCENT, scale=alt.Scale(zero=False)),
-            y=name_axis(lines[0]["name"].to_list()),
+            y=y,
             order="order:Q",
             detail="row:N",
             color=alt.Color("rises:N", scale=alt.Scale(domain=[True, False], range=[BLUE, ORANGE]), legend=None),
@@ -72,8 +74,7 @@ def waterfall(steps: pl.DataFrame) -> alt.LayerChart:
     def total(name: str, meaning: str, at: float) -> pl.DataFrame:
         return pl.DataFrame({"name": name, "meaning": meaning, "start": at, "end": at, "label": decimal(at)})
 
-    signed = [f"+{decimal(size)}" if size > 0 else decimal(size) for size in steps["contribution"]]
-    moves = steps.with_columns(label=pl.Series(signed))
+    moves = steps.with_columns(label=pl.Series(map(signed, steps["contribution"])))
     first, last = total("Base", "before any contribution", base), total("Forecast", "base plus contributions", forecast)
     rows = pl.concat([first, moves, last], how="diagonal").with_columns(
         pl.col("start", "end").round(4),
@@ -81,7 +82,8 @@ def waterfall(steps: pl.DataFrame) -> alt.LayerChart:
         colour=pl.when(pl.col("contribution") < 0).then(pl.lit(ORANGE)).otherwise(pl.lit(BLUE)),
     )
     tooltip = [*NAMED, alt.Tooltip("value:N", title="Scaled value"), alt.Tooltip("label:N", title="%")]
-    chart = alt.Chart(rows.drop("contribution")).encode(y=name_axis(rows["name"].to_list()), tooltip=tooltip)
+    y, height = name_axis(rows["name"].to_list(), ROW_HEIGHT)
+    chart = alt.Chart(rows.drop("contribution")).encode(y=y, tooltip=tooltip)
 
     def along(field: str) -> alt.X:
         return alt.X(f"{field}:Q", title="Excess return, %", axis=_PERCENT, scale=alt.Scale(zero=False, padding=6))
@@ -91,4 +93,4 @@ def waterfall(steps: pl.DataFrame) -> alt.LayerChart:
         chart.mark_tick(color=INK, size=18, thickness=1.5, opacity=1).encode(x=along("end")),
         chart.mark_text(align="right", x=alt.ExprRef("width"), dx=44).encode(text="label:N"),
     ]
-    return alt.LayerChart(layer=layers, height=ROW_HEIGHT * rows.height)
+    return alt.LayerChart(layer=layers, height=height)

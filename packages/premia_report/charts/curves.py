@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import altair as alt
 import polars as pl
 
-from premia_report.charts.style import BLUE, GREY, INK, ORANGE
+from premia_report.charts.style import BLUE, GREY, INK, ORANGE, name_legend
 
 _COLOURS = [BLUE, ORANGE, "#2a9d8f", "#8e5ea2", INK, "#d4a017", "#d46a9f", "#6aa9e0", "#7a5230", "#7f9f2f"]
 
@@ -21,7 +21,7 @@ def effect_curves(rows: pl.DataFrame, lines: Sequence[str], meaning: str, limits
         .encode(
             x=alt.X("percentile:Q", title="Percentile", axis=alt.Axis(values=[0, 25, 50, 75, 100])),
             y=alt.Y("effect:Q", title="Effect, %", scale=scale, axis=alt.Axis(tickCount=4, format="~f")),
-            color=alt.Color("line:N", title=None, scale=colours),
+            color=alt.Color("line:N", scale=colours, legend=name_legend(lines)),
             tooltip=[
                 alt.Tooltip("meaning:N", title="Meaning"),
                 alt.Tooltip("line:N", title="Line"),
@@ -38,7 +38,7 @@ def roc_curves(points: pl.DataFrame) -> alt.LayerChart:
     axis, unit = alt.Axis(format="%", tickCount=5), alt.Scale(domain=[0, 1])
     x = alt.X("false_positive_rate:Q", title="Other rows flagged", axis=axis, scale=unit)
     y = alt.Y("true_positive_rate:Q", title="Events caught", axis=axis, scale=unit)
-    colours = alt.Scale(domain=points["model"].unique(maintain_order=True).to_list(), range=_COLOURS)
+    models = points["model"].unique(maintain_order=True).to_list()
     curves = (
         alt.Chart(points.with_columns(pl.selectors.float().round(4)).with_row_index("step"))
         .mark_line(strokeWidth=1.6)
@@ -46,7 +46,7 @@ def roc_curves(points: pl.DataFrame) -> alt.LayerChart:
             x=x,
             y=y,
             order="step:Q",
-            color=alt.Color("model:N", title=None, scale=colours, legend=alt.Legend(columns=3)),
+            color=alt.Color("model:N", scale=alt.Scale(domain=models, range=_COLOURS), legend=name_legend(models)),
             tooltip=[alt.Tooltip("model:N", title="Model")],
         )
     )

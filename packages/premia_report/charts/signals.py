@@ -10,6 +10,7 @@ def monthly_with_mean(rows: pl.DataFrame, measure: str) -> alt.LayerChart:
     """`rows` has month and value, in order of month. The line is the mean of the last twelve."""
     points = rows.select(
         year=(pl.col("month").dt.year() + (pl.col("month").dt.month() - 0.5) / 12).round(3),
+        month=pl.col("month").dt.strftime("%B %Y"),
         value=pl.col("value").round(4),
         mean=pl.col("value").rolling_mean(12).round(4),
     )
@@ -18,7 +19,7 @@ def monthly_with_mean(rows: pl.DataFrame, measure: str) -> alt.LayerChart:
     months = base.mark_rule(color=PALE_BLUE, strokeWidth=1.5).encode(
         y=alt.Y("value:Q", title=measure, axis=alt.Axis(tickCount=5, format="~f")),
         y2=alt.datum(0),
-        tooltip=[alt.Tooltip("value:Q", title=measure)],
+        tooltip=[alt.Tooltip("month:N", title="Month"), alt.Tooltip("value:Q", title=measure)],
     )
     zero = alt.Chart(pl.DataFrame({"value": [0]})).mark_rule(color=INK, strokeWidth=0.75).encode(y="value:Q")
     mean = base.mark_line(color=BLUE, strokeWidth=2).encode(y="mean:Q")

@@ -3,7 +3,7 @@
 import altair as alt
 import polars as pl
 
-from premia_report.charts.style import BLUE, INK, ORANGE, PALE_BLUE
+from premia_report.charts.style import BLUE, INK, ORANGE, PALE_BLUE, name_axis
 
 _CURVE_HEIGHT, _GAP, _ROW_HEIGHT = 220, 16, 16
 
@@ -15,7 +15,8 @@ def specification_curve(results: pl.DataFrame, choices: pl.DataFrame, measure: s
     points = results.select("value", "net", low=pl.col("value") - margin, high=pl.col("value") + margin, place=place)
     labels = [label for column in choices for label in column.unique(maintain_order=True)]
     design = choices.select(pl.concat_str(pl.all(), separator=", ")).to_series() if labels else pl.lit("")
-    height = _CURVE_HEIGHT + (_GAP + _ROW_HEIGHT * len(labels) if labels else 0)
+    y, marks_height = name_axis(labels, _ROW_HEIGHT, "choice")
+    height = _CURVE_HEIGHT + (_GAP + marks_height if labels else 0)
     size = max(4, min(40, 2500 // len(results)))
     x = alt.X("place:Q", axis=None, scale=alt.Scale(domain=[0, len(results) + 1], nice=False))
 
@@ -41,7 +42,7 @@ def specification_curve(results: pl.DataFrame, choices: pl.DataFrame, measure: s
             pl.DataFrame({"place": place, "choice": column, "turn": n % 2}) for n, column in enumerate(choices)
         )
         rows = alt.Scale(domain=labels, range=[_CURVE_HEIGHT + _GAP, height], type="point", padding=0.5)
-        y = alt.Y("choice:N", title=None, scale=rows, axis=alt.Axis(labelLimit=170, grid=True, orient="left"))
+        y["scale"], y["axis"]["grid"], y["axis"]["orient"] = rows, True, "left"
         colour = alt.Color("turn:N", scale=alt.Scale(domain=[0, 1], range=[INK, BLUE]), legend=None)
         layers.append(alt.Chart(marks).mark_circle(size=size, opacity=1).encode(x=x, y=y, color=colour))
     return alt.LayerChart(layer=layers, height=height, resolve=alt.Resolve(scale={"y": "independent"}))

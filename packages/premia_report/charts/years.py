@@ -3,7 +3,7 @@
 import altair as alt
 import polars as pl
 
-from premia_report.charts.style import BLUE, ORANGE, PALE_BLUE
+from premia_report.charts.style import BLUE, GROSS_AND_NET, INK, ORANGE, PALE_BLUE, RULE, name_legend
 
 WINDOW_COLOURS = {"training": PALE_BLUE, "validation": BLUE, "test": ORANGE}
 
@@ -27,6 +27,29 @@ def counts_by_year(rows: pl.DataFrame, measure: str) -> alt.Chart:
         x=_year_axis("test_year", min(years) - 0.5, max(years) + 0.5, ticks=4),
         y=alt.Y("value:Q", title=None, scale=scale, axis=alt.Axis(tickCount=min(3, top), format=",d")),
         tooltip=[alt.Tooltip("test_year:O", title="Test year"), alt.Tooltip("value:Q", title=measure)],
+    )
+    return chart
+
+
+def returns_by_year(years: pl.DataFrame) -> alt.Chart:
+    """`years` has year, and the returns gross and net."""
+    series = list(GROSS_AND_NET)
+    rows = years.select("year", (pl.col("gross", "net") * 100).round(1))
+    rows.columns = ["year", *series]
+    colours = alt.Scale(domain=series, range=list(GROSS_AND_NET.values()))
+    axis = alt.Axis(tickCount=5, format=",~f", gridColor=alt.ExprRef(f"datum.value ? '{RULE}' : '{INK}'"))
+    tooltip = [alt.Tooltip("year:O", title="Year"), *(alt.Tooltip(f"{name}:Q", title=f"{name}, %") for name in series)]
+    chart: alt.Chart = (
+        alt.Chart(rows, height=220)
+        .transform_fold([*series], ["series", "value"])
+        .mark_bar()
+        .encode(
+            x=alt.X("year:O", title=None, axis=alt.Axis(labelAngle=0, labelOverlap="parity", labelSeparation=8)),
+            xOffset=alt.XOffset("series:N", sort=series),
+            y=alt.Y("value:Q", title="Return (%)", axis=axis),
+            color=alt.Color("series:N", scale=colours, legend=name_legend(series)),
+            tooltip=tooltip,
+        )
     )
     return chart
 

@@ -6,6 +6,7 @@ import altair as alt
 import vl_convert
 
 from premia_report.blocks import Figure, Subplot
+from premia_report.charts.heat_map import HeatMap
 from premia_report.charts.style import INK, MUTED, specification
 
 # vl-convert carries Liberation Sans, which has Arial's measurements.
@@ -41,7 +42,7 @@ def figure_pdf(figure: Figure, simulated: bool) -> bytes:
 
 
 def _panel_svg(panel: Subplot, width: int, prefix: str) -> str:
-    spec = specification(panel.chart)
+    spec = specification(panel.chart.drawn() if isinstance(panel.chart, HeatMap) else panel.chart)
     spec |= {"width": width, "padding": 4, "config": spec["config"] | {"font": _FONT}}
     spec["autosize"] = spec["autosize"] | {"resize": True}
     if panel.title:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Literal
 
-from premia_report.blocks import Block, Figure, Sentences, Table
+from premia_report.blocks import Answer, Block, Figure, Sentences, Table, Verdict
 from premia_report.paper.figures import figure_pdf, figure_svg
 from premia_report.paper.latex import escape, latex_document, latex_figure, latex_table, slug
 from premia_report.study.content import ReportContent
@@ -32,7 +32,9 @@ def section_files(
     for section, blocks in page.items():
         parts = []
         for block in _with_warnings_in_captions(blocks):
-            if isinstance(block, Sentences):
+            if isinstance(block, Verdict):
+                parts.append(escape(f"{block.text} {block.grounds}") + "\n")
+            if isinstance(block, Sentences | Answer):
                 parts += [escape(sentence) + "\n" for sentence in block.sentences]
             if not isinstance(block, Table | Figure) or (isinstance(block, Figure) and not figures):
                 continue

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Figure, Paragraph, Sentences, Subplot, Table
+from premia_report.blocks import Block, Column, Figure, KeyFigure, Paragraph, Sentences, Subplot, Table, Verdict
 from premia_report.charts.bars import axis_limits, bars
 from premia_report.charts.growth import running_totals
 from premia_report.charts.signals import among_placebos, monthly_with_mean
+from premia_report.charts.style import BLUE, ORANGE
 from premia_report.columns import names, numbers, p_values
 from premia_report.folders import Page
 from premia_report.formatting import UNDEFINED, counted, decimal, percent, year_span
@@ -27,14 +28,13 @@ _SORTS = {"deciles": "Deciles", "quintiles": "Quintiles", "nyse_deciles": "NYSE 
 def signal_page(record: SignalRecord, tables: Tables) -> Page:
     years = tables["coverage"].filter(pl.col("stocks") > 0)
     summary = {
-        "Verdict": record.verdict,
         "Meaning": record.meaning,
         "Years": year_span(years["year"][0], years["year"][-1]),
         "Stocks a month": f"{years['stocks'].to_numpy().mean():,.0f}",
         "Other features": str(record.other_features),
     }
     sections: dict[str, Iterable[Block]] = {
-        "Verdict": [Sentences("findings", list(verdict_sentences(record, tables))), Sentences("caveats", record.notes)],
+        "Verdict": _verdict(record, tables),
         "Coverage": [_coverage(tables["coverage"])],
         "Rank correlation": _rank_correlation(tables),
         "Sorts": _sorts(tables),
@@ -45,6 +45,28 @@ def signal_page(record: SignalRecord, tables: Tables) -> Page:
     }
     blocks = {title: list(section) for title, section in sections.items()}
     return Page(record.name, "does this signal add anything?", summary, blocks, record.simulated)
+
+
+def _verdict(record: SignalRecord, tables: Tables) -> Iterator[Block]:
+    opening, *grounds = verdict_sentences(record, tables)
+    t = dict(tables["slopes"].select("controls", "t").rows())
+    figures = [KeyFigure("t, alone", decimal(t["none"]), "Fama-MacBeth")]
+    if record.other_features:
+        figures.append(KeyFigure("t, with controls", decimal(t[record.controls]), _CONTROLS[record.controls]))
+    for line in tables["gain"].head(1).iter_rows(named=True):
+        figures.append(KeyFigure("t, out of sample", decimal(line["t"]), f"the gain to {line['model']}"))
+    deciles = {"sort": "deciles", "universe": "all"}
+    for line in tables["portfolio_summary"].filter(**deciles).remove(weighting="capped").tail(1).iter_rows(named=True):
+        note = f"{line['weighting']} weights, t {decimal(line['net_t'])}"
+        figures.append(KeyFigure("Monthly return after costs", percent(line["net_mean"], 2), note))
+    yield Verdict(opening, figures=figures)
+    if len(months := tables["long_short"].filter(**deciles).remove(weighting="capped")):
+        lines = months.select("month", name=pl.col("weighting") + " weights", value=100 * pl.col("spread"))
+        colours = dict(zip(lines["name"].unique(maintain_order=True), (BLUE, ORANGE), strict=False))
+        chart = running_totals(lines, colours, "Sum of returns, %")
+        yield Figure("The highest decile less the lowest, before costs", [Subplot(chart)])
+    yield Sentences("findings", grounds)
+    yield Sentences("caveats", record.notes)
 
 
 def _with_t(title: str, returns: pl.Series, statistics: pl.Series) -> Column:
@@ -124,11 +146,6 @@ def _sorts(tables: Tables) -> Iterator[Block]:
 def _trading(record: SignalRecord, tables: Tables) -> Iterator[Block]:
     if (summary := tables["portfolio_summary"]).is_empty():
         return
-    months = tables["long_short"].filter(sort="deciles", universe="all").remove(weighting="capped")
-    if len(months):
-        lines = months.select("month", name=pl.col("weighting") + " weights", value=100 * pl.col("spread"))
-        chart = running_totals(lines, lines["name"].unique(maintain_order=True).to_list(), "Sum of returns, %")
-        yield Figure("The highest decile less the lowest, before costs", [Subplot(chart)])
     yield Table(
         "High less low, before and after costs",
         [

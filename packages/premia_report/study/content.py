@@ -10,6 +10,8 @@ from premia_schemas.records import EnsembleRecord, PanelRecord, Record
 from premia_schemas.result_tables import horizon_name, ranked_models, without_compounded
 
 Kind = TypeVar("Kind", bound=Record)
+FEWEST_MONTHS = 24
+"""With fewer, nothing is called significant."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class ReportContent:
     versions: Mapping[str, str]
     descriptions: Mapping[str, str] = field(default_factory=dict)
     """What each model is, in a sentence."""
+    lead: str = ""
+    """The model that the findings follow. Test results have no say in it. Empty if there is only the constant."""
+    why_lead: str = ""
+    """As in "the default model"."""
     out_of_date: str = ""
     """Why a later run stopped, if one did."""
 
@@ -59,8 +65,17 @@ class ReportContent:
         return self.record(EnsembleRecord).ensembles if self.has(EnsembleRecord) else ()
 
     @property
-    def best_model(self) -> str | None:
+    def most_accurate(self) -> str | None:
         return next(iter(ranked_models(self.r2)), None)
+
+    @property
+    def months(self) -> int:
+        """Those that were scored."""
+        return max(self.tables["rank_correlation"]["months"], default=0)
+
+    @property
+    def is_short(self) -> bool:
+        return self.months < FEWEST_MONTHS
 
     @property
     def horizon_name(self) -> str:

@@ -1,5 +1,6 @@
 """The page that `premia run` writes: its sections in order, and the short ones themselves."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from premia_report.blocks import Block, Column, Listing, Paragraph, Table
@@ -9,16 +10,16 @@ from premia_report.page import render_page
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.accuracy import accuracy
 from premia_report.study.sections.clusters import clusters
+from premia_report.study.sections.comparisons import comparisons
 from premia_report.study.sections.complexity import complexity
 from premia_report.study.sections.data import data
-from premia_report.study.sections.diebold_mariano import diebold_mariano
 from premia_report.study.sections.ensembles import ensembles
 from premia_report.study.sections.explanations import explanations
 from premia_report.study.sections.factor_models import factor_models
 from premia_report.study.sections.findings import findings
-from premia_report.study.sections.many_models import many_models
 from premia_report.study.sections.portfolios import portfolios
 from premia_report.study.sections.published import published
+from premia_report.study.sections.ranking import ranking
 from premia_report.study.sections.strategies import strategies
 
 TO_THE_SECOND = len("2000-01-01 00:00:00")
@@ -33,18 +34,22 @@ def render_report(study: ReportContent) -> str:
 
 
 def _summary(study: ReportContent) -> dict[str, str]:
-    summary = {"Preset": study.preset}
-    if years := study.tables["r2_by_year"]["test_year"].to_list():
-        summary["Test years"] = year_span(min(years), max(years))
-        summary["Models"] = f"{len(study.models) - 1} and the constant" if study.models[1:] else "the constant"
-        summary["Stock-months scored"] = f"{study.r2.filter(group='all')['rows'][0]:,}"
-    return summary
+    if not (years := study.tables["r2_by_year"]["test_year"].to_list()):
+        return {"Preset": study.preset}
+    return {
+        "Test years": year_span(min(years), max(years)),
+        "Stock-months": f"{study.r2.filter(group='all')['rows'][0]:,}",
+        "Models": f"{len(study.models) - 1} and the constant" if study.models[1:] else "the constant",
+        "Preset": study.preset,
+    }
 
 
 def models(study: ReportContent) -> Iterator[Block]:
     if described := [model for model in study.models if model in study.descriptions]:
         descriptions = Column("What it is", [study.descriptions[model] for model in described], "text")
         yield Table("The models", [names("Model", described), descriptions])
+    for part in (complexity, ensembles, factor_models):
+        yield from part(study)
 
 
 def provenance(study: ReportContent) -> Iterator[Block]:
@@ -73,23 +78,21 @@ def provenance(study: ReportContent) -> Iterator[Block]:
         ],
         for_reference=True,
     )
-    yield Listing("Settings", study.settings_text)
+    # The comments that explain each setting would fill pages.
+    yield Listing("Settings", re.sub(r"(?m)^#.*\n", "", study.settings_text).strip())
 
 
 SECTIONS: dict[str, Callable[[ReportContent], Iterator[Block]]] = {
     "Findings": findings,
-    "Models": models,
-    "Data": data,
-    "Accuracy": accuracy,
-    "Diebold-Mariano": diebold_mariano,
-    "Complexity": complexity,
-    "Ensembles": ensembles,
+    "Ranking": ranking,
     "Portfolios": portfolios,
-    "Many models": many_models,
     "Strategies": strategies,
-    "Factor models": factor_models,
+    "Accuracy": accuracy,
+    "Comparisons": comparisons,
     "Published": published,
     "Explanations": explanations,
     "Clusters": clusters,
+    "Models": models,
+    "Data": data,
     "Provenance": provenance,
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from premia_report.blocks import KeyFigure, Verdict
 from premia_report.formatting import chance, counted, decimal, percent, span
 from premia_schemas.result_tables.sweep import SWEEP
 
@@ -16,6 +17,25 @@ def choice_columns(sweep: pl.DataFrame) -> list[str]:
 
 def as_words(column: str) -> pl.Expr:
     return pl.col(column).cast(pl.String).fill_null("none")
+
+
+def sweep_verdict(tables: Mapping[str, pl.DataFrame]) -> Verdict:
+    if (designs := tables["sweep"].drop_nulls("sharpe")).is_empty():
+        return Verdict("No design has a Sharpe ratio.")
+    spread = tables["non_standard_errors"].filter(figure="sharpe").row(-1, named=True)
+    clear, total = int((designs["t"] > 1.96).sum()), len(designs)
+    who = "Every design" if clear == total else f"{clear:,} of the {total:,} designs" if clear else "No design"
+    ends, error = span(spread["lowest"], spread["highest"]), decimal(spread["standard_error"])
+    figures = [
+        KeyFigure("Median Sharpe ratio", decimal(spread["median"]), f"from {ends}"),
+        KeyFigure("Non-standard error", decimal(spread["non_standard_error"]), f"the standard error is {error}"),
+        KeyFigure("Make money after costs", f"{int((designs['net_sharpe'] > 0).sum()):,} of {total:,}", "designs"),
+    ]
+    grounds = (
+        "Significant means that the Newey-West t of the mean return is above 1.96. The intervals below are of the "
+        "Sharpe ratio, and can be narrower or wider."
+    )
+    return Verdict(f"{who} earned a significant return before costs.", grounds, figures)
 
 
 def sweep_findings(tables: Mapping[str, pl.DataFrame], trials: int) -> Iterator[str]:

@@ -9,7 +9,7 @@ from premia_report.charts.specification_curve import specification_curve
 from premia_report.columns import names, numbers
 from premia_report.folders import Page
 from premia_report.formatting import chance
-from premia_report.sweep.findings import as_words, choice_columns, sweep_findings
+from premia_report.sweep.findings import as_words, choice_columns, sweep_findings, sweep_verdict
 
 _FIGURES = {
     "sharpe": "Sharpe ratio",
@@ -26,8 +26,12 @@ def sweep_page(
     sweep = tables["sweep"]
     summary = {"Varied": ", ".join(choice_columns(sweep)), "Results": f"{len(sweep):,}"}
     sections: dict[str, list[Block]] = {
-        "Findings": [Sentences("findings", list(sweep_findings(tables, trials))), Sentences("caveats", notes)],
-        "Specification curve": list(_curve(sweep)),
+        "Findings": [
+            sweep_verdict(tables),
+            *_curve(sweep),
+            Sentences("findings", list(sweep_findings(tables, trials))),
+            Sentences("caveats", notes),
+        ],
         "Non-standard errors": list(_disagreement(tables["non_standard_errors"], tables["choices"])),
         "Designs": [_designs(sweep)],
     }

@@ -1,34 +1,62 @@
-// Charts are drawn one at a time, those in sight first, so that a page with a hundred answers at once.
-// None is skipped, since paper does not scroll.
-const waiting = new Set(document.querySelectorAll(".chart"));
-const inSight = new Set();
-const watcher = new IntersectionObserver(
-  (entries) => entries.forEach((entry) => inSight[entry.isIntersecting ? "add" : "delete"](entry.target)),
-  { rootMargin: "50% 0px" },
-);
-waiting.forEach((chart) => watcher.observe(chart));
+// Shows one section at a time, works the menu, and lays the whole page out for paper.
+const sections = all("main > section");
+const menu = document.getElementById("menu");
+let current = sections[0];
+let foldedOnScreen = null;
 
-// Unlike a timer, a message is not slowed in a tab that is out of sight.
-const turns = new MessageChannel();
-turns.port1.onmessage = async () => {
-  const [chart] = [...[...inSight].filter((seen) => waiting.has(seen)), ...waiting];
-  if (!waiting.delete(chart)) {
-    document.body.dataset.charts = "drawn";
-    return;
-  }
-  try {
-    // Each chart's specification is the element that follows it.
-    await vegaEmbed(chart, JSON.parse(chart.nextElementSibling.textContent), { renderer: "svg", actions: false });
-    chart.style.minHeight = "";
-  } finally {
-    turns.port2.postMessage(null);
-  }
-};
-turns.port2.postMessage(null);
+function openMenu(isOpen) {
+  menu.setAttribute("aria-expanded", isOpen);
+}
 
-// Paper cannot be clicked, so the shorter folded parts open for printing.
-addEventListener("beforeprint", () => {
-  const folded = document.querySelectorAll("details[data-print]:not([open])");
-  folded.forEach((part) => (part.open = true));
-  addEventListener("afterprint", () => folded.forEach((part) => (part.open = false)), { once: true });
+function show(section) {
+  current = section;
+  // The browser's own search still finds what is hidden in this way.
+  sections.forEach((other) => (other.hidden = other !== section && "until-found"));
+  all("#links a").forEach((link, place) => (link.ariaCurrent = sections[place] === section ? "page" : null));
+  menu.textContent = section.firstElementChild.textContent;
+  drawCharts();
+}
+
+function followAddress() {
+  show(sections.find((section) => `#${encodeURI(section.id)}` === location.hash) ?? sections[0]);
+  scrollTo(0, 0);
+}
+
+addEventListener("hashchange", () => {
+  followAddress();
+  current.firstElementChild.focus({ preventScroll: true });
 });
+sections.forEach((section) => section.addEventListener("beforematch", () => show(section)));
+addEventListener("click", ({ target }) => openMenu(target === menu && menu.ariaExpanded === "false"));
+addEventListener("keydown", ({ key }) => {
+  if (key === "Escape" && menu.ariaExpanded === "true") {
+    openMenu(false);
+    menu.focus();
+  }
+});
+addEventListener("toggle", () => drawCharts(), true);
+addEventListener("resize", () => drawCharts());
+
+// Paper cannot be clicked or scrolled, so every part opens, and a table that is too wide shrinks.
+function layOutForPaper() {
+  foldedOnScreen ??= all("details:not([open], .long)");
+  document.documentElement.classList.add("paper");
+  sections.forEach((section) => (section.hidden = false));
+  foldedOnScreen.forEach((part) => (part.open = true));
+  all(".scroll > table").forEach((table) => (table.style.zoom = ""));
+  const fits = all(".scroll").map((frame) => [frame.firstElementChild, frame.clientWidth / frame.scrollWidth]);
+  fits.forEach(([table, fit]) => (table.style.zoom = fit < 1 ? 0.97 * fit : ""));
+  return drawCharts(false);
+}
+
+addEventListener("beforeprint", layOutForPaper);
+addEventListener("afterprint", () => {
+  document.documentElement.classList.remove("paper");
+  foldedOnScreen?.forEach((part) => (part.open = false));
+  foldedOnScreen = null;
+  all(".scroll > table").forEach((table) => (table.style.zoom = ""));
+  show(current);
+});
+document.getElementById("print").addEventListener("click", () => layOutForPaper().then(() => print()));
+
+if (current) followAddress();

@@ -21,10 +21,10 @@ def clusters(study: ReportContent) -> Iterator[Block]:
             f"Which stocks were alike at the start of {found.month}, by k-means. Clusters only describe: no "
             f"forecast depends on them. The forecasts shown are those of {found.model}."
         )
-        for space in found.spaces:
-            yield from _space(study, space, found)
     if found.notes:
         yield Sentences("caveats", found.notes)
+    for space in found.spaces:
+        yield from _space(study, space, found)
     if len(record := study.tables.get("industry_fill", pl.DataFrame())):
         yield from _industry_fill(record)
 
@@ -50,7 +50,7 @@ def _space(study: ReportContent, space: str, found: StockClusterRecord) -> Itera
             f"likes or dislikes for the same reasons.{drawn}"
         )
     else:
-        yield Heading("By their characteristics")
+        yield Heading("By their characteristics", is_open=True)
         compared = f"Stocks are compared on the ranks of {counted(record.variables, 'characteristic')}."
     yield Paragraph(" ".join(filter(None, [compared, verdict(view), agreement(view)])))
     yield from cluster_blocks(view)

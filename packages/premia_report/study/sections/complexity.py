@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Figure, Paragraph, Subplot, Table
+from premia_report.blocks import Block, Column, Figure, Heading, Paragraph, Subplot, Table
 from premia_report.charts.years import counts_by_year
 from premia_report.columns import names, numbers
 from premia_report.study.content import ReportContent
@@ -26,8 +26,8 @@ MEASURES = {
 def complexity(study: ReportContent) -> Iterator[Block]:
     fits = study.tables["fits"].filter(pl.col("settings") != "{}")
     if fits.is_empty():
-        yield Paragraph("No model in this study has settings to choose.")
         return
+    yield Heading("Complexity", "the settings chosen for each test year")
     yield Paragraph(
         "Each test year gets its own fit, with the settings that did best on the validation years before it. "
         "Where it is as small as can be, such as no components, those years showed little to learn."

@@ -22,8 +22,8 @@ WINDOWS = {
 
 def data(study: ReportContent) -> Iterator[Block]:
     yield Sentences("caveats", study.panel.notes)
-    yield from _split(study.tables["split"])
     yield from _accounting(study.tables["accounting"])
+    yield from _split(study.tables["split"])
     yield from _leak_check(study.tables["leak_check"], study.leak_threshold)
 
 
@@ -38,7 +38,7 @@ def _split(split: pl.DataFrame) -> Iterator[Block]:
         if name != "test":
             columns.append(Column(name.capitalize(), years, "number"))
         columns.append(numbers(f"{name.capitalize()} rows", window["rows"], 0))
-    yield Heading("Split")
+    yield Heading("Split", "the years that each fit learnt from")
     yield Paragraph("One fit a test year. Nothing dated in or after that year is used to make it.")
     title = "Training, validation and test years"
     yield Figure(title, [Subplot(windows_by_year(pl.concat(windows, how="vertical_relaxed")))])
@@ -54,7 +54,6 @@ def _accounting(accounting: pl.DataFrame) -> Iterator[Block]:
             counts.append(decimal(rows, 0))
             shares.append(percent(rows / total) if place and total else "")
             is_total.append(place == 0)
-    yield Heading("Row accounting")
     yield Table(
         "What became of every input row",
         [
@@ -71,7 +70,7 @@ def _leak_check(check: pl.DataFrame, threshold: float) -> Iterator[Block]:
         correlation.abs(), descending=True, nulls_last=True, maintain_order=True
     )
     measured = check.drop_nulls("rank_correlation").select(name="feature", value=correlation)
-    yield Heading("Leak check")
+    yield Heading("Leak check", "whether a feature knows its own month's return")
     if measured.is_empty():
         yield Sentences("caveats", ["No month had enough stocks for the leak check, so it shows nothing."])
         return

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from premia_report.blocks import Block, Column, Figure, Paragraph, Subplot, Table
-from premia_report.charts.heat_map import heat_map
-from premia_report.columns import names, numbers
-from premia_report.formatting import counted, decimal, p_value
+from premia_report.charts.heat_map import HeatMap
+from premia_report.columns import names, numbers, p_values
+from premia_report.formatting import counted, decimal
 from premia_report.study.content import ReportContent
 
 STRONGEST_COLOUR = 4
@@ -31,26 +31,19 @@ def diebold_mariano(study: ReportContent) -> Iterator[Block]:
         f"A star means significant at {SIGNIFICANCE:.0%}, two-sided, after Holm's adjustment for "
         f"{counted(dm['p'].count(), 'comparison')}."
     )
-    chart = heat_map(
-        pairs.select("label", row="model_a", column="model_b", value="statistic"),
-        study.models,
-        study.models,
-        titles=("Row", "Column", "Statistic"),
-        limit=STRONGEST_COLOUR,
-        every_column_named=True,
-    )
+    cells = pairs.select("label", row="model_a", column="model_b", value="statistic")
+    chart = HeatMap(cells, study.models, "Model", STRONGEST_COLOUR, column_order=study.models)
     yield Figure(TITLE, [Subplot(chart)], f"Blue favours the column, and orange the row. {star}")
-    yield Table(TITLE, _upper_triangle(pairs, study.models), f"Bold means significant before any adjustment. {star}")
-    p_columns = [
-        Column(title, list(map(p_value, dm[name])), "number") for title, name in (("p", "p"), ("Holm", "p_holm"))
-    ]
+    caption = f"Bold means significant before any adjustment. {star}"
+    yield Table(TITLE, _upper_triangle(pairs, study.models), caption, for_reference=True)
     yield Table(
         "p-values of every pair",
         [
             names("Row", dm["model_a"]),
             names("Column", dm["model_b"]),
             numbers("Statistic", dm["statistic"]),
-            *p_columns,
+            p_values("p", dm["p"]),
+            p_values("Holm", dm["p_holm"]),
         ],
         for_reference=True,
     )

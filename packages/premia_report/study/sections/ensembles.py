@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Figure, Paragraph, Sentences, Subplot, Table
-from premia_report.charts.heat_map import heat_map
+from premia_report.blocks import Block, Figure, Heading, Paragraph, Sentences, Subplot, Table
+from premia_report.charts.heat_map import HeatMap
 from premia_report.columns import names, numbers, scores
-from premia_report.formatting import counted, decimal, decimals, listed
+from premia_report.formatting import counted, decimal, listed
 from premia_report.study.content import ReportContent
 from premia_schemas.records import EnsembleRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
@@ -19,6 +19,7 @@ CORRELATIONS = {"forecasts": "Forecasts, within the month", "gains": "Monthly ga
 def ensembles(study: ReportContent) -> Iterator[Block]:
     if not study.has(EnsembleRecord):
         return
+    yield Heading("Ensembles", "how alike the models are, and what combining them gains")
     if study.ensembles:
         yield from _against_members(study)
     else:
@@ -51,11 +52,8 @@ def _correlations(pairs: pl.DataFrame) -> Iterator[Block]:
     models = list(dict.fromkeys([*pairs["model_a"], *pairs["model_b"]]))
     both_ways, panels = pl.concat([pairs, pairs.with_columns(model_a="model_b", model_b="model_a")]), []
     for kind, title in CORRELATIONS.items():
-        cells = both_ways.select(
-            row="model_a", column="model_b", value=kind, label=pl.Series(decimals(both_ways[kind]))
-        )
-        titles = ("Model", "Model", "Correlation")
-        panels.append(Subplot(heat_map(cells, models, models, titles=titles, limit=1, every_column_named=True), title))
+        cells = both_ways.select(row="model_a", column="model_b", value=kind)
+        panels.append(Subplot(HeatMap(cells, models, "Model", 1, column_order=models), title))
     low, high = pairs.select(low=pl.col("errors").min(), high=pl.col("errors").max()).row(0)
     yield Figure(
         "How alike the models are",
@@ -82,12 +80,11 @@ def _weights(weights: pl.DataFrame) -> Iterator[Block]:
             equally = f"equal for {listed(shares['member'].to_list())}"
             unchanging.setdefault(equally if rows["weight"].n_unique() == 1 else listed(each), []).append(model)
             continue
-        label = pl.Series(decimals(rows["weight"]))
-        cells = rows.select(row="member", column=pl.col("test_year").cast(pl.String), value="weight", label=label)
-        members, titles = rows["member"].unique(maintain_order=True).to_list(), ("Member", "Test year", "Weight")
+        cells = rows.select(row="member", column="test_year", value="weight")
+        members = rows["member"].unique(maintain_order=True).to_list()
         yield Figure(
             f"Weights of {model} by test year",
-            [Subplot(heat_map(cells, members, years, titles=titles, limit=1, every_column_named=False))],
+            [Subplot(HeatMap(cells, members, "Member", 1, column_order=years))],
             "Each year's weights are set before it begins. Weight on mean shrinks the forecast towards the constant.",
         )
     sentences = [f"In {listed(models)} the weights are always {shares}." for shares, models in unchanging.items()]

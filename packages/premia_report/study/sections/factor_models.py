@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Paragraph, Table
+from premia_report.blocks import Block, Column, Heading, Paragraph, Table
 from premia_report.columns import names, numbers, scores
 from premia_report.formatting import decimal
 from premia_report.study.content import ReportContent
@@ -18,6 +18,7 @@ def factor_models(study: ReportContent) -> Iterator[Block]:
     summary = study.tables["factor_summary"].join(
         study.r2.filter(group="all").select("model", "r2"), "model", "left", maintain_order="left"
     )
+    yield Heading("Factor models", "their latent factors, total R² and tangency portfolio")
     yield Paragraph(
         "These models explain each month's returns by a few factors, with loadings that depend on the "
         "characteristics. Total R² uses the month's own factor returns, so it measures a model of risk and is no "

@@ -7,6 +7,7 @@ import polars as pl
 
 from premia_report.blocks import Block, Column, Figure, Heading, Paragraph, Sentences, Subplot, Table
 from premia_report.charts.growth import running_totals
+from premia_report.charts.style import BLUE, GREY, ORANGE
 from premia_report.columns import names, numbers, scores
 from premia_report.formatting import counted, decimal, listed
 from premia_report.study.content import ReportContent
@@ -16,6 +17,7 @@ from premia_schemas.result_tables import TABLES
 
 _PERCENT_A_YEAR = 100 * math.sqrt(12)
 _FACTORS_SHOWN = 10
+_WEIGHTS = {"equal": "equal", "value": "value", "capped": "capped value"}
 _LUMPED = {
     "industry": "industries, together",
     "country": "countries, together",
@@ -36,43 +38,48 @@ def strategies(study: ReportContent) -> Iterator[Block]:
         f"These portfolios trade the forecasts of {listed(record.models)}, with costs. Whatever they estimate comes "
         "from earlier months only. They are backtests, not investment advice."
     )
-    settings = record.settings
-    rules = Column("Its rule", [_rule(name, settings) for name in settings.strategies], "text")
-    yield Table("The strategies", [names("Strategy", settings.strategies), rules])
-    yield Paragraph(" ".join(record.costs))
     yield Sentences("caveats", [*study.panel.caveats, *record.caveats])
     shown = ("strategy_summary", "strategy_returns", "strategy_years", "risk_calibration", "attribution", "capacity")
     for model in record.models:
         tables = {name: study.tables[name].filter(model=model) for name in shown if name in study.tables}
         of = f" of {model}" if len(record.models) > 1 else ""
-        yield Heading(f"Returns{of}")
+        yield Heading(f"Returns{of}", is_open=model == record.models[0])
         yield _summary(tables["strategy_summary"], of)
         yield _growth(tables["strategy_returns"], of)
         yield _years(tables["strategy_years"], of)
-        yield Heading(f"Risk{of}")
+        yield Heading(f"Risk{of}", "forecast against realised, and its sources")
         yield from _risk(tables, record, of)
-        yield Heading(f"Capacity{of}")
+        yield Heading(f"Capacity{of}", "how much money the strategies could hold")
         yield _capacity(tables, of)
+    yield Heading("Rules and costs", "what each strategy does, and what it is charged")
+    rules = Column("Its rule", [_rule(name, record.settings) for name in record.settings.strategies], "text")
+    yield Table("The strategies", [names("Strategy", record.settings.strategies), rules])
+    yield Paragraph(" ".join(record.costs))
 
 
 def strategy_findings(study: ReportContent) -> Iterator[str]:
     if "strategy_summary" not in study.tables:
         return
     rows = study.tables["strategy_summary"].drop_nulls("net_sharpe")
+    weights = _WEIGHTS[study.record(StrategyRecord).settings.weighting]
     for row in rows.filter(strategy="optimal").head(1).to_dicts():
         plain = rows.filter(model=row["model"], strategy="deciles")["net_sharpe"]
-        beside = f", against {decimal(plain[0])} for its deciles at the same costs" if len(plain) else ""
+        beside = f" At the same costs, its deciles at {weights} weights have {decimal(plain[0])}." if len(plain) else ""
         yield (
-            f"With risk and costs inside an optimiser, the forecasts of {row['model']} have a Sharpe ratio of "
-            f"{decimal(row['net_sharpe'])} after costs (t {decimal(row['net_t'])}){beside}."
+            f"With risk, trading costs and borrowing fees inside an optimiser, the forecasts of {row['model']} have a "
+            f"Sharpe ratio of {decimal(row['net_sharpe'])} after costs (t {decimal(row['net_t'])}).{beside}"
+        )
+    for row in rows.filter(strategy="long_only").drop_nulls("information_ratio").head(1).to_dicts():
+        yield (
+            "With no short sales, the information ratio over the benchmark is "
+            f"{decimal(row['information_ratio'])} after costs."
         )
 
 
 def _rule(strategy: str, settings: PortfolioSettings) -> str:
-    weighted = {"equal": "equal", "value": "value", "capped": "capped value"}[settings.weighting]
     neutral = f" It is neutral to {listed(settings.neutral)}." if settings.neutral else ""
     return {
-        "deciles": f"Buys the top tenth and sells the bottom tenth short, at {weighted} weights.",
+        "deciles": f"Buys the top tenth and sells the bottom tenth short, at {_WEIGHTS[settings.weighting]} weights.",
         "banded": f"Enters the top or bottom tenth, and stays until a stock leaves that {settings.band:.0%}.",
         "optimal": "Long and short in equal amounts, weighing return against risk and costs, at a volatility of "
         f"{100 * settings.target_volatility:g}% a year.{neutral}",
@@ -110,15 +117,16 @@ def _growth(rows: pl.DataFrame, of: str) -> Figure:
         # At one volatility, the higher line is the higher Sharpe ratio.
         spread = pl.col("value").std().over("name")
         scaled = hedged.with_columns(pl.when(spread > 0).then(pl.col("value") / spread * 10 / 12**0.5).otherwise(0))
-        picked = [name for name in ("optimal", "deciles", "banded") if name in hedged["name"]][:2]
+        colours = {"optimal": BLUE, "deciles": ORANGE, "banded": GREY}
+        picked = {name: colour for name, colour in colours.items() if name in hedged["name"]}
         panels.append(Subplot(running_totals(scaled, picked, "Sum (%)"), "Long-short, at 10% volatility"))
     if len(long_only):
         benchmark = long_only.select("month", name=pl.lit("its benchmark"), value=100 * pl.col("benchmark"))
         both = pl.concat([lines.filter(name="long_only"), benchmark])
-        panels.append(Subplot(running_totals(both, ["long_only", "its benchmark"], "Sum (%)"), "Long only"))
+        chart = running_totals(both, {"long_only": BLUE, "its benchmark": GREY}, "Sum (%)")
+        panels.append(Subplot(chart, "Long only"))
     caption = "Monthly returns added up, not compounded. Long-short returns are rescaled, with hindsight, to compare."
-    grey = " banded is grey." if hedged["name"].n_unique() > 2 else ""
-    return Figure(f"Cumulative return{of} after costs (%)", panels, caption + grey)
+    return Figure(f"Cumulative return{of} after costs (%)", panels, caption)
 
 
 def _years(rows: pl.DataFrame, of: str) -> Table:

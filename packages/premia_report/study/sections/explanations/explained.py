@@ -26,7 +26,8 @@ MACRO_MEANINGS = {
 class Explained:
     def __init__(self, study: ReportContent) -> None:
         self.study, self.record = study, study.record(ExplanationRecord)
-        self.settings, self.drawn = self.record.settings, self.record.drawn
+        self.settings = self.record.settings
+        self.drawn = sorted(self.record.drawn, key=lambda model: model != study.lead)
         self.meanings: dict[str, str] = (
             dict(study.tables["features"].select("feature", "meaning").rows()) | PAST_SIGNALS
         )
@@ -70,6 +71,11 @@ class Explained:
         members = self.study.tables["features"].group_by("theme").agg(pl.col("feature").str.join(", "))
         past = {PAST_THEME: "signals that mix works out from earlier returns"}
         return dict(members.rows()) | past | {"industry": "the industry dummies", "unattributed": UNATTRIBUTED_MEANING}
+
+
+def telling(meanings: Mapping[str, str]) -> dict[str, str]:
+    """Those that say more than the name does."""
+    return {name: meaning for name, meaning in meanings.items() if meaning != "a column of your own"}
 
 
 def meaning(name: str, meanings: Mapping[str, str]) -> str:

@@ -9,7 +9,13 @@ from premia_report.charts.contributions import beeswarm, decision_plot, waterfal
 from premia_report.charts.curves import effect_curves
 from premia_report.charts.rankings import ranking
 from premia_report.formatting import counted, listed, percent
-from premia_report.study.sections.explanations.explained import GROUP_NAMES, MACRO_MEANINGS, Explained, with_meanings
+from premia_report.study.sections.explanations.explained import (
+    GROUP_NAMES,
+    MACRO_MEANINGS,
+    Explained,
+    telling,
+    with_meanings,
+)
 
 _BARS, _SWARMS = 20, 10
 _MEASURE = "Mean |SHAP|, %"
@@ -21,7 +27,7 @@ _LEAST_INTERACTION = 1e-6
 def shap(explained: Explained) -> Iterator[Block]:
     if not (models := explained.drawn):
         return
-    yield Heading("SHAP values")
+    yield Heading("SHAP values", "what moves the forecasts, and which way")
     by_default = "the best by R², ensembles aside" if explained.study.ensembles else "the best by R²"
     chosen = "as the setting pictured asks" if explained.settings.pictured else by_default
     yield Paragraph(
@@ -34,7 +40,8 @@ def shap(explained: Explained) -> Iterator[Block]:
         [_by_characteristic(sizes.filter(model=model, level="characteristic"), model, explained) for model in models],
         "A characteristic's predictors are summed within each row first.",
     )
-    for model in models:
+    # Without macro variables or size groups, these would repeat the figure above.
+    for model in models if explained.study.panel.macro_variables or explained.has_groups else ():
         predictors = sizes.filter(model=model, level="predictor")
         panels = [
             Subplot(
@@ -69,7 +76,7 @@ def _top(rows: pl.DataFrame, column: str, explained: Explained) -> pl.DataFrame:
 def extremes(explained: Explained) -> Iterator[Block]:
     if "shap_extremes" not in explained.study.tables:
         return
-    yield Heading("The best and worst forecasts")
+    yield Heading("The best and worst forecasts", "single forecasts, step by step")
     yield Paragraph(
         "By absolute error, in each model's best year by R² of those in which it tells stocks apart. "
         "The error is nearly all in the return, so the best are lucky and the worst are stocks that moved most. "
@@ -95,18 +102,22 @@ def _label(forecast: pl.DataFrame) -> str:
 def effects(explained: Explained) -> Iterator[Block]:
     if not (models := explained.drawn):
         return
-    yield Heading("Marginal effects")
+    yield Heading("Marginal effects", "the forecast along one characteristic")
     yield Paragraph(
         "The forecast as one characteristic moves through its percentiles, less the forecast at its median. The others "
         "stay at their medians, and the macro state at its mean. Curves are averaged over the test years."
     )
     table, leading = explained.table("effects"), explained.by_shap(models[0])[:_CURVES]
     plain = table.filter(pl.col("model").is_in(models), pl.col("characteristic").is_in(leading), given="nothing")
+    meanings = telling(explained.meanings)
     plain, limits = plain.rename({"model": "line"}), _limits(plain)
     yield Figure(
         "The forecast along the leading characteristics",
         [
-            Subplot(effect_curves(plain.filter(characteristic=name), models, explained.meanings[name], limits), name)
+            Subplot(
+                effect_curves(plain.filter(characteristic=name), models, explained.meanings[name], limits),
+                f"{name}: {meanings[name]}" if name in meanings else name,
+            )
             for name in leading
         ],
     )

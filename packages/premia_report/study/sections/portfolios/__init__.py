@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Paragraph, Sentences
+from premia_report.blocks import Block, Heading, Paragraph, Sentences
 from premia_report.formatting import counted, listed
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.portfolios.checks import alphas, costs, robustness
@@ -12,6 +12,7 @@ from premia_report.study.sections.portfolios.deciles import deciles
 from premia_report.study.sections.portfolios.long_short import growth, long_short
 from premia_report.study.sections.portfolios.tables import by_weighting
 from premia_report.study.sections.portfolios.variants import alphas_by_leg, other_sorts
+from premia_report.study.sections.portfolios.years import by_year
 from premia_schemas.records import PortfolioRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
 
@@ -36,6 +37,8 @@ def portfolios(study: ReportContent) -> Iterator[Block]:
         "forecast holds nothing and has no Sharpe ratio. Returns are monthly, and Sharpe ratios are annualised."
     )
     yield Sentences("caveats", [*study.panel.caveats, *_caveats(study), *_idle_months(study)])
+    yield from by_year(study)
+    yield Heading("Every model", "Sharpe ratios, risk and cumulative returns")
     yield from long_short(summaries)
     yield growth(study)
     yield from deciles(study)

@@ -20,7 +20,7 @@ from premia_schemas.result_tables import TABLES
 
 
 def costs(study: ReportContent, summaries: dict[str, pl.DataFrame]) -> Iterator[Block]:
-    yield Heading("After costs")
+    yield Heading("After costs", "turnover, net returns and the break-even cost")
     yield Paragraph(
         "Turnover is what is bought and sold in a month, for a dollar long and a dollar short: replacing both "
         f"sides is 400%. Each trade is charged {cost_text(study)}. The break-even is the charge that would take "
@@ -63,7 +63,7 @@ def robustness(study: ReportContent) -> Iterator[Block]:
     if record.caveats or not counts.rows_never_back:
         stress = ""
         del checks["Delisting stress"]
-    yield Heading("Under harder rules")
+    yield Heading("Under harder rules", "without small stocks, a month late, and with delistings")
     yield Paragraph(
         f"{_microcap_rule(counts)} Trading a month late sorts on the month before's forecasts. A stock with no "
         f"return stays in its portfolio and earns no excess return: {counts.rows_without_return:,} of "
@@ -93,7 +93,7 @@ def _microcap_rule(counts: PortfolioCounts) -> str:
 
 
 def alphas(study: ReportContent) -> Iterator[Block]:
-    yield Heading("Factor alphas")
+    yield Heading("Factor alphas", "what the known factors leave unexplained")
     parts = by_weighting(study, "alphas", universe="all")
     if not parts and study.simulated:
         yield Paragraph("Alphas need French's factors, which a simulated market does not have.")

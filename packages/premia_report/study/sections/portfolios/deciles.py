@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from premia_report.blocks import Block, Figure, Heading, Subplot, Table
-from premia_report.charts.heat_map import heat_map
+from premia_report.charts.heat_map import HeatMap
 from premia_report.columns import names, numbers
-from premia_report.formatting import decimals
 from premia_report.study.content import ReportContent
 from premia_report.study.sections.portfolios.tables import by_weighting
 
@@ -16,26 +15,20 @@ def deciles(study: ReportContent) -> Iterator[Block]:
     parts = by_weighting(study, "decile_summary", universe="all")
     # The market's own return is in every decile, and would colour them all alike.
     lead = 100 * (pl.col("mean") - pl.col("mean").mean().over("model"))
-    cells = {
-        weighting: part.select(row="model", column=pl.col("decile").cast(pl.String), value=lead)
-        for weighting, part in parts.items()
-    }
+    cells = {weighting: part.select(row="model", column="decile", value=lead) for weighting, part in parts.items()}
     limit = pl.concat(cells.values())["value"].abs().quantile(0.95, "higher") or 1
-    panels = []
-    for weighting, rows in cells.items():
-        labelled = rows.with_columns(label=pl.Series(decimals(rows["value"], 1)))
-        models, deciles = rows["row"].unique(maintain_order=True).to_list(), [str(d) for d in range(1, 11)]
-        titles = ("Model", "Decile", "Over the deciles' average (%)")
-        chart = heat_map(labelled, models, deciles, titles=titles, limit=limit, every_column_named=True)
-        panels.append(Subplot(chart, weighting))
-    yield Heading("Decile by decile")
+    panels = [
+        Subplot(HeatMap(rows, rows["row"].unique(maintain_order=True).to_list(), "Model", limit, places=1), weighting)
+        for weighting, rows in cells.items()
+    ]
+    yield Heading("Decile by decile", "whether returns rise steadily with the forecast")
     yield Figure(
         "Mean return of each decile, less the average of the ten (%)",
         panels,
         "Decile 10 has the highest forecasts. A model that ranks well runs from orange to blue.",
     )
     for weighting, part in parts.items():
-        if len(rows := part.filter(model=study.best_model or "")):
+        if len(rows := part.filter(model=study.lead)):
             columns = [
                 names("Decile", rows["decile"]),
                 numbers("Forecast (%)", 100 * rows["forecast"]),
@@ -44,4 +37,4 @@ def deciles(study: ReportContent) -> Iterator[Block]:
                 numbers("Sharpe", rows["sharpe"]),
             ]
             caption = "The forecast is of 12 months' return." if study.horizon_name == "annual" else ""
-            yield Table(f"{weighting} deciles of {study.best_model}", columns, caption, half_width=True)
+            yield Table(f"{weighting} deciles of {study.lead}", columns, caption, half_width=True)

@@ -1,78 +1,87 @@
-"""Whether the most accurate model's forecasts would have made money, in sentences."""
+"""Whether the lead model's forecasts would have made money, in sentences."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
 from premia_report.formatting import counted, decimal
 from premia_report.study.content import ReportContent
-from premia_report.study.sections.portfolios.tables import SIGNIFICANT_T, by_weighting, cost_text, microcaps_text
+from premia_report.study.sections.portfolios.tables import by_weighting, cost_text, is_gain, microcaps_text
 
 _CONCENTRATED = 0.25
 
 
-def portfolio_findings(study: ReportContent, best: str) -> Iterator[str]:
+def _summary(study: ReportContent) -> pl.DataFrame | None:
     """On value weights where there are any: they are the harder test."""
-    summaries = by_weighting(study, "portfolio_summary", scenario="base")
-    if not summaries:
+    return next(iter(by_weighting(study, "portfolio_summary", scenario="base").values()), None)
+
+
+def lead_portfolio(study: ReportContent, universe: str = "all") -> dict[str, Any] | None:
+    """The line of portfolio_summary that the findings rest on, if it has a Sharpe ratio."""
+    if (summary := _summary(study)) is None:
+        return None
+    return next(summary.filter(model=study.lead, universe=universe).drop_nulls("sharpe").iter_rows(named=True), None)
+
+
+def lead_months(study: ReportContent) -> pl.DataFrame | None:
+    """That portfolio's rows of long_short."""
+    if not (whole := lead_portfolio(study)):
+        return None
+    return study.tables["long_short"].filter(
+        model=study.lead, weighting=whole["weighting"], universe="all", scenario="base"
+    )
+
+
+def portfolio_findings(study: ReportContent) -> Iterator[str]:
+    if not (whole := lead_portfolio(study)):
+        if _summary(study) is not None:
+            yield f"{study.lead} has no Sharpe ratio: that needs two months, and forecasts that differ."
         return
-    weighting, summary = next(iter(summaries.items()))
-    by_universe = {row["universe"]: row for row in summary.filter(model=best).to_dicts()}
-    if "all" not in by_universe or by_universe["all"]["sharpe"] is None:
-        yield f"The portfolio of {best} has no Sharpe ratio: that needs two months, and forecasts that differ."
-        return
-    whole, large = by_universe["all"], by_universe.get("no_microcaps")
+    months, t = counted(whole["months"], "month"), whole["t"]
+    judged = f"Over {months}, that is {'' if is_gain(t and abs(t)) else 'not '}significantly different from zero."
     yield (
-        f"Buying the top tenth of stocks by {best} and selling the bottom tenth, {weighting.lower()}, "
-        f"{_earned(whole['mean'], whole['t'])} before costs, with a Sharpe ratio of {decimal(whole['sharpe'])}. "
-        f"Over {counted(whole['months'], 'month')}, that is {'' if _is_clear(whole['t']) else 'not '}significantly "
-        "different from zero."
+        f"The {whole['weighting']}-weighted portfolio {_earned(whole['mean'], t)} before costs. "
+        + (f"Over only {months}, that may be luck." if study.is_short else judged)
     )
-    is_gain = _is_gain(whole["t"])
-    verdict = ""
-    if is_gain:
-        verdict = (
-            "The gain survives costs. " if _is_gain(whole["net_t"]) else "No significant gain is left after costs. "
-        )
-    break_even = (
-        f", and a cost of {decimal(whole['break_even_bps'], 0)} basis points would take it all"
-        if whole["break_even_bps"]
-        else ""
-    )
-    yield f"{verdict}At {cost_text(study)} a trade it {_earned(whole['net_mean'], whole['net_t'])}{break_even}."
+    after = f"At {cost_text(study)} a trade it {_earned(whole['net_mean'], whole['net_t'])}"
+    if whole["break_even_bps"]:
+        after += f", and a cost of {decimal(whole['break_even_bps'], 0)} basis points would take it all"
+    if is_gain(t) and not study.is_short:
+        survives = "The gain survives costs." if is_gain(whole["net_t"]) else "No significant gain is left after costs."
+        after = f"{survives} {after}"
+    yield f"{after}."
     if whole.get("largest_position", 0) > _CONCENTRATED:
         yield f"One stock was as much as {whole['largest_position']:.0%} of a side, so a few stocks may decide that."
-    if large is None:
-        yield "Whether it holds outside microcaps is unknown: that needs market caps, and ten larger stocks a month."
-    else:
-        small = microcaps_text(study)
-        verdict = f"Without {small}, no significant gain is left." if is_gain else f"Without {small}, no gain is clear."
-        if _is_gain(large["t"]):
-            costs = "even after costs" if _is_gain(large["net_t"]) else "but not after costs"
-            verdict = f"Without {small} there is a significant gain, {costs}."
-        yield (
-            f"{verdict} The portfolio then {_earned(large['mean'], large['t'])} before costs, and "
-            f"{_earned(large['net_mean'], large['net_t'])} after."
-        )
-    yield from _highest_sharpe(summary.filter(universe="all"), best)
+    yield _without_microcaps(study, is_gain(t))
+
+
+def _without_microcaps(study: ReportContent, gained: bool) -> str:
+    if not (large := lead_portfolio(study, "no_microcaps")):
+        return "Whether it holds outside microcaps is unknown: that needs market caps, and ten larger stocks a month."
+    earned = (
+        f"Without {microcaps_text(study)} it {_earned(large['mean'], large['t'])} before costs, and "
+        f"{_earned(large['net_mean'], large['net_t'])} after"
+    )
+    if study.is_short:
+        return f"{earned}."
+    if is_gain(large["t"]):
+        return f"{earned}: a significant gain, {'even' if is_gain(large['net_t']) else 'but not'} after costs."
+    return f"{earned}: {'no significant gain is left' if gained else 'no gain is clear'}."
 
 
 def _earned(mean: float, t: float | None) -> str:
     return f"{'lost' if mean < 0 else 'earned'} {decimal(100 * abs(mean))}% a month (t {decimal(t)})"
 
 
-def _is_clear(t: float | None) -> bool:
-    return t is not None and abs(t) > SIGNIFICANT_T
-
-
-def _is_gain(t: float | None) -> bool:
-    return t is not None and t > SIGNIFICANT_T
-
-
-def _highest_sharpe(summary: pl.DataFrame, best: str) -> Iterator[str]:
-    sharpe: dict[str, float] = dict(summary.select("model", "sharpe").drop_nulls().rows())
-    highest = max(sharpe, key=sharpe.__getitem__)
-    if decimal(sharpe[highest]) != decimal(sharpe[best]):
-        yield f"Before costs, {highest} has the highest Sharpe ratio: {decimal(sharpe[highest])}."
-    if len(summary) > 1:
-        yield f"{best} was picked from {len(summary)} models on these same months, which flatters its figures."
+def highest_sharpe(study: ReportContent) -> Iterator[str]:
+    if (summary := _summary(study)) is None:
+        return
+    sharpe: dict[str, float] = dict(summary.filter(universe="all").select("model", "net_sharpe").drop_nulls().rows())
+    own = sharpe.pop(study.lead, None)
+    if own is not None and sharpe:
+        rival = max(sharpe, key=sharpe.__getitem__)
+        yield (
+            f"After costs, the best of the others' Sharpe ratios is that of {rival}: {decimal(sharpe[rival])}, against "
+            f"{decimal(own)} for {study.lead}."
+        )

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
+import altair as alt
 import polars as pl
 
 from premia_report.blocks import Block, Figure, Subplot, Table
 from premia_report.charts.bars import axis_limits, bars, cut_note
 from premia_report.charts.growth import running_totals
+from premia_report.charts.style import GROSS_AND_NET
 from premia_report.columns import names, numbers, scores
 from premia_report.formatting import counted
 from premia_report.study.content import ReportContent
+from premia_report.study.sections.portfolios.findings import lead_months
 from premia_report.study.sections.portfolios.tables import by_weighting, cost_text
 
 
@@ -40,18 +43,26 @@ def long_short(summaries: dict[str, pl.DataFrame]) -> Iterator[Block]:
         )
 
 
+def lead_growth(study: ReportContent) -> Iterator[Figure]:
+    if (months := lead_months(study)) is not None:
+        title = f"Cumulative long-short return of {study.lead}"
+        yield Figure(title, [Subplot(_growth(months, study.lead))], "Monthly returns added up, not compounded.")
+
+
 def growth(study: ReportContent) -> Figure:
-    best, panels = study.best_model or "", []
-    picked = [f"{best}, before costs", f"{best}, after costs"]
-    for weighting, part in by_weighting(study, "long_short", universe="all", scenario="base").items():
-        leading = part.filter(model=best)
-        lines = [
-            part.filter(pl.col("model") != best).select("month", name="model", value=100 * pl.col("spread")),
-            leading.select("month", name=pl.lit(picked[0]), value=100 * pl.col("spread")),
-            leading.select("month", name=pl.lit(picked[1]), value=100 * pl.col("net_spread")),
-        ]
-        panels.append(Subplot(running_totals(pl.concat(lines), picked if best else [], "Sum (%)"), weighting))
-    caption = f"Monthly returns added up, not compounded. Costs are {cost_text(study)} of every amount traded."
-    if best and len(study.models) > 2:
-        caption += f" {best} has the highest R²; the other models are grey, before costs."
+    parts = by_weighting(study, "long_short", universe="all", scenario="base")
+    panels = [Subplot(_growth(part, study.lead), weighting) for weighting, part in parts.items()]
+    caption = (
+        f"Monthly returns added up, not compounded. Costs are {cost_text(study)} of every amount traded. "
+        f"{study.lead} is blue, and any other model is grey, before costs."
+    )
     return Figure("Cumulative long-short return (%)", panels, caption)
+
+
+def _growth(months: pl.DataFrame, lead: str) -> alt.LayerChart:
+    others = months.remove(model=lead).select("month", name="model", value=100 * pl.col("spread"))
+    lines = (
+        months.filter(model=lead).select("month", name=pl.lit(name), value=100 * pl.col(column))
+        for name, column in zip(GROSS_AND_NET, ("spread", "net_spread"), strict=True)
+    )
+    return running_totals(pl.concat([others, *lines]), GROSS_AND_NET, "Sum (%)")

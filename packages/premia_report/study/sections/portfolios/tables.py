@@ -27,6 +27,10 @@ def by_weighting(study: ReportContent, table: str, **keys: str) -> dict[str, pl.
     return {title: part for name, title in WEIGHTING_TITLES.items() if len(part := rows.filter(weighting=name))}
 
 
+def is_gain(t: float | None) -> bool:
+    return t is not None and t > SIGNIFICANT_T
+
+
 def alpha_text(alpha: float, t: float | None) -> str:
     return f"{decimal(100 * alpha)} ({decimal(t)})"
 

@@ -1,4 +1,4 @@
-"""The best model's long-short portfolio under other sorts, period by period, and leg by leg."""
+"""The lead model's long-short portfolio under other sorts, period by period, and leg by leg."""
 
 from collections.abc import Iterator
 
@@ -16,10 +16,9 @@ _LEG_TITLES = {"long": "Top tenth", "short": "Bottom tenth", "net": "Long-short,
 
 
 def other_sorts(study: ReportContent) -> Iterator[Block]:
-    best = study.best_model or ""
-    if "other_sorts" not in study.tables or (rows := study.tables["other_sorts"].filter(model=best)).is_empty():
+    if "other_sorts" not in study.tables or (rows := study.tables["other_sorts"].filter(model=study.lead)).is_empty():
         return
-    yield Heading("Other sorts and periods")
+    yield Heading("Other sorts and periods", "other breakpoints and weights, and each part of the sample")
     columns = [
         names("Sort", rows["groups"].replace_strict(_GROUP_TITLES)),
         names("Breakpoints", rows["breakpoints"].replace_strict(_BREAKPOINT_TITLES)),
@@ -30,11 +29,11 @@ def other_sorts(study: ReportContent) -> Iterator[Block]:
     caption = "Capped weights are market caps up to their 80th percentile. " if "capped" in rows["weighting"] else ""
     if "nyse" not in rows["breakpoints"]:
         caption += "NYSE breakpoints could not be tried: too few stocks are known to be on the NYSE."
-    yield Table(f"The long-short portfolio of {best} under other sorts", columns, caption.strip())
-    for weighting, part in by_weighting(study, "subperiods", universe="all", model=best).items():
+    yield Table(f"The long-short portfolio of {study.lead} under other sorts", columns, caption.strip())
+    for weighting, part in by_weighting(study, "subperiods", universe="all", model=study.lead).items():
         spans = [year_span(first.year, last.year) for first, last in part["first_month", "last_month"].rows()]
         columns = [names("Period", part["period"]), names("Years", spans), *_gross_and_net(part)]
-        yield Table(f"{weighting} long-short portfolio of {best}, by period", columns)
+        yield Table(f"{weighting} long-short portfolio of {study.lead}, by period", columns)
 
 
 def _gross_and_net(rows: pl.DataFrame) -> list[Column]:
@@ -48,11 +47,10 @@ def _gross_and_net(rows: pl.DataFrame) -> list[Column]:
 
 
 def alphas_by_leg(study: ReportContent) -> Iterator[Block]:
-    best = study.best_model or ""
-    for weighting, part in by_weighting(study, "alphas_by_leg", universe="all", model=best).items():
+    for weighting, part in by_weighting(study, "alphas_by_leg", universe="all", model=study.lead).items():
         columns = [names("Portfolio", _LEG_TITLES.values())]
         for (name,), rows in part.group_by("factors", maintain_order=True):
             cells = [alpha_text(alpha, t) for alpha, t in rows["alpha", "t"].rows()]
             columns.append(Column(FACTOR_TITLES.get(name, name), cells, "number"))
         caption = "Each tenth is shown as if held long, so a short sale gains from a negative alpha."
-        yield Table(f"{weighting} alphas of {best} by leg (% a month)", columns, caption)
+        yield Table(f"{weighting} alphas of {study.lead} by leg (% a month)", columns, caption)

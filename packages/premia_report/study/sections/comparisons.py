@@ -1,28 +1,71 @@
-"""What is left of the models' differences once it is allowed that many were compared."""
+"""Which differences between the models are more than chance, once it is allowed that many were compared."""
 
 from collections.abc import Iterator
 
 import polars as pl
 
-from premia_report.blocks import Block, Column, Sentences, Table
+from premia_report.blocks import Block, Column, Heading, Sentences, Table
 from premia_report.columns import names, numbers, p_values
 from premia_report.formatting import UNDEFINED, chance, counted, decimal, listed
 from premia_report.study.content import ReportContent
+from premia_report.study.sections.diebold_mariano import both_ways, diebold_mariano
+from premia_report.study.sections.portfolios.findings import highest_sharpe
+from premia_schemas.result_tables import CONSTANT_MODEL
 
 
-def many_models(study: ReportContent) -> Iterator[Block]:
+def comparisons(study: ReportContent) -> Iterator[Block]:
     # Results that an earlier release stored have none of these tables.
     models = study.tables.get("confidence_set", pl.DataFrame())
     deflated = study.tables.get("deflated_sharpe", pl.DataFrame())
-    findings = [*(_kept(models) if len(models) > 1 else ()), *(_deflated(deflated) if len(deflated) else ())]
-    if findings:
-        yield Sentences("findings", findings)
+    if not study.is_short:
+        kept, luck = _kept(models) if len(models) > 1 else (), _deflated(deflated) if len(deflated) else ()
+        yield Sentences("findings", [*kept, *_against_the_constant(study), *luck])
+    elif study.months:
+        months = counted(study.months, "test month")
+        yield Sentences(
+            "caveats", [f"These tests rest on {months}. That is too few to trust their stars and p-values."]
+        )
+    yield from diebold_mariano(study)
     if len(models) > 1:
+        yield Heading("Which may be the most accurate", "the confidence set, Clark-West and Romano-Wolf")
         yield from _accuracy(study, models)
     if len(deflated):
+        yield Heading("Sharpe ratios against luck", "deflated for the number of designs tried")
         yield _deflated_table(deflated)
         if len(pairs := study.tables["sharpe_differences"]):
             yield _sharpe_differences(pairs)
+
+
+def rival_findings(study: ReportContent) -> Iterator[str]:
+    lead, best = study.lead, study.most_accurate
+    rivals = both_ways(study.tables["dm"]).filter(pl.col("model_a") != CONSTANT_MODEL, model_b=lead)
+    if rivals.is_empty():
+        return
+    r2 = dict(study.r2.filter(group="all").select("model", "r2").rows())
+    if decimal(r2[best]) == decimal(r2[lead]):
+        said = [f"No other model has a higher R² than {lead}."]
+    else:
+        said = [
+            f"With hindsight, {best} has the highest R²: {decimal(r2[best])}%, against {decimal(r2[lead])}% for {lead}."
+        ]
+    if not study.is_short:
+        said += [f"{clause} than {lead}." for clause in _significantly(rivals, "model_a", ("less", "more"))]
+        if level := rivals.filter(~pl.col("significant"))["model_a"].to_list():
+            said.append(f"In accuracy, {lead} cannot be told from {listed(level)}.")
+    yield " ".join(said)
+    yield from highest_sharpe(study)
+
+
+def _against_the_constant(study: ReportContent) -> Iterator[str]:
+    tests = both_ways(study.tables["dm"]).filter(model_a=CONSTANT_MODEL)
+    return (f"{clause} than the constant." for clause in _significantly(tests, "model_b", ("more", "less")))
+
+
+def _significantly(tests: pl.DataFrame, column: str, words: tuple[str, str]) -> Iterator[str]:
+    """`words` are for the models in `column` with a positive statistic, and with a negative one."""
+    for word, sign in zip(words, (1, -1), strict=True):
+        if models := tests.filter("significant", sign * pl.col("statistic") > 0)[column].to_list():
+            yield f"{listed(models)} {'are' if models[1:] else 'is'} significantly {word} accurate"
 
 
 def _kept(models: pl.DataFrame) -> Iterator[str]:
