@@ -42,7 +42,9 @@ class Past:
         self._returns = np.zeros((3, stocks, _MEMORY), np.float32)
         self._factors, self._market = np.zeros((_MEMORY, characteristics)), np.zeros((2, _MEMORY))
         self._ages, self._last_seen = np.zeros(stocks), np.full(stocks, -2)
-        self._last, self._averages, self._changes = np.zeros((3, stocks, characteristics), np.float32)
+        # For each stock: its characteristics when last seen, and then their changes.
+        self._last = np.zeros((stocks, 2 * characteristics), np.float32)
+        self._averages = np.zeros((stocks, characteristics), np.float32)
         self._trend_gram, self._trend_moment = np.zeros((characteristics,) * 2), np.zeros(characteristics)
         self._month = -1
 
@@ -72,13 +74,15 @@ class Past:
             slot = skipped % _MEMORY
             self._returns[:, :, slot], self._factors[slot], self._market[:, slot] = 0, 0, 0
         self._learn(month - 1, stocks, last_returns)
-        is_new = self._ages[stocks, None] == 0
-        changes = np.where(is_new, 0, characteristics - self._averages[stocks])
+        changes = characteristics - self._averages.take(stocks, axis=0)
+        changes[self._ages[stocks] == 0] = 0
         self._averages[stocks] = characteristics - _KEPT_OF_A_STOCKS_AVERAGE * changes
-        self._last[stocks], self._changes[stocks], self._last_seen[stocks] = characteristics, changes, month
+        self._last[stocks], self._last_seen[stocks] = np.hstack([characteristics, changes]), month
         self._ages[stocks] += 1
         self._month, slots = month, (month - _LAGS) % _MEMORY
-        ranked = self._of_stocks(stocks, slots, industries) | {"Trend": changes @ self._trend_slopes()}
+        ranked = self._of_stocks(stocks, slots, industries) | {
+            "Trend": changes @ self._trend_slopes().astype(np.float32)
+        }
         found = dict(zip(ranked, scaled_ranks(np.array(list(ranked.values()), np.float32)), strict=True))
         found |= self._of_factors(characteristics, slots) | self._of_market(slots)
         return np.stack([np.broadcast_to(found[name], len(stocks)) for name in PAST_SIGNALS], axis=1, dtype=np.float32)
@@ -98,21 +102,25 @@ class Past:
 
     def _regress(self, slot: int, stocks: Integers, y: Floats) -> Floats:
         """Notes the month's factor returns, and what the characteristics' changes added. It returns C f."""
-        c, changes = (values[stocks] - values[stocks].mean(axis=0) for values in (self._last, self._changes))
-        gram = c.T @ c + _RIDGE * len(c) * np.eye(c.shape[1])
-        slopes = np.linalg.solve(gram, c.T @ np.column_stack([y, changes])).astype(np.float32)
-        self._factors[slot] = slopes[:, 0]
-        changes -= c @ slopes[:, 1:]
-        self._trend_gram += changes.T @ changes
-        self._trend_moment += y @ changes
-        return np.asarray(c @ slopes[:, 0])
+        both, count = self._last.take(stocks, axis=0), len(self._trend_gram)
+        # Everything follows from the centred cross-products, so the rows are multiplied only once.
+        means, with_y = (np.stack([np.full_like(y, 1 / len(y)), y - y.mean()]) @ both).astype(np.float64)
+        products = both.T @ both - len(y) * np.outer(means, means)
+        gram = products[:count, :count] + _RIDGE * len(y) * np.eye(count)
+        slopes = np.linalg.solve(gram, np.column_stack([with_y[:count], products[:count, count:]]))
+        self._factors[slot] = factors = slopes[:, 0]
+        # Takes from the changes what the characteristics explain.
+        net = np.vstack([-slopes[:, 1:], np.eye(count)])
+        self._trend_gram += net.T @ products @ net
+        self._trend_moment += with_y @ net
+        return np.asarray(both[:, :count] @ factors.astype(np.float32) - np.float32(means[:count] @ factors))
 
     def _trend_slopes(self) -> Doubles:
         ridge = _TREND_RIDGE * self._trend_gram.diagonal().mean() + _TREND_PRIOR_ROWS
         return np.linalg.solve(self._trend_gram + ridge * np.eye(len(self._trend_gram)), self._trend_moment)
 
     def _of_stocks(self, stocks: Integers, slots: Integers, industries: Integers) -> dict[str, Doubles]:
-        y, e, seen = self._returns[:, stocks]
+        y, e, seen = self._returns.take(stocks, axis=1)
         sizes, lag_of = np.abs(y), np.argsort(slots)
 
         def total(values: Floats, by_lag: Doubles | Mask) -> Doubles:
@@ -125,7 +133,7 @@ class Past:
         year, last, before = _fading(12), _LAGS == 1, (_LAGS > 1) & (_LAGS <= 12)
         risk = (total(np.abs(e), year) + _PRIOR_MONTHS * _TYPICAL_RESIDUAL) / (total(seen, year) + _PRIOR_MONTHS)
         # Σ_j cov(i, j) z_j over the other stocks j, without forming the covariances.
-        z = np.clip(e[:, slots[:_PEER_MEMORY]] / risk[:, None], -4, 4)
+        z = np.clip(e.take(slots[:_PEER_MEMORY], axis=1) / risk[:, None], -4, 4)
         alike = z[:, 0] @ z[:, 1:] - z[:, :1] * z[:, 1:]
         return {
             "Residual 1m": mean(e, last) / risk,
@@ -136,7 +144,7 @@ class Past:
             "Same month": mean(y, _LAGS % 12 == 0, _PRIOR_MONTHS),
             "Same month of quarter": mean(y, (_LAGS % 3 == 0) * year, _PRIOR_MONTHS) - mean(y, year, 3 * _PRIOR_MONTHS),
             "Age": self._ages[stocks],
-            "Peers 1m": (alike * z[:, 1:]) @ _fading(24)[1:_PEER_MEMORY],
+            "Peers 1m": (alike * z[:, 1:]) @ _fading(24)[1:_PEER_MEMORY].astype(np.float32),
             "Industry 1m": _mean_of_others(total(y, last), industries),
             "Industry 12m": _mean_of_others(total(y, before), industries),
         }
@@ -150,8 +158,8 @@ class Past:
             "Factors 6m": 0.4 * _fading(6),
             "Factors same month": 0.3 * ((_LAGS % 12 == 0) - 1 / 12),
         }
-        centred = characteristics - characteristics.mean(axis=0)
-        return {name: np.tanh(centred @ (by_lag @ factors / usual)) for name, by_lag in weights.items()}
+        moves = (np.stack(list(weights.values())) @ factors / usual).astype(np.float32) @ characteristics.T
+        return dict(zip(weights, np.tanh(moves - moves.mean(axis=1, keepdims=True)), strict=True))
 
     def _of_market(self, slots: Integers) -> dict[str, Doubles]:
         """The same for all of a month's stocks, so they count only together with other inputs."""

@@ -1,8 +1,10 @@
 """The panel: every stock-month's scaled features and excess return, held by calendar year."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,8 @@ import polars as pl
 
 from premia_features.design import NO_INDUSTRY, PanelArrays
 from premia_features.past import Past
-from premia_schemas.arrays import Floats
+from premia_features.threads import in_threads
+from premia_schemas.arrays import Doubles, Floats, Integers
 from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.input_settings import COLUMNS_BY_ROLE, InputFile
 from premia_schemas.inputs import Inputs, YearRows
@@ -229,14 +232,18 @@ class Panel:
         """That part's rows that have returns, for a run of years. Each year is read once, and then shared."""
         bounds = np.cumsum([0, *(record.whole.scored_months for record in self.years.values())])
         first_month = dict(zip(self.years, bounds, strict=False))
-        for year in sorted(set(years) - self._loaded):
+        history = self._history
+
+        def load(year: int) -> None:
             read = self._arrays(year, self.features, scored_only=True)
-            room = self._history.window(first_month[year], first_month[year] + len(read.macro))
+            room = history.window(first_month[year], first_month[year] + len(read.macro))
             room.characteristics[:] = read.characteristics
             room.returns[:], room.industry[:] = read.returns, read.industry
             self._loaded.add(year)
+
+        in_threads(load, sorted(set(years) - self._loaded))
         months = sum(part.scored_months for part in self.known(years, before))
-        window = self._history.window(first_month[years[0]], first_month[years[0]] + months)
+        window = history.window(first_month[years[0]], first_month[years[0]] + months)
         return replace(window, read_past=lambda: self._scored_past(years)[: len(window.returns)])
 
     def history(self) -> PanelArrays:
@@ -263,16 +270,25 @@ class Panel:
     def _walk_past(self) -> Iterator[tuple[int, Floats]]:
         names = pl.concat(self.rows("panel", [year], ["stock"]).unique() for year in self.years)["stock"].unique()
         numbers, past = pl.Enum(names), Past(len(names), len(self.features))
-        for year in self.years:
+
+        def arrays(year: int) -> tuple[Integers, Integers, Floats, Doubles, Integers]:
             rows = self.rows("panel", [year], ["stock", "month", "industry", *self.features])
-            signals = past.walk(
+            return (
                 12 * year + rows["month"].dt.month().cast(pl.Int64).to_numpy(),
                 rows["stock"].cast(numbers).to_physical().to_numpy(),
                 rows.select(self.features).to_numpy(order="c"),
                 self.rows("descriptors", [year], ["last_return"]).to_series().cast(pl.Float64).to_numpy(),
                 rows["industry"].fill_null(-1).to_numpy(),
             )
-            yield year, signals
+
+        # The next year is read while this one is walked.
+        years = list(self.years)
+        with ThreadPoolExecutor(1) as reader:
+            coming = reader.submit(arrays, years[0])
+            for year, following in zip_longest(years, years[1:]):
+                read = coming.result()
+                coming = reader.submit(arrays, following) if following else coming
+                yield year, past.walk(*read)
 
     def _scored_past(self, years: Sequence[int]) -> Floats:
         scored = (self.rows("panel", [year], ["excess_return"]).to_series().is_not_null() for year in years)
