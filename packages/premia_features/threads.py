@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import current_thread
 from typing import TypeVar
 
 import polars as pl
@@ -13,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_WORKER = "premia-worker"
 _LIMIT: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -22,7 +24,9 @@ def thread_count() -> int:
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`work` must release the GIL to gain anything, and must not call this function itself."""
+    """`work` must release the GIL to gain anything. Work that it spreads in turn stays on its own thread."""
+    if current_thread().name.startswith(_WORKER):
+        return [work(item) for item in items]
     with one_blas_thread():
         return list(_pool(thread_count()).map(work, items))
 
@@ -65,7 +69,7 @@ def limited_to(threads: int) -> Iterator[None]:
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads)
+    return ThreadPoolExecutor(threads, _WORKER)
 
 
 @cache

@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 
 from premia_features.design import PanelArrays
-from premia_features.threads import one_blas_thread
+from premia_features.threads import in_threads, one_blas_thread
 from premia_schemas.arrays import Doubles, Floats
 
-_SAMPLE_ROWS, _BLOCK_ROWS = 100_000, 20_000
+_SAMPLE_ROWS, _BLOCK_ROWS = 100_000, 4000
 _STEPS, _STEP_SIZE = 8, 0.8
 # In rows' worth of evidence that a characteristic says nothing about volatility.
 _PENALTY = 100
@@ -36,8 +36,11 @@ def relative_volatility(panel: PanelArrays) -> Doubles:
     for _ in range(_STEPS):
         surprises = np.minimum(observed / np.exp(terms @ slopes), _GREATEST_SURPRISE) - 1
         slopes += _STEP_SIZE * np.linalg.solve(information, surprises @ terms - _PENALTY * slopes)
-    blocks = (panel.characteristics[first : first + _BLOCK_ROWS] for first in range(0, len(sizes), _BLOCK_ROWS))
-    volatility: Doubles = np.exp(np.concatenate([_terms(block) @ slopes for block in blocks])).clip(*_RANGE)
+    exponents = in_threads(
+        lambda first: _terms(panel.characteristics[first : first + _BLOCK_ROWS]) @ slopes.astype(np.float32),
+        range(0, len(sizes), _BLOCK_ROWS),
+    )
+    volatility: Doubles = np.exp(np.concatenate(exponents), dtype=float).clip(*_RANGE)
     return volatility
 
 

@@ -14,8 +14,7 @@ from premia_explain.parts import BASE, INDUSTRY, Combination, Recorded, as_seen
 from premia_explain.shapley import Contributions, combined_shap, fitted_shap
 from premia_explain.shifts import fitted_shifts
 from premia_explain.summaries import absolute_sums, largest, mean_absolute, steps_to_forecast
-from premia_features.design import NO_INDUSTRY, Design, PanelArrays
-from premia_features.macro_scaling import MacroScaler
+from premia_features.design import NO_INDUSTRY, PanelArrays
 from premia_models.fitted import Fitted
 from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.errors import SettingsError
@@ -71,7 +70,7 @@ def _training_months(year: TestYear) -> PanelArrays:
     window = year.windows.history if year.settings.fitting.refit else year.windows.training
     months = np.arange(len(window.macro))
     chosen = np.isin(months, np.linspace(0, months[-1], _TRAINING_MONTHS).round())
-    return Design(window, MacroScaler()).narrowed(np.arange(window.width), chosen).panel
+    return window.take(np.flatnonzero(np.repeat(chosen, np.diff(window.starts))))
 
 
 def _shap(year: TestYear, models: Mapping[str, Combination]) -> Iterator[tuple[str, Tables]]:

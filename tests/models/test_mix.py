@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 from premia_features.threads import limited_to
 from premia_models.mix import MIX
 from premia_models.mix.boosting import Boosting, Growth
+from premia_models.mix.model import _thinned
 from premia_models.mix.tree_kernels import BINS, add_leaves, gradients, grow
 from premia_models.mix.units import fit_units
 from premia_models.mix.weights import learner_weights
@@ -94,7 +95,7 @@ def test_weights_equal_a_convex_solvers_and_a_useless_learner_gets_none(window):
     surprises = scores @ prior - bet * (scores @ prior).sum() / bet.sum()
     years = [sum(surprises[first : first + 12]) for first in range(0, len(bet), 12)]
     dispersion = max(np.sum(surprises**2) / bet.sum(), np.sum(np.square(years)) / bet.sum(), noise.residual_variance)
-    w, belief = cvxpy.Variable(2, nonneg=True), np.linalg.inv(0.15**2 * np.eye(2) + 0.16 * np.outer(prior, prior))
+    w, belief = cvxpy.Variable(2, nonneg=True), np.linalg.inv(0.1**2 * np.eye(2) + 0.16 * np.outer(prior, prior))
     fit = (cvxpy.quad_form(w, cvxpy.psd_wrap(grams.sum(axis=0))) - 2 * scores.sum(axis=0) @ w) / dispersion
     cvxpy.Problem(cvxpy.Minimize(fit + cvxpy.quad_form(w - prior, belief))).solve()
     assert found == pytest.approx(w.value, abs=2e-3)
@@ -137,3 +138,12 @@ def test_it_is_the_same_on_one_thread_and_on_three():
             return MIX.refit(TRAINING, {}, OPTIONS, 0).to_bytes()
 
     assert fitted(1) == fitted(3)
+
+
+def test_a_limit_on_rows_keeps_every_month_and_most_of_the_skill():
+    options = OPTIONS.model_copy(update={"rows": len(TRAINING) // 2})
+    thinned = _thinned(TRAINING, options.rows)
+    assert len(thinned.state) == len(TRAINING.state)
+    assert len(thinned) == pytest.approx(options.rows, rel=0.05)
+    whole, half = (r2(TEST, MIX.refit(TRAINING, {}, given, 0).predict(TEST)) for given in (OPTIONS, options))
+    assert whole > half > 0.8 * whole

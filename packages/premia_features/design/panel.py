@@ -123,6 +123,22 @@ class PanelArrays:
             read_past=lambda: self.past[rows],
         )
 
+    def take(self, rows: Integers) -> "PanelArrays":
+        """A copy of these rows, which are in order. Months that have none of them are left out."""
+        months, stocks = np.unique(self.months_of(rows), return_counts=True)
+        taken = PanelArrays.of(
+            self.characteristics.take(rows, axis=0),
+            self.returns[rows],
+            stocks,
+            self.macro[months],
+            self.industry[rows],
+            self.names,
+            market_cap=None if self.market_cap is None else self.market_cap[rows],
+            ranked=self.ranked,
+        )
+        weights = None if self.weights is None else self.weights[rows] / self.weights[rows].mean()
+        return replace(taken, weights=weights, read_past=lambda: self.past.take(rows, axis=0))
+
     def monthly_moments(self) -> Doubles:
         def compute(month: int) -> None:
             augmented = self._augmented(month, power=0.5)

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from premia_features.design.panel import NO_INDUSTRY, PanelArrays
 from premia_features.macro_scaling import MacroScaler
-from premia_schemas.arrays import Doubles, Floats, Integers, Mask
+from premia_features.threads import in_threads
+from premia_schemas.arrays import Doubles, Floats, Integers
 from premia_schemas.registry import PAST_SIGNALS
 
-_ROWS_A_TASK, _BLOCK_ROWS = 40_000, 2048
+_ROWS_A_TASK, _BLOCK_ROWS = 40_000, 1000
 
 
 @dataclass(frozen=True)
@@ -72,25 +73,22 @@ class Design:
     def predictors(self) -> int:
         return self.interactions + len(self.industries)
 
-    def narrowed(self, columns: Integers, months: Mask | None = None, order: Literal["C", "F"] = "C") -> "Design":
-        """A copy of some of the characteristics, in all or some of the months. The past's signals follow the last."""
-        panel, stocks = self.panel, np.diff(self.panel.starts)
-        kept, rows = (slice(None),) * 2 if months is None else (months, np.repeat(months, stocks))
-        characteristics = np.empty((len(self), len(columns)), np.float32, order)
+    def narrowed(self, columns: Integers, order: Literal["C", "F"] = "C") -> "Design":
+        """A copy of some of the characteristics. The past's signals follow the last."""
+        panel, characteristics = self.panel, np.empty((len(self), len(columns)), np.float32, order)
         sources = (panel.characteristics, panel.past) if columns.max() >= panel.width else (panel.characteristics,)
-        for block in (slice(first, first + _BLOCK_ROWS) for first in range(0, len(self), _BLOCK_ROWS)):
-            characteristics[block] = np.hstack([source[block] for source in sources]).take(columns, axis=1)
-        names = (*panel.names, *PAST_SIGNALS)
+
+        def copy(start: int) -> None:
+            for first in range(start, start + _ROWS_A_TASK, _BLOCK_ROWS):
+                block = slice(first, first + _BLOCK_ROWS)
+                characteristics[block] = np.hstack([source[block] for source in sources]).take(columns, axis=1)
+
+        in_threads(copy, range(0, len(self), _ROWS_A_TASK))
+        names = tuple((*panel.names, *PAST_SIGNALS)[column] for column in columns if panel.names)
         narrow = PanelArrays.of(
-            characteristics[rows],
-            panel.returns[rows],
-            stocks[kept],
-            panel.macro[kept],
-            panel.industry[rows],
-            tuple(names[column] for column in columns if panel.names),
+            characteristics, panel.returns, np.diff(panel.starts), panel.macro, panel.industry, names
         )
-        weights = None if panel.weights is None else panel.weights[rows]
-        return replace(self, panel=replace(narrow, weights=weights, read_past=lambda: panel.past[rows]))
+        return replace(self, panel=replace(narrow, weights=panel.weights, read_past=panel.read_past))
 
     def tasks(self, most_rows: int) -> list[list[tuple[int, slice]]]:
         """Every row once, as (month, rows) blocks that lie within a month, bundled into work for a thread."""

@@ -7,6 +7,7 @@ the fitted years, set its size. Shrunk linear premia are then fitted to what the
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -32,13 +33,20 @@ _PRIOR = {"deep_trees": 0.6, "shallow_trees": 0.15, "units": 0.15}
 _GAINS = np.array([1.2, 1, 1])
 # Trees × learning rate, so that more trees only lessen the noise.
 _TOTAL_RATE, _HIGHEST_RATE = 12, 0.3
+_MANY_ROWS, _TREES, _UNITS = 1_000_000, 300, 384
+_MOST_TIMES_TREES, _MOST_TIMES_UNITS = 2.5, 2
+# For a fit that is followed by a refit, and so gives only the validation years' forecasts.
+_LIGHT = {"trees": 75, "units": 256, "rows": 400_000}
 
 
 class MixOptions(Section):
-    trees: int = Field(300, ge=4, le=10_000)
-    """Deep trees for each of the four folds. More take longer, and depend less on the seed."""
-    units: int = Field(384, ge=4, le=4096)
-    """Random units in the kernel regression."""
+    trees: int | None = Field(None, ge=4, le=10_000)
+    """Deep trees for each of the four folds. More take longer, and depend less on the seed. Unless set: 300 for a
+    million rows or more, rising to 750 for fewer."""
+    units: int | None = Field(None, ge=4, le=4096)
+    """Random units in the kernel regression. Unless set: 384 for a million rows or more, rising to 768."""
+    rows: int | None = Field(None, ge=1000)
+    """About the most rows to fit on. Beyond it, each month gives a share of its stocks. Unless set: all."""
     kept: int = Field(48, ge=1, le=1000)
     """The most characteristics that trees and units see. The linear premia see them all."""
     past: bool = True
@@ -82,17 +90,24 @@ _LOADERS: tuple[Callable[[bytes], Forecaster], ...] = (_load_trees, _load_trees,
 def _fit(design: Design, options: MixOptions, seed: int) -> Tuned:
     from premia_models.screened.shrinkage import shrunk_premia
 
+    design = _thinned(design, options.rows)
     window, random = Window.of(design, options.kept, options.past), np.random.default_rng(seed)
-    (deep, deep_record), (shallow, shallow_record) = _boosters(window, options.trees, random)
-    units, units_record = fit_units(window, options.units, random)
+    # Few stocks average away less of the seed's luck, and make more draws cheap.
+    more = max(1, _MANY_ROWS / len(design))
+    (deep, deep_record), (shallow, shallow_record) = _boosters(
+        window, options.trees or round(_TREES * min(more, _MOST_TIMES_TREES)), random
+    )
+    units, units_record = fit_units(window, options.units or round(_UNITS * min(more, _MOST_TIMES_UNITS)), random)
     records = (deep_record, shallow_record, units_record)
     weights = _GAINS * learner_weights(window, records, np.array(list(_PRIOR.values())))
     errors = window.design.target - sum(
         weight * record.averaged for weight, record in zip(weights, records, strict=True)
     )
     premia, unit, width = shrunk_premia(window.narrow, errors, by_risk=True), window.unit, design.panel.width
-    others = ~np.isin(np.arange(width), window.columns)
-    other_premia = shrunk_premia(window.wide, errors - premia.predict(window.design), only=others)
+    other_premia = Linear(0.0, np.zeros(design.predictors))
+    if window.wide:
+        others = ~np.isin(np.arange(width), window.columns)
+        other_premia = shrunk_premia(window.wide, errors - premia.predict(window.design), only=others)
     learners: list[Forecaster] = [
         replace(deep, value=unit * weights[0] * deep.value),
         replace(shallow, value=unit * weights[1] * shallow.value),
@@ -103,6 +118,19 @@ def _fit(design: Design, options: MixOptions, seed: int) -> Tuned:
     mix = Mix.of(window.columns, learners, width, Linear(level, unit * other_premia.slopes))
     # Rounded as it is stored.
     return Tuned(Mix.from_bytes(mix.to_bytes()), dict(zip(_PRIOR, weights.round(3).tolist(), strict=True)))
+
+
+def _thinned(design: Design, most_rows: int | None) -> Design:
+    """Every kth row of each month, from a first one that moves from month to month."""
+    if not most_rows or len(design) <= most_rows:
+        return design
+    every, months = -(-len(design) // most_rows), enumerate(pairwise(design.panel.starts))
+    rows = [np.arange(start + month % min(every, end - start), end, every) for month, (start, end) in months]
+    return replace(design, panel=design.panel.take(np.concatenate(rows)))
+
+
+def _lightened(options: MixOptions) -> MixOptions:
+    return options.model_copy(update={key: min(getattr(options, key) or most, most) for key, most in _LIGHT.items()})
 
 
 def _boosters(window: Window, trees: int, random: np.random.Generator) -> list[tuple[Trees, Forecasts]]:
@@ -125,9 +153,9 @@ MIX = Model(
     fit=lambda training, validation, options, seed: _fit(training, options, seed),
     refit=lambda history, settings, options, seed: _fit(history, options, seed).forecaster,
     load=Mix.from_bytes,
-    version=1,
+    version=2,
     effort=40,
     reads_past=True,
     level="arbitrary",
-    before_refit=lambda options: options.model_copy(update={"trees": max(4, options.trees // 4)}),
+    before_refit=_lightened,
 )

@@ -24,9 +24,12 @@ def fit_units(window: Window, count: int, random: np.random.Generator) -> tuple[
     weights, biases = _drawn(window.sample, count, _LEAST_CHANCE + window.scores, random)
     roots = np.sqrt(panel.weighted(np.ones(len(target)))).astype(np.float32)
 
-    def units(month: int) -> Floats:
-        sums: Floats = window.inputs(month) @ weights
-        sums += biases
+    # A last input of 1 carries the biases, and a last unit makes room for the target.
+    layer = np.pad(np.vstack([weights, biases]), ((0, 0), (0, 1)))
+
+    def units(month: int, scales: Floats) -> Floats:
+        """Times each row's scale, which is positive and so passes through a ReLU."""
+        sums: Floats = np.hstack([window.inputs(month) * scales, scales]) @ layer
         return np.maximum(sums, 0, out=sums)
 
     def moments(months: Integers) -> Doubles:
@@ -34,8 +37,8 @@ def fit_units(window: Window, count: int, random: np.random.Generator) -> tuple[
         total, exposures = np.zeros((len(biases) + 1,) * 2), []
         for month in months:
             rows = window.rows_of(range(month, month + 1))
-            block, root = np.hstack([units(month), target[rows, None]], dtype=np.float32), roots[rows, None]
-            block *= root
+            block = units(month, root := roots[rows, None])
+            block[:, -1] = target[rows] * roots[rows]
             total += block.T @ block
             exposures.append(np.hstack([panel.characteristics[rows] * root, root]).T @ block)
         stacked = np.array(exposures, float)
@@ -48,7 +51,12 @@ def fit_units(window: Window, count: int, random: np.random.Generator) -> tuple[
     ridge = _PENALTY_A_UNIT * len(biases) * np.eye(len(biases))
     slopes = np.linalg.solve(sums[:, :-1, :-1] + ridge, sums[:, :-1, -1:])[..., 0].astype(np.float32)
     mean, fold_of = slopes.mean(axis=0), np.repeat(np.arange(len(slopes)), [len(fold) for fold in window.folds])
-    both = in_threads(lambda month: np.array([slopes[fold_of[month]], mean]) @ units(month).T, range(len(fold_of)))
+
+    def forecasts(month: int) -> Floats:
+        values = units(month, np.ones((panel.starts[month + 1] - panel.starts[month], 1), np.float32))
+        return np.asarray(np.array([slopes[fold_of[month]], mean]) @ values[:, :-1].T)
+
+    both = in_threads(forecasts, range(len(fold_of)))
     first_layer = np.zeros((window.design.predictors, len(biases)), np.float32)
     first_layer[window.predictors] = weights
     network = Network([first_layer, mean[:, None]], [biases, np.zeros(1, np.float32)])

@@ -11,7 +11,7 @@ from premia_schemas.arrays import Doubles
 # The linear premia are fitted afterwards, so the learners are judged on what they know beyond those.
 _TIMES_FACTOR_VARIANCE = 10
 # How far the weights may stray from the prior's: each alone, and all together as a share of their size.
-_OWN_DEVIATION, _COMMON_DEVIATION = 0.15, 0.4
+_OWN_DEVIATION, _COMMON_DEVIATION = 0.1, 0.4
 _YEAR = 12
 
 

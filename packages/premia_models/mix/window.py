@@ -29,12 +29,12 @@ _SAMPLE_ROWS = 20_000
 class Window:
     unit: float
     """The return that a target of 1 stands for."""
-    wide: FactorNoise
-    """Of the target, with every characteristic."""
+    wide: FactorNoise | None
+    """Of the target, with every characteristic, if some are not among `columns`."""
     columns: Integers
     """The characteristics and past signals that trees and units see."""
     narrow: FactorNoise
-    """With only those."""
+    """Of the target, with only those."""
     predictors: Integers
     """Their inputs, as places in `design`: each of `columns`, and a few products with macro variables."""
     scores: Doubles
@@ -43,12 +43,13 @@ class Window:
     @classmethod
     def of(cls, design: Design, most_characteristics: int, with_past: bool) -> Self:
         unit, steady = _steadied(design)
-        wide, width = FactorNoise.of(steady), design.panel.width
-        columns = np.arange(width)
+        width = design.panel.width
+        wide, columns = None, np.arange(width)
         if width > most_characteristics:
+            wide = FactorNoise.of(steady)
             columns = np.sort(np.argsort(-screen_scores(wide)[0], kind="stable")[:most_characteristics])
         if with_past:
-            columns = np.append(columns, width + np.flatnonzero(np.ptp(design.panel.past, axis=0)))
+            columns = np.append(columns, width + np.flatnonzero(design.panel.past.any(axis=0)))
         # The trees read a characteristic at a time.
         narrow = FactorNoise.of(steady.narrowed(columns, order="F"))
         scores = np.append(*screen_scores(narrow)).clip(min=0)
