@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.decomposition import PCA
 
+import premia_schemas.compiled  # noqa: F401 (It gives UMAP, too, a place for its compiled code.)
 from premia_schemas.arrays import Doubles
 from premia_schemas.cluster_settings import MapName
 

@@ -12,7 +12,7 @@ import numpy as np
 from premia_schemas.compute_settings import Device
 from premia_schemas.errors import SettingsError
 
-GPU_ADVICE = "Install premia with its `gpu` extra on Linux with an NVIDIA GPU, or use the device `cpu`."
+GPU_ADVICE = "On Linux with an NVIDIA GPU, `uv sync --extra gpu` installs the `gpu` extra. Or use the device `cpu`."
 _DEVICE: ContextVar[Device] = ContextVar("device", default="cpu")
 
 
@@ -35,7 +35,7 @@ def fitting_on(device: Device) -> Iterator[None]:
 @cache
 def finds_cuda() -> bool:
     """Without a GPU, XGBoost only warns and goes on with the CPU, so it is asked where it ended up."""
-    import xgboost
+    from premia_models.xgboost_library import xgboost
 
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -3,6 +3,8 @@
 import contextlib
 import hashlib
 import json
+import os
+import sys
 import time
 from pathlib import Path
 
@@ -16,10 +18,15 @@ from premia_store.fingerprints import fingerprint
 _SETTLED_NS = 2_000_000_000
 
 
+def changed_ns(status: os.stat_result) -> int:
+    """When a file last changed. On Windows ctime is when it was made, so an edit that puts mtime back goes unseen."""
+    return max(status.st_mtime_ns, status.st_ctime_ns) if sys.platform == "win32" else status.st_ctime_ns
+
+
 def stamps(path: Path) -> list[list[int]]:
-    """Change whenever the content may have. ctime catches edits that put the old mtime back."""
+    """Change whenever the content may have. The time of change catches edits that put the old mtime back."""
     found = (file.stat() for file in files_under(path))
-    return [[status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino] for status in found]
+    return [[status.st_size, status.st_mtime_ns, changed_ns(status), status.st_ino] for status in found]
 
 
 class Digests:

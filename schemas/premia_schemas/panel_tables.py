@@ -1,4 +1,4 @@
-"""pandera schemas of the feature store's tables, and of a model's forecasts."""
+"""pandera schemas of the feature store's tables."""
 
 from collections.abc import Sequence
 
@@ -44,5 +44,3 @@ MACRO = pa.DataFrameSchema(
     },
     name="macro",
 )
-
-FORECASTS = pa.DataFrameSchema({**_KEYS, "forecast": pa.Column(pl.Float64, _FINITE)}, name="forecasts")

@@ -1,6 +1,7 @@
 import hashlib
 import os
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -43,6 +44,17 @@ def test_an_edit_is_noticed_though_size_and_time_are_put_back(file, cache, remem
 
 def test_a_file_just_written_is_not_remembered(file, cache, monkeypatch):
     monkeypatch.setattr(time, "time_ns", lambda: file.stat().st_ctime_ns)
+    digests = Digests(cache)
+    digests.of(file)
+    digests.save()
+    assert not cache.exists()
+
+
+def test_on_windows_a_file_made_long_ago_and_just_edited_is_not_remembered(file, cache, monkeypatch):
+    edited = file.stat().st_ctime_ns + 10**12
+    os.utime(file, ns=(edited, edited))
+    monkeypatch.setattr(time, "time_ns", lambda: edited)
+    monkeypatch.setattr("premia_store.digests.sys", SimpleNamespace(platform="win32"))
     digests = Digests(cache)
     digests.of(file)
     digests.save()

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from premia_schemas.arrays import Doubles, Mask
+from premia_schemas.compiled import kernel
 from premia_schemas.errors import FitError
 
 TOLERANCE = 1e-10
@@ -19,7 +19,6 @@ TOLERANCE = 1e-10
 _MOST_STEPS = 500
 # These keep a step finite when none of a constraint's stocks is free to move, and when constraints repeat each other.
 _LONGEST_STEP, _DAMPING = 1e4, 1e-12
-_kernel = njit(nogil=True, cache=True, error_model="numpy")
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ class Optimiser:
         raise FitError("The optimiser found no weights. Loosen the limits under [portfolios].")
 
 
-@_kernel
+@kernel
 def _respond(
     terms: _Terms, pull: Doubles, push: Doubles, length: float, charge: float, weights: Doubles, is_free: Mask
 ) -> tuple[float, float]:
@@ -133,7 +132,7 @@ def _respond(
     return along, gross
 
 
-@_kernel
+@kernel
 def _search(
     terms: _Terms,
     pull: Doubles,
