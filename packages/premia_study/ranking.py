@@ -245,7 +245,10 @@ def _rank_newest(study: Fits) -> Outcome[RankingRecord]:
     fits = {name: study.fits[name][month.year] for name in candidates(study.specs, None)}
     drivers = _DRIVERS_KEPT if study.settings.explain.enabled else 0
     made = rank_month(fits, False, month, drivers)
-    record = RankingRecord(model=made.model, month=f"{month:%B %Y}", sources=made.sources, notes=made.notes)
+    notes = made.notes
+    if max(study.panel.years) > month.year:
+        notes = ["The data goes on after this last test month. premia forecast ranks its newest.", *notes]
+    record = RankingRecord(model=made.model, month=f"{month:%B %Y}", sources=made.sources, notes=notes)
     return Outcome(record, {"ranking": made.table, "ranking_drivers": made.drivers})
 
 

@@ -300,7 +300,7 @@ class Results(Fits):
             "the default model": lead == "mix",
             "the ensemble that weighs the study's models": lead == "blend",
             "the study's only model": len(fits) == 1,
-            "the first of the study's own files": lead in fits and fits[lead].record.validation_mse is None,
+            "the first of your own models": lead in fits and fits[lead].spec.method is None,
         }
         chosen = f"the model with the least validation error before {first}"
         return lead, next((why for why, holds in reasons.items() if holds), chosen)

@@ -44,6 +44,7 @@ def test_januarys_forecast_from_prices_gets_the_new_years_fit_and_the_backtest_r
 
     walks().write_csv(tmp_path / "inputs/prices.csv")
     assert study.run(years=[2016], progress=False).fitted == []
+    assert "April 2016" in study.report_path.read_text(encoding="utf-8").partition('<section id="ranking">')[2]
     assert study.table("fits").filter(model="blend")["fingerprint"].item() == live.fingerprint
     backtest = study.table("forecasts").filter(model="blend", month=live.month)
     assert backtest["excess_return"].count() == 30

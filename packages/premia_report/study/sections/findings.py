@@ -39,7 +39,7 @@ def findings(study: ReportContent) -> Iterator[Block]:
     yield Answer("How accurate is it?", list(accuracy_findings(study)), "Accuracy")
     yield Answer("Is another model better?", list(rival_findings(study)), "Comparisons")
     yield Answer("What drives it?", list(driver_findings(study)), "Explanations")
-    yield Answer("Which stocks lead now?", list(ranking_findings(study)), "Ranking")
+    yield Answer("What is the latest ranking?", list(ranking_findings(study)), "Ranking")
     if set(study.accuracy_notes) - set(study.panel.caveats):
         yield Paragraph("Before you quote these figures, read what the Accuracy section says of their limits.")
 

@@ -50,7 +50,7 @@ def ranking_findings(study: ReportContent) -> Iterator[str]:
         record, stocks = study.record(RankingRecord), study.tables["ranking"]["stock"].to_list()
         named = min(_NAMED, len(stocks) // 2)
         yield (
-            f"Of {len(stocks):,} stocks in {record.month}, the newest month, {record.model} ranks "
+            f"Of {len(stocks):,} stocks in {record.month}, {record.model} ranks "
             f"{listed(stocks[:named])} highest, and {listed(stocks[::-1][:named])} lowest."
         )
 
