@@ -1,5 +1,6 @@
 """Single fits with the same settings on both sides, so that pruning and early stopping play no part."""
 
+import os
 from itertools import islice
 from pathlib import Path
 
@@ -31,6 +32,8 @@ BOOSTING = {
 
 def equal_work(folder: Path, market: Path) -> dict[str, dict[str, float]]:
     """Seconds by task and side. Every task also scores the validation rows as it goes."""
+    # premia would hold TensorFlow, and so Keras, to one thread. A single network gets both cores on either side.
+    os.environ["TF_NUM_INTRAOP_THREADS"] = "2"
     workspace = Workspace(folder)
     split, store = FEATURES.splits(workspace)[TEST_YEAR], FEATURES.panel(workspace)
     panels = [store.scored(years, TEST_YEAR) for years in (split.training_years, split.validation_years)]

@@ -3,6 +3,7 @@
 The peers get their dense design ready made, in float32. Both sides score the validation rows.
 """
 
+import os
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -72,9 +73,11 @@ def compare(training, validation):
     budget = NetworkOptions(epochs=EPOCHS, patience=EPOCHS)
 
     def network():
-        epochs = train_epochs(training, **NETWORK, batch_size=10_000, random=np.random.default_rng(0), padded=False)
+        epochs = train_epochs(training, **NETWORK, batch_size=10_000, random=np.random.default_rng(0))
         return min(validation.mean_squared_error(state.predict(validation)) for state in islice(epochs, EPOCHS))
 
+    # premia would hold TensorFlow, and so Keras, to one thread. A single network gets both cores on either side.
+    os.environ["TF_NUM_INTRAOP_THREADS"] = "2"
     import keras  # noqa: F401  Neither side pays for the import. Each pays for its own compiling.
 
     factored = seconds_and_result(network)

@@ -30,7 +30,7 @@ _MODELS: dict[str, tuple[Model[Any], dict[str, Any]]] = {
     "ipca": (IPCA, {"factors": (FACTORS, FACTORS), "constant": False}),
     **{
         name + suffix: (AUTOENCODER, {"factors": (FACTORS,), "widths": widths, "encoder": encoder, "l1": (1e-5, 1e-3)})
-        for suffix, encoder in (("", "portfolios"), ("_loadings", "loadings"))
+        for suffix, encoder in (("", "loadings"), ("_portfolios", "portfolios"))
         for name, widths in (("ca1", (32,)), ("ca2", (32, 16)))
     },
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-# Large enough that XLA and BLAS share their sums out between threads.
+# Large enough that TensorFlow and BLAS share their sums out between threads.
 FIT = """
 import hashlib, os, sys
 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[1])])

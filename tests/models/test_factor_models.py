@@ -13,7 +13,6 @@ from premia_features.design import Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_models import random_features
 from premia_models.factors.forecaster import principal_factors
-from premia_models.networks.steps import forward
 from premia_models.registry import MODELS
 from premia_simulate.factor_draws import draw_factor_panel
 from tests.models.designs import make_designs
@@ -112,17 +111,6 @@ def test_the_tangency_portfolio_has_the_best_sharpe_ratio_at_one_percent_volatil
     # Britten-Jones's regression of a constant on the returns gives the same mix.
     outside = np.linalg.lstsq(factors, np.ones(len(factors)))[0]
     np.testing.assert_allclose(model.tangency, 0.01 * outside / (factors @ outside).std(ddof=1), rtol=1e-5)
-
-
-def test_the_autoencoders_pass_is_loadings_times_factors():
-    random = np.random.default_rng(0)
-    shapes = [(4, 6), 6, 6, 6, (6, 2), 2, (5, 2), (3, 7, 4), (3, 5)]
-    *parameters, c, portfolios = (random.normal(size=shape).astype("f") for shape in shapes)
-    first, bias, scale, offset, last, last_bias, encoder = parameters
-    hidden = np.maximum(c @ first + bias, 0)
-    loadings = ((hidden - hidden.mean((0, 1))) / np.sqrt(hidden.var((0, 1)) + 1e-3) * scale + offset) @ last + last_bias
-    ours, _ = forward(parameters, {"characteristics": c, "state": np.ones((3, 1), "f"), "portfolios": portfolios})
-    np.testing.assert_allclose(ours, np.einsum("gsk,gk->gs", loadings, portfolios @ encoder), atol=1e-3)
 
 
 @pytest.mark.parametrize(("encoder", "lead"), [("portfolios", 3), ("loadings", 15)])

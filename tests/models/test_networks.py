@@ -1,18 +1,23 @@
+from dataclasses import replace
 from itertools import islice
 
-import keras
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from premia_features.threads import limited_to
 from premia_models.networks.batches import batch_side, draw_epoch
 from premia_models.networks.forecaster import Network
-from premia_models.networks.steps import forward, take_steps
-from premia_models.networks.training import initial_parameters, train_epochs
+from premia_models.networks.gradients import gradients
+from premia_models.networks.library import tf
+from premia_models.networks.steps import Adam
+from premia_models.networks.training import epoch_of_batches, initial_parameters, train_epochs
 from premia_models.registry import MODELS
 from tests.models.designs import dense, make_designs, r2
 
+# Through premia, so that TensorFlow is set up as in any other fit.
+keras = tf.keras
 TRAINING, VALIDATION, TEST = make_designs(industries=4)
 L1, RATE = 1e-5, 3e-3
 
@@ -24,47 +29,89 @@ def plain_keras(predictors, widths, l1):
         model.add(keras.layers.Dense(units, activation="relu", kernel_regularizer=penalty))
         model.add(keras.layers.BatchNormalization(momentum=0.9))
     model.add(keras.layers.Dense(1, kernel_initializer="zeros", kernel_regularizer=penalty))
-    model.compile(keras.optimizers.Adam(RATE), "mse")
+    model.compile(keras.optimizers.Adam(RATE), "mse", jit_compile=False)
     return model
 
 
-def twins(widths):
-    """The same random parameters for us and for Keras, and one batch in both forms."""
+def dense_gradients(parameters, z, target, weight, portfolios=None):
+    """The plain network on Z itself, differentiated by TensorFlow."""
+    parameters = list(map(tf.constant, parameters))
+    with tf.GradientTape() as tape:
+        tape.watch(parameters)
+        layer = z @ parameters[0] + parameters[1]
+        for first in range(2, len(parameters) - 1, 4):
+            scale, offset, weights, bias = parameters[first : first + 4]
+            active = tf.nn.relu(layer)
+            layer = tf.nn.batch_normalization(active, *tf.nn.moments(active, 0), offset, scale, 1e-3) @ weights + bias
+        outputs = layer[:, 0] if portfolios is None else tf.reduce_sum(layer * (portfolios @ parameters[-1]), 1)
+        loss = tf.reduce_mean(weight * (outputs - target) ** 2)
+    return tape.gradient(loss, parameters)
+
+
+def first_batch(design, **by_month):
+    """One batch, and its rows."""
+    rows = draw_epoch(design.panel.starts, 12, np.random.default_rng(0))[1][0].ravel()
+    target = design.panel.returns.astype("f")
+    return next(epoch_of_batches(design, target, 144, np.random.default_rng(0), **by_month)), rows
+
+
+def random_parameters(predictors, widths, outputs=1):
     random = np.random.default_rng(0)
-    model = plain_keras(TRAINING.predictors, widths, l1=1e-3)
-    parameters = [random.normal(0, 0.5, weights.shape).astype("f") for weights in model.trainable_weights]
-    for weights, values in zip(model.trainable_weights, parameters, strict=True):
-        weights.assign(values)
-    months, rows = (part[0] for part in draw_epoch(TRAINING.panel.starts, 12, random))
-    batch = {
-        "characteristics": TRAINING.panel.characteristics[rows],
-        "dummy": TRAINING.dummy[rows],
-        "state": TRAINING.state[months],
-        "target": TRAINING.panel.returns[rows].astype("f"),
-    }
-    return model, parameters, batch, dense(TRAINING)[rows.ravel()]
+    shapes = [array.shape for array in initial_parameters(predictors, widths, random, outputs)]
+    return [random.normal(0, 0.5, shape).astype("f") for shape in shapes]
 
 
-@pytest.mark.parametrize("widths", [[7], [7, 4]])
-def test_the_factored_network_equals_the_dense_one(widths):
-    model, parameters, batch, z = twins(widths)
-    outputs, _ = forward(parameters, batch)
-    np.testing.assert_allclose(outputs.numpy().ravel(), model(z, training=True).numpy().ravel(), atol=1e-5)
+@pytest.mark.parametrize("widths", [[7], [7, 1, 4]])
+@pytest.mark.parametrize("kind", ["dummies", "weighted", "standardised", "autoencoder"])
+def test_the_gradients_equal_those_of_the_dense_network(widths, kind):
+    random, panel = np.random.default_rng(1), TRAINING.panel
+    weights = random.uniform(0.2, 3, len(TRAINING)) if kind == "weighted" else None
+    design = replace(TRAINING, panel=panel.with_target(panel.returns, weights))
+    design = design if kind in ("dummies", "standardised") else replace(design, industries=())
+    by_month = {"portfolios": random.normal(size=(40, 5)).astype("f")} if kind == "autoencoder" else {}
+    batch, rows = first_batch(design, **by_month)
+    parameters = random_parameters(design.predictors, widths, 2 if by_month else 1)
+    parameters += [random.normal(size=(5, 2)).astype("f")] if by_month else []
+    z = design.dense(rows).astype("f")
+    if kind == "standardised":
+        mean, scale = random.uniform(0.1, 0.6, (2, design.predictors)).astype("f")
+        batch, z = batch | {"input_mean": tf.constant(mean), "input_scale": tf.constant(scale)}, (z - mean) * scale
+    portfolios = [tf.constant(values[panel.months_of(rows)]) for values in by_month.values()]
+    weight = design.panel.weighted(np.ones(len(design)))[rows]
+    outside = dense_gradients(parameters, tf.constant(z), panel.returns[rows], weight.astype("f"), *portfolios)
+    for ours, theirs in zip(gradients(list(map(tf.constant, parameters)), batch)[0], outside, strict=True):
+        assert np.any(theirs)
+        np.testing.assert_allclose(np.ravel(ours), np.ravel(theirs), rtol=2e-3, atol=1e-4)
 
 
 def test_gradient_steps_equal_kerass():
-    model, parameters, batch, z = twins([7, 4])
+    model, (batch, rows) = plain_keras(TRAINING.predictors, [7, 4], l1=1e-3), first_batch(TRAINING)
+    parameters = random_parameters(TRAINING.predictors, [7, 4])
+    for weights, values in zip(model.trainable_weights, parameters, strict=True):
+        weights.assign(values)
+    adam = Adam(parameters, [1e-3 * (array.ndim == 2) for array in parameters], RATE, {})
+    for steps in (1, 2):
+        adam.take_steps([batch] * steps)
     for _ in range(3):
-        model.train_on_batch(z, batch["target"].ravel())
-    zeros = [np.zeros_like(array) for array in parameters]
-    progress = {"count": np.float32(0), "parameters": parameters, "momenta": zeros, "velocities": zeros}
-    progress["statistics"] = [np.zeros(units, "f") for units in (7, 7, 4, 4)]
-    penalties = np.array([1e-3 * (array.ndim == 2) for array in parameters], "f")
-    batches = {name: np.stack([values] * 5) for name, values in batch.items()}
-    after = take_steps(progress, batches, np.int32(3), np.float32(RATE), penalties)
-    for ours, outside, start in zip(after["parameters"], model.trainable_weights, parameters, strict=True):
-        assert np.abs(ours.numpy() - start).max() > RATE
-        np.testing.assert_allclose(ours.numpy(), outside.numpy(), atol=RATE / 30)
+        model.train_on_batch(dense(TRAINING)[rows], TRAINING.panel.returns[rows])
+    learnt, statistics = adam.learnt()
+    for ours, outside, start in zip(learnt, model.trainable_weights, parameters, strict=True):
+        assert np.abs(ours - start).max() > RATE
+        np.testing.assert_allclose(ours, outside.numpy(), atol=RATE / 30)
+    # Keras's start from a mean of 0 and a variance of 1, and ours from nothing.
+    for ours, outside, start in zip(statistics, model.non_trainable_weights, (0, 1, 0, 1), strict=True):
+        np.testing.assert_allclose(ours * (1 - 0.9**3) + start * 0.9**3, outside.numpy(), atol=1e-4)
+
+
+def test_a_fit_is_the_same_every_time_and_on_any_number_of_threads():
+    """With `--device gpu` it shows that no sum there, the dummies' above all, depends on the order of its threads."""
+    model, stored = MODELS["nn2"], set()
+    for threads in (1, 3):
+        with limited_to(threads):
+            stored.add(
+                model.fit(TRAINING, VALIDATION, model.options(trials=5, seeds=3, epochs=3), 0).forecaster.to_bytes()
+            )
+    assert len(stored) == 1
 
 
 def test_a_stored_network_equals_a_plain_dense_pass():
@@ -73,16 +120,6 @@ def test_a_stored_network_equals_a_plain_dense_pass():
     biases = [random.normal(size=units).astype("f") for units in (6, 3, 1)]
     hidden = np.maximum(np.maximum(dense(TEST) @ weights[0] + biases[0], 0) @ weights[1] + biases[1], 0)
     np.testing.assert_allclose(Network(weights, biases).predict(TEST), hidden @ weights[2][:, 0] + biases[2], atol=1e-4)
-
-
-def test_padding_the_widths_changes_nothing():
-    padded, plain = (
-        next(train_epochs(TRAINING, [5, 3], L1, RATE, 144, np.random.default_rng(0), padded)).predict(TEST)
-        for padded in (True, False)
-    )
-    assert initial_parameters(15, [5, 3], 32, np.random.default_rng(0))[0].shape == (15, 32)
-    assert padded.std() > 1e-3
-    np.testing.assert_allclose(plain, padded, atol=1e-4)
 
 
 def test_the_grid_uses_the_pyramid_and_the_forecast_is_the_mean_of_its_seeds():
@@ -95,25 +132,43 @@ def test_the_grid_uses_the_pyramid_and_the_forecast_is_the_mean_of_its_seeds():
     np.testing.assert_allclose(tuned.forecaster.predict(TEST), members.mean(axis=0))
 
 
-@pytest.mark.parametrize("widths", [[16], [16, 8]])
-def test_it_is_as_accurate_as_plain_keras_within_seed_noise(widths):
-    ours, outside, epochs = [], [], 15
-    z, z_validation, z_test = map(dense, (TRAINING, VALIDATION, TEST))
+def keras_forecasts(widths, epochs, seeds):
+    """For each seed, those of the best epoch. Batches are drawn row by row, and one traced epoch serves all."""
     # Keras gets its best chance: on raw returns it does far worse.
     scale = TRAINING.panel.returns.std()
+    z, z_validation, z_test = (tf.constant(dense(part), tf.float32) for part in (TRAINING, VALIDATION, TEST))
+    target = tf.constant(TRAINING.panel.returns / scale, tf.float32)
+    model = plain_keras(TRAINING.predictors, widths, L1 / scale**2)
+    model.optimizer.build(model.trainable_weights)
+    fresh = [(variable, variable.numpy()) for variable in model.optimizer.variables]
+
+    @tf.function(autograph=False)
+    def epoch(batches):
+        def step(k):
+            model.train_step((tf.gather(z, batches[k]), tf.gather(target, batches[k])))
+            return [k + 1]
+
+        tf.while_loop(lambda k: k < batches.shape[0], step, [0], parallel_iterations=1)
+        return scale * model(z_validation)[:, 0], scale * model(z_test)[:, 0]
+
+    for seed in seeds:
+        keras.utils.set_random_seed(seed)
+        model.set_weights(plain_keras(TRAINING.predictors, widths, 0).get_weights())
+        for variable, value in fresh:
+            variable.assign(value)
+        orders = (np.random.default_rng([seed, n]).permutation(len(z)) for n in range(epochs))
+        forecasts = [epoch(tf.constant(np.resize(order, (len(z) // 144, 144)))) for order in orders]
+        yield min(forecasts, key=lambda pair: VALIDATION.mean_squared_error(pair[0].numpy()))[1].numpy()
+
+
+@pytest.mark.parametrize("widths", [[16], [16, 8]])
+def test_it_is_as_accurate_as_plain_keras_within_seed_noise(widths):
+    ours, epochs = [], 15
     for seed in range(3):
         networks = islice(train_epochs(TRAINING, widths, L1, RATE, 144, np.random.default_rng(seed)), epochs)
         best = min(networks, key=lambda network: VALIDATION.mean_squared_error(network.predict(VALIDATION)))
         ours.append(r2(TEST, best.predict(TEST)))
-        keras.utils.set_random_seed(seed)
-        model = plain_keras(TRAINING.predictors, widths, L1 / scale**2)
-        stop = keras.callbacks.EarlyStopping(patience=epochs, restore_best_weights=True)
-        held_out = {
-            "validation_data": (z_validation, VALIDATION.panel.returns / scale),
-            "validation_batch_size": 10_000,
-        }
-        model.fit(z, TRAINING.panel.returns / scale, 144, epochs, verbose=0, callbacks=[stop], **held_out)
-        outside.append(r2(TEST, scale * model(z_test).numpy().ravel()))
+    outside = [r2(TEST, forecasts) for forecasts in keras_forecasts(widths, epochs, range(3))]
     assert np.mean(outside) > 10
     assert np.mean(ours) > np.mean(outside) - 2 * np.sqrt((np.var(ours, ddof=1) + np.var(outside, ddof=1)) / 3)
 

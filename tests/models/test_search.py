@@ -1,18 +1,24 @@
+import pytest
+
 from premia_models.tuning.search import search
 from premia_models.tuning.stopping import Checkpoint
+from premia_schemas.errors import FitError
 
 
-def run(error_of, trials, patience=3, steps=30, seed=0):
+def run(error_of, trials, patience=3, steps=30, seed=0, abreast=1):
     seen = []
 
     def train(trial):
         x = trial.suggest_float("x", 0, 1)
         seen.append([])
-        for step in range(1, steps + 1):
-            seen[-1].append(Checkpoint(error_of(x, step), None, {"x": x, "step": step}))
-            yield seen[-1][-1]
+        return checkpoints(x, seen[-1])
 
-    return search(train, trials, patience, first_pruning=2, seed=seed), seen
+    def checkpoints(x, made):
+        for step in range(1, steps + 1):
+            made.append(Checkpoint(error_of(x, step), None, {"x": x, "step": step}))
+            yield made[-1]
+
+    return search(train, trials, patience, first_pruning=2, seed=seed, abreast=abreast), seen
 
 
 def test_a_trial_stops_after_its_patience_and_keeps_its_best_step():
@@ -31,3 +37,15 @@ def test_poor_trials_are_pruned_and_the_best_of_all_is_returned():
 def test_the_seed_alone_decides_the_search():
     first, again, other = (run(lambda x, step: x / step, trials=8, seed=seed)[1] for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_a_grid_run_abreast_is_pruned_as_it_is_in_turn():
+    grid = [{"x": x} for x in (0.5, 0.1, 0.9, 0.35, 0.7, 0.2, 0.8)]
+    alone, abreast = (run(lambda x, step: abs(x - 0.3) + 1 / step, grid, abreast=n) for n in (1, len(grid)))
+    assert alone == abreast
+    assert min(map(len, alone[1])) < 30
+
+
+def test_a_trial_that_fails_on_another_thread_fails_the_search():
+    with pytest.raises(FitError, match="diverged"):
+        run(lambda x, step: float("nan") if step == 2 else x, trials=5, abreast=3)

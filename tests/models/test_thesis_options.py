@@ -55,7 +55,7 @@ def test_with_normalised_inputs_a_network_does_not_depend_on_the_features_origin
             )
             for d in (training, test)
         )
-        return next(train_epochs(fitted, [8], 0, 1e-2, 144, np.random.default_rng(0), False, True)).predict(new)
+        return next(train_epochs(fitted, [8], 0, 1e-2, 144, np.random.default_rng(0), True)).predict(new)
 
     usual = forecasts(10, 0)
     assert r2(test, usual) > 5

@@ -9,6 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from premia import PremiaError, Study
+from premia_models.ensembles.distil import DISTIL
+from premia_models.registry import MODELS
 from premia_store.format import FORMAT_VERSION
 
 RELEASES = ["0.1.0"]
@@ -62,15 +64,17 @@ def test_a_table_that_it_is_too_old_for_gets_a_message_and_its_report_still_expo
 def test_a_run_keeps_the_users_models_and_refits_only_what_a_fix_has_changed(stored):
     """It fails too when a new setting would refit every user's study. See "Changing what is stored" in the docs."""
     before = expected(stored)["forecasts"]
-    # screened's forecasts are now centred, and the ensembles hold it.
-    changed = {"screened", "blend", "stack", "vote", "average", "distil"}
+    # Networks are now trained otherwise, screened's forecasts are centred, and the ensembles hold both.
+    changed = {"nn1", "screened", "blend", "stack", "vote", "average", "distil"}
     assert {model for model, _ in stored.run(progress=False).fitted} == changed
     kept = ~pl.col("model").is_in(changed)
     assert_frame_equal(stored.table("forecasts").filter(kept), before.filter(kept), check_exact=True)
     assert "my_ridge" in stored.report_path.read_text()
 
 
-def test_without_the_changed_model_a_run_fits_no_model_or_ensemble_again(stored, monkeypatch):
+def test_without_the_changed_models_a_run_fits_no_model_or_ensemble_again(stored, monkeypatch):
+    for model, version in ((MODELS["nn1"], 1), (MODELS["screened"], 2), (DISTIL, 1)):
+        monkeypatch.setitem(vars(model), "version", version)
     monkeypatch.setattr("premia.steps.forecasts.fit_version", lambda model, *_: str(model.version))
     assert stored.run(progress=False).fitted == []
 

@@ -79,5 +79,5 @@ def _practice_rows(windows: Windows, months: int, random: np.random.Generator) -
 
 
 DISTIL = Ensemble(
-    "distil", "One small network, fitted to an ensemble's forecasts in place of returns.", DistilOptions, version=1
+    "distil", "One small network, fitted to an ensemble's forecasts in place of returns.", DistilOptions, version=2
 )

@@ -1,9 +1,9 @@
 """The conditional autoencoder (Gu, Kelly and Xiu 2021): a network gives the loadings, and one layer the factors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import islice, pairwise, product
+from functools import cached_property, partial
+from itertools import chain, count, islice, product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,14 +12,15 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from premia_features.design import Design
 from premia_features.design.regressions import least_squares
 from premia_features.macro_scaling import MacroScaler
-from premia_features.threads import one_blas_thread
+from premia_features.threads import in_threads, one_blas_thread
 from premia_models.contract import Model, Range, Tuned
-from premia_models.factors.forecaster import FactorModel, common_part, followed_by, outputs, principal_factors
+from premia_models.factors.forecaster import BLOCK_ROWS, FactorModel, block_outputs, followed_by, principal_factors
 from premia_models.factors.ipca import FactorCount
 from premia_models.networks.forecaster import Network
 from premia_models.networks.network import decades
 from premia_models.tuning.errors import forecast_error
-from premia_models.tuning.stopping import Checkpoint, stop_early
+from premia_models.tuning.stopping import Checkpoint, best_so_far
+from premia_models.tuning.turns import last_of_each
 from premia_schemas.arrays import Doubles, Floats
 from premia_schemas.section import Section
 
@@ -29,9 +30,9 @@ class AutoencoderOptions(Section):
     """Each of these numbers of factors is tried."""
     widths: tuple[PositiveInt, ...] = Field((32, 16), min_length=1, max_length=5)
     """Of the hidden layers: [32] is the paper's CA1, [32, 16] its CA2, and [32, 16, 8] its CA3."""
-    encoder: Literal["portfolios", "loadings"] = "portfolios"
-    """With "portfolios", as in the paper, factors are mixes of the slopes of returns on the characteristics. With
-    "loadings" they are the slopes on the loadings, as in IPCA, and so can follow a bend or an interaction."""
+    encoder: Literal["loadings", "portfolios"] = "loadings"
+    """With "loadings", factors are the slopes of returns on the loadings, as in IPCA, and so can follow a bend or an
+    interaction. With "portfolios", as in the paper, they are mixes of the slopes on the characteristics."""
     seeds: PositiveInt = 3
     """This many autoencoders with the chosen settings are averaged."""
     epochs: PositiveInt = 50
@@ -71,61 +72,80 @@ class _Months:
         for_loadings, for_factors = principal_factors(gram, self.portfolios, len(gram))
         return gram[-1] @ for_loadings, for_factors
 
-    def factors(self, loadings: Floats | Doubles, encoder: Doubles | None) -> Doubles:
+    def products(self, loadings: Callable[[Floats], Floats]) -> Doubles:
+        """Each month's A'A, where A = [loadings, return]. `loadings` is given a block of characteristics."""
+
+        def summed(blocks: list[tuple[int, slice]]) -> list[tuple[int, Doubles]]:
+            found = []
+            for month, rows in blocks:
+                block = np.column_stack([loadings(self.panel.characteristics[rows]), self.panel.returns[rows]])
+                weighted = block if self.panel.weights is None else block * self.panel.weights[rows, None]
+                found.append((month, weighted.T @ block))
+            return found
+
+        months, parts = zip(*chain(*in_threads(summed, self.design.tasks(BLOCK_ROWS))), strict=True)
+        return np.add.reduceat(parts, np.unique(months, return_index=True)[1])
+
+    def factors(self, products: Doubles, encoder: Doubles | None) -> Doubles:
         if encoder is not None:
             return self.portfolios @ encoder
-        products = np.empty((len(self.panel.macro), loadings.shape[1], loadings.shape[1] + 1))
-        for month, (start, end) in enumerate(pairwise(self.panel.starts)):
-            block: Doubles = np.column_stack([loadings[start:end], self.panel.returns[start:end]])
-            weighted = block if self.panel.weights is None else block * self.panel.weights[start:end, None]
-            products[month] = weighted[:, :-1].T @ block
-        return least_squares(products[..., :-1], products[..., -1:])[0][..., 0]
+        return least_squares(products[:, :-1, :-1], products[:, :-1, -1:])[0][..., 0]
 
     def unexplained(self, member: _Member) -> float:
-        loadings = outputs(member.beta, self.panel.characteristics)
-        return self.design.mean_squared_error(common_part(self.panel, loadings, self.factors(loadings, member.encoder)))
+        products = self.products(partial(block_outputs, member.beta))
+        # A month's errors are A times (f, -1).
+        mixes = np.pad(self.factors(products, member.encoder), ((0, 0), (0, 1)), constant_values=-1)
+        return float(np.einsum("ta,tab,tb->", mixes, products, mixes)) / len(self.design)
 
 
 def _epochs(window: _Months, settings: dict[str, Any], options: AutoencoderOptions, *seeds: int) -> Iterator[_Member]:
     """Training starts from the first principal components, with every stock's loadings at the average."""
-    from premia_models.networks.training import as_network, initial_parameters, run_epochs
+    from premia_models.networks.steps import Adam
+    from premia_models.networks.training import as_network, epoch_of_batches, initial_parameters
 
-    random, panel, count = np.random.default_rng(seeds), window.panel, settings["factors"]
+    random, panel, factors = np.random.default_rng(seeds), window.panel, settings["factors"]
     unit = float(np.sqrt(np.mean(np.square(panel.returns)))) or 1.0
     average, to_inputs = window.components[0], window.components[1] / unit
     if options.encoder == "loadings":
-        to_inputs = to_inputs @ np.eye(len(to_inputs), count)
-    inputs = (window.portfolios @ to_inputs).astype(np.float32)
-    parameters = initial_parameters(panel.width, options.widths, 1, random, count)
-    parameters[-1][: len(average)] = average[:count]
-    parameters.append(np.eye(inputs.shape[1], count, dtype=np.float32))
-    penalties = np.array([settings["l1"] / unit**2 * (array.ndim == 2) for array in parameters], np.float32)
-    steps = (penalties, settings["rate"], options.batch_size, random, lambda months: {"portfolios": inputs[months]})
-    for (*learnt, encoder), statistics in run_epochs(window.design, panel.returns / unit, parameters, *steps):
-        beta = as_network(learnt, statistics, options.widths, 0.0, 1.0)
+        to_inputs = to_inputs @ np.eye(len(to_inputs), factors)
+    inputs, target = (window.portfolios @ to_inputs).astype(np.float32), (panel.returns / unit).astype(np.float32)
+    parameters = initial_parameters(panel.width, options.widths, random, factors)
+    parameters[-1][: len(average)] = average[:factors]
+    parameters.append(np.eye(inputs.shape[1], factors, dtype=np.float32))
+    adam = Adam(
+        parameters, [settings["l1"] / unit**2 * (array.ndim == 2) for array in parameters], settings["rate"], {}
+    )
+
+    def epoch(_: int) -> _Member:
+        adam.take_steps(epoch_of_batches(window.design, target, options.batch_size, random, portfolios=inputs))
+        (*learnt, encoder), statistics = adam.learnt()
+        beta = as_network(learnt, statistics)
         if options.encoder == "portfolios":
-            yield _Member(beta, unit * to_inputs @ encoder)
-        else:
-            # The next epoch takes the factors that suit these loadings best, as IPCA's alternation does.
-            slopes = window.factors(outputs(beta, panel.characteristics), None) / unit
-            inputs[:] = slopes @ np.linalg.pinv(encoder)
-            yield _Member(beta, None)
+            return _Member(beta, unit * to_inputs @ encoder)
+        # The next epoch takes the factors that suit these loadings best, as IPCA's alternation does.
+        inputs[:] = window.factors(window.products(partial(block_outputs, beta)), None) / unit @ np.linalg.pinv(encoder)
+        return _Member(beta, None)
+
+    return map(epoch, count())
 
 
 def _joined(window: _Months, members: Sequence[_Member]) -> FactorModel:
     """Each seed finds its own rotation of the factors, so theirs cannot be averaged. Their fitted returns can, and
     that mean is cut back to as many factors as one of them has."""
-    each = [outputs(member.beta, window.panel.characteristics) for member in members]
+    products = window.products(lambda rows: np.hstack([block_outputs(member.beta, rows) for member in members]))
+    places = np.arange(products.shape[1] - 1).reshape(len(members), -1)
+    each = (products[:, [*own, -1]][:, :, [*own, -1]] for own in places)
     factors = np.hstack([window.factors(own, member.encoder) for own, member in zip(each, members, strict=True)])
-    blocks = (np.hstack([own[start:end] for own in each], dtype=float) for start, end in pairwise(window.panel.starts))
-    products = np.sum([block.T @ block for block in blocks], axis=0) / len(window.design)
-    for_loadings, for_factors = principal_factors(products, factors / len(members), each[0].shape[1])
-    turns = np.split(for_loadings, len(members))
-    betas = [followed_by(member.beta, turn) for member, turn in zip(members, turns, strict=True)]
+    gram = products[:, :-1, :-1].sum(axis=0) / len(window.design)
+    for_loadings, for_factors = principal_factors(gram, factors / len(members), places.shape[1])
+    betas = [followed_by(member.beta, for_loadings[own]) for member, own in zip(members, places, strict=True)]
     encoders = [member.encoder for member in members if member.encoder is not None]
     encoder = np.hstack(encoders) @ for_factors / len(members) if encoders else None
-    loadings = np.sum([own @ turn.astype(np.float32) for own, turn in zip(each, turns, strict=True)], axis=0)
-    return FactorModel.from_history(betas, encoder, window.factors(loadings, encoder), window.predictors)
+    turn = np.pad(for_loadings, ((0, 1), (0, 1)))
+    turn[-1, -1] = 1
+    return FactorModel.from_history(
+        betas, encoder, window.factors(turn.T @ products @ turn, encoder), window.predictors
+    )
 
 
 @one_blas_thread()
@@ -135,19 +155,19 @@ def _fit(training: Design, validation: Design, options: AutoencoderOptions, seed
     fitted, held_out = _Months(training), _Months(validation)
 
     def checkpoints(settings: dict[str, Any], number: int) -> Iterator[Checkpoint[_Member]]:
-        for epoch, member in enumerate(islice(_epochs(fitted, settings, options, seed, number), options.epochs), 1):
-            yield Checkpoint(held_out.unexplained(member), member, {**settings, "epochs": epoch})
+        return (
+            Checkpoint(held_out.unexplained(member), member, {**settings, "epochs": epoch})
+            for epoch, member in enumerate(islice(_epochs(fitted, settings, options, seed, number), options.epochs), 1)
+        )
 
     def tuned(factors: int) -> Tuned:
         grid = [
             {"factors": factors, "l1": l1, "rate": rate}
             for rate, l1 in product(decades(*options.rate), decades(*options.l1))
         ]
-        best = search(lambda trial: checkpoints(grid[trial.number], 0), len(grid), options.patience, 4, seed)
-        others = (
-            stop_early(checkpoints(best.settings, number), options.patience) for number in range(1, options.seeds)
-        )
-        members = [best, *others]
+        best = search(lambda trial: checkpoints(grid[trial.number], 0), len(grid), options.patience, 4, seed, len(grid))
+        others = (checkpoints(best.settings, number) for number in range(1, options.seeds))
+        members = [best, *last_of_each([best_so_far(run, options.patience) for run in others])]
         epochs = round(sum(member.settings["epochs"] for member in members) / len(members))
         return Tuned(_joined(fitted, [member.state for member in members]), {**best.settings, "epochs": epochs})
 
@@ -160,7 +180,7 @@ def _fit(training: Design, validation: Design, options: AutoencoderOptions, seed
 def _refit(window: Design, settings: dict[str, Any], options: AutoencoderOptions, seed: int) -> FactorModel:
     fitted = _Months(window)
     runs = (_epochs(fitted, settings, options, seed, number) for number in range(options.seeds))
-    return _joined(fitted, [next(islice(run, settings["epochs"] - 1, None)) for run in runs])
+    return _joined(fitted, last_of_each([islice(run, settings["epochs"]) for run in runs]))
 
 
 AUTOENCODER = Model(
@@ -170,7 +190,7 @@ AUTOENCODER = Model(
     fit=_fit,
     refit=_refit,
     load=FactorModel.from_bytes,
-    version=1,
+    version=2,
     effort=120,
     # With a refit to follow, one seed is enough to choose the settings.
     before_refit=lambda options: options.model_copy(update={"seeds": 1}),

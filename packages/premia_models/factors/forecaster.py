@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Self
 
@@ -18,7 +19,7 @@ from premia_models.networks.forecaster import Network, Networks
 from premia_schemas.arrays import Doubles, Floats
 
 TANGENCY_VOLATILITY = 0.01
-_BLOCK_ROWS = 4096
+BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -114,15 +115,16 @@ def followed_by(network: Network, matrix: Doubles) -> Network:
     return Network([*network.weights[:-1], weights], [*network.biases[:-1], bias])
 
 
-def outputs(network: Network, characteristics: Floats) -> Floats:
-    def block(first: int) -> Floats:
-        layer = characteristics[first : first + _BLOCK_ROWS] @ network.weights[0]
-        for shift, weights in zip(shifts, network.weights[1:], strict=False):
-            layer = np.maximum(layer, -shift, out=layer) @ weights
-        return layer + shifts[-1]
+def block_outputs(network: Network, characteristics: Floats) -> Floats:
+    layer, shifts = characteristics @ network.weights[0], network.carried_biases(network.biases[0])
+    for shift, weights in zip(shifts, network.weights[1:], strict=False):
+        layer = np.maximum(layer, -shift, out=layer) @ weights
+    return layer + shifts[-1]
 
-    shifts = network.carried_biases(network.biases[0])
-    return np.concatenate(in_threads(block, range(0, len(characteristics), _BLOCK_ROWS)))
+
+def outputs(network: Network, characteristics: Floats) -> Floats:
+    blocks = np.split(characteristics, range(BLOCK_ROWS, len(characteristics), BLOCK_ROWS))
+    return np.concatenate(in_threads(partial(block_outputs, network), blocks))
 
 
 def common_part(panel: PanelArrays, loadings: Doubles | Floats, factors: Doubles) -> Doubles:

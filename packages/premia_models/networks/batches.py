@@ -11,10 +11,7 @@ _LEAST_SIDE = 6
 
 
 def batch_side(batch_size: int, rows: int) -> int:
-    """A batch is this many groups of this many stocks. It shrinks until an epoch has enough steps.
-
-    Halving leaves few distinct sizes, and each size is compiled only once.
-    """
+    """A batch is this many groups of this many stocks. It is halved until an epoch has enough steps."""
     side = math.isqrt(batch_size)
     while side**2 * _LEAST_STEPS_AN_EPOCH > rows and side // 2 >= _LEAST_SIDE:
         side //= 2
@@ -31,15 +28,14 @@ def draw_epoch(starts: Integers, side: int, random: np.random.Generator) -> tupl
     groups = np.floor(stocks / side + random.random(len(stocks))).astype(np.int64)
     if not groups.any():
         groups += 1
-    shuffled = np.arange(starts[-1])
+    months, firsts = np.repeat(np.arange(len(stocks)), groups), groups.cumsum() - groups
+    rows = np.empty((len(months), side), np.int64)
     for month in np.flatnonzero(groups):
-        random.shuffle(shuffled[starts[month] : starts[month + 1]])
-    months = np.repeat(np.arange(len(stocks)), groups)
-    turn = np.arange(len(months)) - np.repeat(groups.cumsum() - groups, groups)
+        shuffled = starts[month] + random.permutation(stocks[month])
+        rows[firsts[month] : firsts[month] + groups[month]] = np.resize(shuffled, (groups[month], side))
+    turn = np.arange(len(months)) - firsts[months]
     # Stocks in a month share its shocks. Spacing each month's groups evenly through the epoch lets those
     # cancel between neighbouring batches, as they do when rows are drawn one by one.
     order = np.argsort((turn + random.random(len(stocks))[months]) / groups[months])
     order = np.resize(order, (math.ceil(len(order) / side), side))
-    months, turn = months[order], turn[order]
-    within = (turn[..., None] * side + np.arange(side)) % stocks[months, None]
-    return months, shuffled[starts[months, None] + within]
+    return months[order], rows.take(order, axis=0)

@@ -39,6 +39,8 @@ class Network:
         first_layers = (design.state @ interactions.reshape(states, -1)).reshape(months, -1, dummies.shape[1])
         by_industry = np.pad(dummies, ((0, 1), (0, 0)))
         shifts = self.carried_biases(self.biases[0])
+        # Repeated for every row: NumPy is slow to broadcast a short one.
+        floors = [np.tile(-shift, (min(_BLOCK_ROWS, len(design)), 1)) for shift in shifts[:-1]]
         forecasts = np.empty(len(design))
 
         def forecast(blocks: list[tuple[int, slice]]) -> None:
@@ -46,8 +48,8 @@ class Network:
                 layer = design.panel.characteristics[rows] @ first_layers[month]
                 if design.industries:
                     layer += by_industry.take(design.dummy[rows], axis=0)
-                for shift, weights in zip(shifts, self.weights[1:], strict=False):
-                    layer = np.maximum(layer, -shift, out=layer) @ weights
+                for floor, weights in zip(floors, self.weights[1:], strict=True):
+                    layer = np.maximum(layer, floor[: len(layer)], out=layer) @ weights
                 forecasts[rows] = layer[:, 0]
 
         in_threads(forecast, design.tasks(_BLOCK_ROWS))

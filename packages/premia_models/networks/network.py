@@ -10,15 +10,19 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from premia_features.design import Design
+from premia_features.threads import one_blas_thread
 from premia_models.contract import Model, Range, Tuned
 from premia_models.networks.forecaster import Network, Networks
-from premia_models.tuning.stopping import Checkpoint, stop_early
+from premia_models.tuning.stopping import Checkpoint, best_so_far
+from premia_models.tuning.turns import last_of_each
 from premia_schemas.section import Section
 
 if TYPE_CHECKING:
     from optuna import Trial
 
 _PYRAMID = (32, 16, 8, 4, 2)
+# Enough to keep two cores busy with unequal widths. Any more, and the sampler would have few results to learn from.
+_SAMPLED_ABREAST = 3
 _SEARCH = (
     'With "tpe", `trials` settings are sampled from the ranges below. With "grid", the widths are 32, 16, 8, 4 and 2, '
     "and l1 and rate take every power of ten in their ranges."
@@ -66,16 +70,20 @@ def _epochs(window: Design, settings: dict[str, Any], options: NetworkOptions, *
     from premia_models.networks.training import train_epochs
 
     shape = (settings["widths"], settings["l1"], settings["rate"], options.batch_size)
-    return train_epochs(window, *shape, np.random.default_rng(seeds), options.search == "tpe", options.normalise_inputs)
+    return train_epochs(window, *shape, np.random.default_rng(seeds), options.normalise_inputs)
 
 
+@one_blas_thread()
 def _fit(layers: int, training: Design, validation: Design, options: NetworkOptions, seed: int) -> Tuned:
     from premia_models.tuning.search import search
 
     def checkpoints(settings: dict[str, Any], *seeds: int) -> Iterator[Checkpoint[Network]]:
-        for epoch, network in enumerate(islice(_epochs(training, settings, options, *seeds), options.epochs), 1):
-            error = validation.mean_squared_error(network.predict(validation))
-            yield Checkpoint(error, network, {**settings, "epochs": epoch})
+        return (
+            Checkpoint(
+                validation.mean_squared_error(network.predict(validation)), network, {**settings, "epochs": epoch}
+            )
+            for epoch, network in enumerate(islice(_epochs(training, settings, options, *seeds), options.epochs), 1)
+        )
 
     grid = [{"l1": l1, "rate": rate} for rate, l1 in product(decades(*options.rate), decades(*options.l1))]
     best = search(
@@ -84,16 +92,18 @@ def _fit(layers: int, training: Design, validation: Design, options: NetworkOpti
         patience=options.patience,
         first_pruning=2,
         seed=seed,
+        abreast=len(grid) if options.search == "grid" else _SAMPLED_ABREAST,
     )
     others = (checkpoints(best.settings, seed, 0, number) for number in range(1, options.seeds))
-    members = [best, *(stop_early(run, options.patience) for run in others)]
+    members = [best, *last_of_each([best_so_far(run, options.patience) for run in others])]
     epochs = round(sum(member.settings["epochs"] for member in members) / len(members))
     return Tuned(Networks([member.state for member in members]), {**best.settings, "epochs": epochs})
 
 
+@one_blas_thread()
 def _refit(window: Design, settings: dict[str, Any], options: NetworkOptions, seed: int) -> Networks:
     runs = (_epochs(window, settings, options, seed, 1, number + 1) for number in range(options.seeds))
-    return Networks([next(islice(run, settings["epochs"] - 1, None)) for run in runs])
+    return Networks(last_of_each([islice(run, settings["epochs"]) for run in runs]))
 
 
 def decades(low: float, high: float) -> list[float]:
@@ -109,7 +119,7 @@ NETWORKS: list[Model[NetworkOptions]] = [
         fit=partial(_fit, layers),
         refit=_refit,
         load=Networks.from_bytes,
-        version=1,
+        version=2,
         effort=40 + 40 * min(layers, 2),
     )
     for layers in range(1, len(_PYRAMID) + 1)

@@ -1,78 +1,74 @@
-"""Gradient steps in TensorFlow, compiled by XLA.
+"""Steps of Keras's Adam, as a TensorFlow graph.
 
-The network is Keras's Dense(relu), BatchNormalization, ..., Dense(1), with Keras's Adam. Its parameters are
-a flat list: the first layer's weights and bias, then for each hidden layer the normalisation's scale and
-offset and the next layer's weights and bias.
+One graph serves every width, batch and year. XLA takes a second to compile each shape, and then runs a large
+batch no faster, on threads that all networks have to share.
 """
 
-import os
-from collections.abc import Callable
-from functools import cache, partial
-from typing import Any
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from threading import Lock
 
-# TensorFlow reads these as it loads. They silence its start-up notices, which are not about the study.
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-# XLA splits its sums by the number of threads. A fixed number trains the same network on any computer or worker.
-os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "2")
-# Or it would take all of a GPU's memory, and leave none for the trees.
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-
-import tensorflow as tf
+import numpy as np
 
 from premia_models.device import GPU_ADVICE, on_gpu
+from premia_models.networks.gradients import Batch, Tensor, gradients
+from premia_models.networks.library import tf
+from premia_schemas.arrays import Floats
 from premia_schemas.errors import FitError
 
-Tensor = Any
-
-NORMALISATION_EPSILON = 1e-3
-# Keras's 0.99 would trail the weights by several epochs, at a few dozen steps to the epoch.
-STATISTICS_MOMENTUM = 0.9
+# Of the normalisation. Keras's 0.99 would trail the weights by several epochs, at a few dozen steps to the epoch.
+_MOMENTUM = 0.9
 _BETA_1, _BETA_2, _ADAM_EPSILON = 0.9, 0.999, 1e-7
-_COMPILED: dict[tuple[tuple[int, ...], ...], Callable[..., dict[str, Tensor]]] = {}
+_GRAPHS: dict[tuple[int, tuple[str, ...]], Callable[..., list[Tensor]]] = {}
+_TRACING = Lock()
+
+Arrays = dict[str, Floats]
 
 
-def forward(parameters: list[Tensor], batch: dict[str, Tensor]) -> tuple[Tensor, list[Tensor]]:
-    """A batch's outputs, and each hidden layer's mean and variance.
+class Adam:
+    """One network in training. Its parameters lie end to end in one vector, so a step updates them all at once."""
 
-    The batch's `characteristics` are groups × stocks × P, `dummy` groups × stocks, and `state` one row a group.
-    With `portfolios`, also one row a group, it is an autoencoder: the last parameter turns them into factors, and the
-    network gives the loadings on those. With `input_mean` and `input_scale`, the predictors are standardised.
-    """
-    if "portfolios" in batch:
-        *parameters, encoder = parameters
-    if "input_scale" in batch:
-        standardised = batch["input_scale"][:, None] * parameters[0]
-        parameters = [standardised, parameters[1] - (batch["input_mean"][None] @ standardised)[0], *parameters[2:]]
-    (groups, stocks, width), states = batch["characteristics"].shape, batch["state"].shape[1]
-    interactions, dummies = parameters[0][: states * width], parameters[0][states * width :]
-    first_layers = tf.reshape(batch["state"] @ tf.reshape(interactions, [states, -1]), [groups, width, -1])
-    layer = tf.reshape(batch["characteristics"] @ first_layers, [groups * stocks, -1]) + parameters[1]
-    if dummies.shape[0]:
-        layer += tf.gather(tf.pad(dummies, [[0, 1], [0, 0]]), tf.reshape(tf.cast(batch["dummy"], tf.int32), [-1]))
-    statistics = []
-    for first in range(2, len(parameters), 4):
-        scale, offset, weights, bias = parameters[first : first + 4]
-        layer = tf.nn.relu(layer)
-        mean = tf.reduce_mean(layer, axis=0)
-        variance = tf.maximum(tf.reduce_mean(layer * layer, axis=0) - mean * mean, 0.0)
-        # Normalising the small weight matrix instead of the large batch halves the time.
-        scale *= tf.math.rsqrt(variance + NORMALISATION_EPSILON)
-        layer = layer @ (scale[:, None] * weights) + ((offset - mean * scale)[None] @ weights + bias)
-        statistics += [mean, variance]
-    if "portfolios" in batch:
-        layer = tf.reduce_sum(tf.reshape(layer, [groups, stocks, -1]) * (batch["portfolios"] @ encoder)[:, None], 2)
-    return tf.reshape(layer, [groups, stocks]), statistics
+    def __init__(self, parameters: Sequence[Floats], penalties: Sequence[float], rate: float, fixed: Arrays) -> None:
+        """`penalties` holds each parameter's L1 weight, and `fixed` the inputs that every batch has."""
+        self._shapes, sizes = [array.shape for array in parameters], [array.size for array in parameters]
+        self._ends, self._unit_ends = np.cumsum(sizes), np.cumsum(np.repeat(sizes[2:-1:4], 2))
+        self._rate, self._steps = rate, 0
+        vector = np.concatenate(parameters, axis=None, dtype=np.float32)
+        self._progress = [
+            vector,
+            np.zeros_like(vector),
+            np.zeros_like(vector),
+            np.zeros(self._unit_ends[-1], np.float32),
+        ]
+        self._fixed = {
+            "sizes": np.array(sizes, np.int32),
+            "penalties": np.repeat(penalties, sizes).astype(np.float32),
+            **fixed,
+        }
 
+    def take_steps(self, batches: Iterable[Batch]) -> None:
+        # On the CPU, handing operations from thread to thread costs more than it gains.
+        executor = "" if on_gpu() else "SINGLE_THREADED_EXECUTOR"
+        with tf.device(_device(on_gpu())), tf.experimental.function_executor_type(executor):
+            progress = list(map(tf.constant, self._progress))
+            fixed = {name: tf.constant(values) for name, values in self._fixed.items()}
+            for batch in batches:
+                inputs = fixed | batch | {"schedule": tf.constant(self._next_schedule())}
+                progress = _graph(len(self._shapes), inputs)(*progress, *inputs.values())
+            self._progress = [part.numpy() for part in progress]
 
-def take_steps(*arguments: Any) -> dict[str, Tensor]:
-    """`_take_steps`, compiled once for each set of shapes."""
-    shapes = tuple(tuple(array.shape) for array in tf.nest.flatten(arguments))
-    # One function for all shapes would be traced as often, and would warn of it.
-    if shapes not in _COMPILED:
-        _COMPILED[shapes] = tf.function(jit_compile=True, autograph=False)(partial(_take_steps))
-    with tf.device(_device(on_gpu())):
-        return _COMPILED[shapes](*arguments)
+    def _next_schedule(self) -> Floats:
+        """The step's size, and its share in the running statistics. Both make up for the means' start at zero."""
+        self._steps += 1
+        size = self._rate * math.sqrt(1 - _BETA_2**self._steps) / (1 - _BETA_1**self._steps)
+        return np.array([size, (1 - _MOMENTUM) / (1 - _MOMENTUM**self._steps)], np.float32)
+
+    def learnt(self) -> tuple[list[Floats], list[Floats]]:
+        """The parameters, and the running mean and variance of each hidden layer."""
+        parts = np.split(self._progress[0], self._ends[:-1])
+        parameters = [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        return parameters, np.split(self._progress[-1], self._unit_ends[:-1])
 
 
 @cache
@@ -83,32 +79,32 @@ def _device(gpu: bool) -> str:
     return "/GPU:0" if gpu else "/CPU:0"
 
 
-def _take_steps(
-    progress: dict[str, Tensor], batches: dict[str, Tensor], steps: Tensor, rate: Tensor, penalties: Tensor
-) -> dict[str, Tensor]:
-    """Runs the first `steps` of `batches`. `penalties` holds each parameter's L1 weight."""
+def _graph(parameters: int, inputs: Batch) -> Callable[..., list[Tensor]]:
+    """`_step`, traced once for each depth and kind of input. Its arguments are flat, which makes a call far cheaper."""
+    names = tuple(inputs)
 
-    def step(k: Tensor, before: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
-        with tf.GradientTape() as tape:
-            tape.watch(before["parameters"])
-            outputs, statistics = forward(before["parameters"], {name: part[k] for name, part in batches.items()})
-            squares = tf.square(outputs - batches["target"][k])
-            loss = tf.reduce_mean(squares * batches["weight"][k] if "weight" in batches else squares)
-        gradients = tape.gradient(loss, before["parameters"])
-        count = before["count"] + 1
-        step_size = rate * tf.sqrt(1 - _BETA_2**count) / (1 - _BETA_1**count)
-        after = {"count": count, "parameters": [], "momenta": [], "velocities": [], "statistics": []}
-        for n, parameter in enumerate(before["parameters"]):
-            gradient = gradients[n] + penalties[n] * tf.sign(parameter)
-            momentum = _BETA_1 * before["momenta"][n] + (1 - _BETA_1) * gradient
-            velocity = _BETA_2 * before["velocities"][n] + (1 - _BETA_2) * gradient * gradient
-            after["parameters"].append(parameter - step_size * momentum / (tf.sqrt(velocity) + _ADAM_EPSILON))
-            after["momenta"].append(momentum)
-            after["velocities"].append(velocity)
-        share = (1 - STATISTICS_MOMENTUM) / (1 - STATISTICS_MOMENTUM**count)
-        for old, new in zip(before["statistics"], statistics, strict=True):
-            after["statistics"].append(old + share * (new - old))
-        return k + 1, after
+    def flat(*tensors: Tensor) -> list[Tensor]:
+        return _step(parameters, tensors[:4], dict(zip(names, tensors[4:], strict=True)))
 
-    finished: dict[str, Tensor] = tf.while_loop(lambda k, _: k < steps, step, (0, progress))[1]
-    return finished
+    with _TRACING:
+        if (parameters, names) not in _GRAPHS:
+            kinds = (tf.TensorSpec([None] * part.ndim, part.dtype) for part in inputs.values())
+            _GRAPHS[parameters, names] = tf.compat.v1.wrap_function(flat, [*[tf.TensorSpec([None])] * 4, *kinds])
+        return _GRAPHS[parameters, names]
+
+
+def _step(parameters: int, progress: Sequence[Tensor], inputs: Batch) -> list[Tensor]:
+    vector, momenta, velocities, statistics = progress
+    parts, sizes = tf.split(vector, inputs["sizes"], num=parameters), tf.unstack(inputs["sizes"], parameters)
+    # A layer's weights have a column for each value of the bias that follows them, and an encoder as many as the last.
+    for n in range(0, parameters - 1, 4):
+        parts[n] = tf.reshape(parts[n], [-1, sizes[n + 1]])
+    if "portfolios" in inputs:
+        parts[-1] = tf.reshape(parts[-1], [-1, sizes[-2]])
+    slopes, latest = (tf.concat([tf.reshape(part, [-1]) for part in found], 0) for found in gradients(parts, inputs))
+    slopes += inputs["penalties"] * tf.sign(vector)
+    momenta += (1 - _BETA_1) * (slopes - momenta)
+    velocities += (1 - _BETA_2) * (tf.square(slopes) - velocities)
+    step_size, share = tf.unstack(inputs["schedule"], 2)
+    vector -= step_size * momenta / (tf.sqrt(velocities) + _ADAM_EPSILON)
+    return [vector, momenta, velocities, statistics + share * (latest - statistics)]

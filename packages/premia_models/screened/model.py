@@ -80,7 +80,7 @@ class _Window:
         returns = explained + self.noise.filtered(design.target - explained)
         quiet = replace(design, panel=replace(design.panel, returns=returns), demeaned=False)
         randoms = (np.random.default_rng([self._seed, number]) for number in range(seeds))
-        runs = (train_epochs(quiet, **_NETWORK, random=random, padded=False) for random in randoms)
+        runs = (train_epochs(quiet, **_NETWORK, random=random) for random in randoms)
         return map(Networks, zip(*(accumulate(run, _smoothed) for run in runs), strict=True))
 
     def finish(self, trees: Forecaster, networks: Networks) -> Screened:
@@ -129,7 +129,7 @@ SCREENED = Model(
     fit=_fit,
     refit=_refit,
     load=Screened.from_bytes,
-    version=2,
+    version=3,
     effort=40,
     level="arbitrary",
 )

@@ -1,10 +1,12 @@
 """Hyperparameter search: Optuna's TPE sampler with Hyperband pruning, and early stopping in each trial."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 
 import optuna
 
-from premia_models.tuning.stopping import Checkpoint, State, least_error, stop_early
+from premia_models.tuning.stopping import Checkpoint, State, best_so_far, least_error
+from premia_models.tuning.turns import in_turns
 
 # Hyperband deals trials to its brackets by hashing this, so it must never vary.
 _STUDY_NAME = "premia"
@@ -21,12 +23,15 @@ def search(
     patience: int,
     first_pruning: int,
     seed: int,
+    abreast: int = 1,
 ) -> Checkpoint[State]:
     """The checkpoint with the least validation error among all that `train` yields, in any trial.
 
     `trials` is how many settings to sample, or the very settings to try. A trial ends after `patience`
     checkpoints without a new best, or when Hyperband prunes it, which it does no sooner than checkpoint
     `first_pruning`. Budgets are counts, never seconds, so the result does not depend on the machine's speed.
+
+    `abreast` trials run at once. If that is more than one, `train` must draw its settings before it returns.
     """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(
@@ -37,23 +42,29 @@ def search(
     for settings in () if isinstance(trials, int) else trials:
         study.enqueue_trial(dict(settings))
     count = trials if isinstance(trials, int) else len(trials)
-    return least_error(_run_trial(study, train, patience) for _ in range(count))
+    started: list[tuple[optuna.Trial, Generator[Checkpoint[State]]]] = []
 
+    def start() -> Iterator[Checkpoint[State]]:
+        trial = study.ask()
+        started.append((trial, best_so_far(train(trial), patience)))
+        return started[-1][1]
 
-def _run_trial(
-    study: optuna.Study, train: Callable[[optuna.Trial], Iterator[Checkpoint[State]]], patience: int
-) -> Checkpoint[State]:
-    trial, pruned = study.ask(), False
+    def results() -> Iterator[Checkpoint[State]]:
+        steps, pruned, latest = Counter[int](), set(), {}
+        for number, best in in_turns((start() for _ in range(count)), abreast):
+            trial, run = started[number]
+            if best is not None:
+                latest[number] = best
+                steps[number] += 1
+                trial.report(best.error, steps[number])
+                if trial.should_prune():
+                    pruned.add(number)
+                    run.close()
+                continue
+            if number in pruned:
+                study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+            else:
+                study.tell(trial, latest[number].error)
+            yield latest.pop(number)
 
-    def prune(step: int, error: float) -> bool:
-        nonlocal pruned
-        trial.report(error, step)
-        pruned = trial.should_prune()
-        return pruned
-
-    best = stop_early(train(trial), patience, prune)
-    if pruned:
-        study.tell(trial, state=optuna.trial.TrialState.PRUNED)
-    else:
-        study.tell(trial, best.error)
-    return best
+    return least_error(results())

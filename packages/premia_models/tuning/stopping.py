@@ -1,7 +1,8 @@
 """Early stopping."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -19,22 +20,22 @@ class Checkpoint(Generic[State]):
     settings: dict[str, Any]
 
 
-def stop_early(
-    checkpoints: Iterable[Checkpoint[State]],
-    patience: int,
-    give_up: Callable[[int, float], bool] = lambda step, least_error: False,
-) -> Checkpoint[State]:
-    """The checkpoint with the least error, once `patience` more have not beaten it, or `give_up` says so."""
+def best_so_far(checkpoints: Iterable[Checkpoint[State]], patience: int) -> Generator[Checkpoint[State]]:
+    """After each checkpoint, the one with the least error. It ends once `patience` more have not beaten that."""
     best, best_step = None, 0
     for step, checkpoint in enumerate(checkpoints, start=1):
         if not math.isfinite(checkpoint.error):
             raise FitError(f"it diverged with {checkpoint.settings}")
         if best is None or checkpoint.error < best.error:
             best, best_step = checkpoint, step
-        if step - best_step >= patience or give_up(step, best.error):
-            break
-    assert best is not None
-    return best
+        if step - best_step >= patience:
+            return
+        yield best
+
+
+def stop_early(checkpoints: Iterable[Checkpoint[State]], patience: int) -> Checkpoint[State]:
+    """The checkpoint with the least error, once `patience` more have not beaten it."""
+    return deque(best_so_far(checkpoints, patience), maxlen=1).pop()
 
 
 def least_error(checkpoints: Iterable[Checkpoint[State]]) -> Checkpoint[State]:
