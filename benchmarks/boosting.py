@@ -18,7 +18,7 @@ from benchmarks.usual.boosting import LightBoosting
 from benchmarks.usual.data import Rows
 from premia.folder.workspace import Workspace
 from premia_models.registry import MODELS
-from premia_models.trees.boosting import Boosting
+from premia_models.trees.boosting import XGBoosting
 from premia_models.trees.xgb import suggest_boosting
 from premia_models.tuning.search import search
 from premia_models.tuning.stopping import least_error, stop_early
@@ -48,7 +48,7 @@ def faster_layout(dense, depth):
 @contextmanager
 def recorded_trials():
     """Each trial's settings, once for every tree that premia grows with them."""
-    trials, rounds = [], Boosting.rounds
+    trials, rounds = [], XGBoosting.rounds
 
     def recording(boosting, settings, *arguments):
         trials.append([])
@@ -56,7 +56,7 @@ def recorded_trials():
             trials[-1].append(settings)
             yield checkpoint
 
-    with patch.object(Boosting, "rounds", recording):
+    with patch.object(XGBoosting, "rounds", recording):
         yield trials
 
 

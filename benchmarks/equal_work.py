@@ -15,7 +15,7 @@ from premia_features.design import Design
 from premia_features.macro_scaling import MacroScaler
 from premia_models.networks.network import NetworkOptions
 from premia_models.networks.training import train_epochs
-from premia_models.trees.boosting import Boosting
+from premia_models.trees.boosting import XGBoosting
 from premia_models.trees.forest import forest_grower
 
 TREES, ROUNDS, EPOCHS = 20, 50, 10
@@ -52,11 +52,11 @@ def equal_work(folder: Path, market: Path) -> dict[str, dict[str, float]]:
 
     tasks = {
         f"forest: {TREES} trees, depth 6, 20 features a split": (
-            lambda: forest_grower(training, seed=0)(TREES, 6, 20).predict(validation),
+            lambda: forest_grower(training, seed=0)(TREES, 6, [20])[0].predict(validation),
             lambda: models.forest(dense[0], TREES, 6, 20, seed=0)(dense[1].z),
         ),
         f"XGBoost: {ROUNDS} trees, depth 4, matrix included": (
-            lambda: list(Boosting(training, seed=0).rounds(BOOSTING, ROUNDS, validation)),
+            lambda: list(XGBoosting(training, seed=0).rounds(BOOSTING, ROUNDS, validation)),
             lambda: models.boosted(*dense, BOOSTING, ROUNDS, None, seed=0),
         ),
         f"network: 32 units, {EPOCHS} epochs": networks([32]),

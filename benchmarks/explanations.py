@@ -21,7 +21,7 @@ from premia.steps.results import YEARLY_ANALYSES, fresh_results
 from premia_explain.importance import neutralised
 from premia_explain.shapley import shap_values
 from premia_explain.shifts import forecast_shifts
-from premia_models.trees.boosting import Boosting
+from premia_models.trees.boosting import XGBoosting
 from premia_models.trees.forest import forest_grower
 
 TREES, DEPTH = 100, 6
@@ -44,8 +44,8 @@ def kernels(workspace, year, fits):
     )
     design, every = fits["pls"].design(rows), np.arange(len(rows.returns))
     other, z = replace(design, panel=neutralised(rows, training.panel.macro)), design.dense(every)
-    boosted = Boosting(training, 0).grown({"depth": DEPTH, "eta": 0.1}, TREES)
-    booster, forest, linear = boosted.booster, forest_grower(training, 0)(TREES, DEPTH, 20), fits["pls"].forecaster
+    boosted = XGBoosting(training, 0).grown({"depth": DEPTH, "eta": 0.1}, TREES)
+    booster, forest, linear = boosted.booster, forest_grower(training, 0)(TREES, DEPTH, [20])[0], fits["pls"].forecaster
 
     def tree_shap(model):
         return lambda: shap_values(model, design, every, 1, 0).values

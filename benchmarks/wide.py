@@ -65,8 +65,8 @@ def compare(training, validation):
         yield row(name, *linear[-1])
     yield row("the five together", *((sum(pair[side][0] for pair in linear), None) for side in (0, 1)))
 
-    forest_grower(replace(training, panel=training.panel.window(0, 1)), 0)(1, DEPTH, DRAWN)
-    forest = ours(lambda: forest_grower(training, 0)(TREES, DEPTH, DRAWN))
+    forest_grower(replace(training, panel=training.panel.window(0, 1)), 0)(1, DEPTH, [DRAWN])
+    forest = ours(lambda: forest_grower(training, 0)(TREES, DEPTH, [DRAWN])[0])
     for name, peer in (("XGBoost", wide.xgboost_forest), ("LightGBM", wide.lightgbm_forest)):
         yield row(f"forest, against {name}", theirs(partial(peer, dense[0], TREES, DEPTH, DRAWN)), forest)
 

@@ -4,8 +4,8 @@ import numpy as np
 from numba import uint32
 from numpy.typing import NDArray
 
-from premia_models.compiled import kernel
 from premia_schemas.arrays import Doubles, Floats, Integers
+from premia_schemas.compiled import kernel
 
 
 @kernel

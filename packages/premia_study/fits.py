@@ -162,7 +162,9 @@ class SingleFit(YearFit):
         method, files = self.spec.method, self.saved.files
         if not isinstance(method, Model):
             return Fitted(Networks.from_bytes(files[_STUDENT_FILE]), Encoding.from_json(encoding))
-        forecaster = self.saved.regressors.get(stage) or method.load(files[stage + method.file_name])
+        # Under any suffix, since an earlier version may have kept this model in another format.
+        stored = (data for name, data in files.items() if name.startswith(f"{stage}model."))
+        forecaster = self.saved.regressors.get(stage) or method.load(next(stored))
         return Fitted(forecaster, Encoding.from_json(encoding))
 
 

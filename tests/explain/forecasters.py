@@ -9,7 +9,7 @@ from premia_models.composite import Average, OnColumns, Sum
 from premia_models.linear.bases import with_splines
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network, Networks
-from premia_models.trees.boosting import Boosting
+from premia_models.trees.boosting import XGBoosting
 from premia_models.trees.forecaster import Trees
 from premia_models.trees.forest import forest_grower
 from tests.models.designs import make_designs
@@ -38,7 +38,7 @@ def random_trees(seed, depth):
 
 
 def boosted(design, **settings):
-    return Boosting(design, 0).grown({"depth": 4, "eta": 0.3} | settings, 12)
+    return XGBoosting(design, 0).grown({"depth": 4, "eta": 0.3} | settings, 12)
 
 
 def _linear(design, on_splines):
@@ -56,7 +56,7 @@ def _nested():
 KINDS = {
     "linear": lambda: _linear(TRAINING, False),
     "splines": lambda: _linear(TRAINING, True),
-    "forest": lambda: forest_grower(TRAINING, 0)(8, 6, 5),
+    "forest": lambda: forest_grower(TRAINING, 0)(8, 6, [5])[0],
     "stumps": lambda: boosted(TRAINING, depth=1),
     "boosted": lambda: boosted(TRAINING),
     "pruned": lambda: boosted(TRAINING, depth=7, gamma=6),

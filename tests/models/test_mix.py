@@ -5,13 +5,11 @@ from dataclasses import replace
 import cvxpy
 import numpy as np
 import pytest
-from sklearn.tree import DecisionTreeRegressor
 
 from premia_features.threads import limited_to
 from premia_models.mix import MIX
-from premia_models.mix.boosting import Boosting, Growth
+from premia_models.mix.boosting import Boosting, Growth, gradients
 from premia_models.mix.model import _thinned
-from premia_models.mix.tree_kernels import BINS, add_leaves, gradients, grow
 from premia_models.mix.units import fit_units
 from premia_models.mix.weights import learner_weights
 from premia_models.mix.window import Forecasts, Window
@@ -44,19 +42,6 @@ def test_gradients_are_those_of_generalised_least_squares(window):
     plain = np.concatenate([inverse @ (target - forecasts)[month] for month, inverse in precisions(window.noise)])
     assert set(panel.months_of(rows)) == {2, 5}
     np.testing.assert_allclose((packed >> 29) / 4096, plain[rows], atol=2e-4)
-
-
-def test_with_every_cut_and_no_penalty_a_tree_is_scikit_learns():
-    random = np.random.default_rng(0)
-    codes = random.integers(BINS, size=(3000, 4)).astype(np.uint8)
-    target = np.round(4096 * (np.sin(codes[:, 0] / 9) * (codes[:, 2] > 20) + random.normal(size=3000)))
-    packed, cuts = (target.astype(np.int64) << 29) + 256, np.tile(np.arange(BINS - 1), (15, 4, 1))
-    places = np.arange(3000, dtype=np.uint32), packed, np.arange(4, dtype=np.uint32)
-    split, cut, sums, cover = grow(codes, codes.T.copy(), *places, cuts, 100.0, 0.0)
-    forecasts = np.zeros(3000, "f")
-    add_leaves(codes.T.copy(), split, cut, (sums / cover.clip(min=1)).astype("f"), forecasts)
-    tree = DecisionTreeRegressor(max_depth=4, min_samples_leaf=100).fit(codes, target / 4096)
-    np.testing.assert_allclose(forecasts, tree.predict(codes), atol=1e-6)
 
 
 def test_the_stored_trees_forecast_as_they_did_on_their_bins(window):

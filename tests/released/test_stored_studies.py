@@ -64,8 +64,8 @@ def test_a_table_that_it_is_too_old_for_gets_a_message_and_its_report_still_expo
 def test_a_run_keeps_the_users_models_and_refits_only_what_a_fix_has_changed(stored):
     """It fails too when a new setting would refit every user's study. See "Changing what is stored" in the docs."""
     before = expected(stored)["forecasts"]
-    # Networks are now trained otherwise, screened's forecasts are centred, and the ensembles hold both.
-    changed = {"nn1", "screened", "blend", "stack", "vote", "average", "distil"}
+    # Trees and networks are now fitted otherwise, screened's forecasts are centred, and the ensembles hold them.
+    changed = {"rf", "nn1", "screened", "blend", "stack", "vote", "average", "distil"}
     assert {model for model, _ in stored.run(progress=False).fitted} == changed
     kept = ~pl.col("model").is_in(changed)
     assert_frame_equal(stored.table("forecasts").filter(kept), before.filter(kept), check_exact=True)
@@ -73,7 +73,7 @@ def test_a_run_keeps_the_users_models_and_refits_only_what_a_fix_has_changed(sto
 
 
 def test_without_the_changed_models_a_run_fits_no_model_or_ensemble_again(stored, monkeypatch):
-    for model, version in ((MODELS["nn1"], 1), (MODELS["screened"], 2), (DISTIL, 1)):
+    for model, version in ((MODELS["rf"], 2), (MODELS["nn1"], 1), (MODELS["screened"], 2), (DISTIL, 1)):
         monkeypatch.setitem(vars(model), "version", version)
     monkeypatch.setattr("premia.steps.forecasts.fit_version", lambda model, *_: str(model.version))
     assert stored.run(progress=False).fitted == []

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-import xgboost
 
 from premia_models.classifiers.contract import Classifier, log_loss
+from premia_models.xgboost_library import xgboost
 from premia_schemas.arrays import Doubles, Floats
 
 _TREES_A_STEP, _MOST_TREES = 10, 500

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from premia_models.compiled import kernel
 from premia_schemas.arrays import Doubles, Floats
+from premia_schemas.compiled import kernel
 from premia_schemas.errors import FitError
 
 _TOLERANCE = 1e-5

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
-import xgboost
 from scipy.special import expit
 
 from premia_models.classifiers.linear import LOGISTIC
 from premia_models.classifiers.newton import coefficient_path, linear_scores
+from premia_models.xgboost_library import xgboost
 from premia_schemas.arrays import Doubles, Floats
 
 # The members have used the predictors already, so a slope on one must overcome a penalty 100 times a score's.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from premia_models.compiled import kernel
 from premia_schemas.arrays import Doubles
+from premia_schemas.compiled import kernel
 
 # Shares of the largest covariance. Between near twins, such as the ranks of beta and its square, descent
 # shifts weight for ever without moving the forecast, so the tolerance eases tenfold every so many sweeps.

@@ -1,23 +1,31 @@
 """Boosting in which each tree sees a random share of the months, and a few random cuts of each input."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_features.threads import in_threads
-from premia_models.mix.tree_kernels import BINS, NO_SPLIT, add_leaves, gradients, grow
 from premia_models.mix.window import Forecasts, Window
+from premia_models.trees.bins import BINS, Bins, Codes, bin_products
 from premia_models.trees.forecaster import Trees
+from premia_models.trees.growing import (
+    BLOCK_ROWS,
+    Indices,
+    Sample,
+    Tree,
+    Unsigned,
+    add_trees,
+    as_trees,
+    grow_tree,
+    room_for_places,
+)
 from premia_schemas.arrays import Doubles, Floats, Integers
+from premia_schemas.compiled import kernel, summing_kernel
 
 _SHARE_OF_MONTHS = 0.4
 _MOST_ROWS_A_TREE = 150_000
 _LEAST_LEAF, _LEAF_PENALTY = 30.0, 30.0
-
-Heap = tuple[NDArray[Any], ...]
-"""One tree, as the fields of `Trees`."""
+_WEIGHT_BITS, _WEIGHT_UNITS, _GRADIENT_UNITS = 29, 256, 4096
 
 
 @dataclass(frozen=True)
@@ -40,11 +48,8 @@ class Boosting:
         even = np.linspace(-1, 1, BINS + 1)[1:-1]
         # Narrow in the tails, where small groups of stocks earn very different returns.
         levels = (1 + 0.9 * np.sin(even * np.pi / 2) + 0.1 * even) / 2
-        self._edges = np.quantile(window.sample, levels, axis=0, method="nearest").T.astype(np.float32)
-        self._codes = np.empty((len(window.predictors), len(design)), np.uint8)
-        for codes, edges, values in zip(self._codes, self._edges, window.input_columns(), strict=True):
-            codes[:] = edges.searchsorted(values, "right")
-        self._codes_by_row = self._codes.T.copy()
+        edges = np.quantile(window.sample, levels, axis=0, method="nearest").T.astype(np.float32, order="C")
+        self._bins = bin_products(design, window.predictors, edges)
         self._target = design.target.astype(np.float32)
         self._weights = design.panel.weighted(np.ones(len(design))).astype(np.float32)
 
@@ -53,35 +58,109 @@ class Boosting:
         window = self._window
         months = [np.flatnonzero(window.outside(fold)) for fold in window.folds]
         boosted = in_threads(lambda job: self._boost(growth, *job), zip(months, random.spawn(len(months)), strict=True))
-        heaps, forecasts = zip(*boosted, strict=True)
-        feature, threshold, value, cover = map(np.stack, zip(*(heap for some in heaps for heap in some), strict=True))
+        grown, forecasts = zip(*boosted, strict=True)
+        trees = as_trees(self._bins, [tree for some in grown for tree in some])
         held_out = np.concatenate(
             [made[window.rows_of(fold)] for made, fold in zip(forecasts, window.folds, strict=True)]
         )
-        return Trees(feature, threshold, value / len(months), cover), Forecasts(held_out, np.mean(forecasts, axis=0))
+        return replace(trees, value=trees.value / len(months)), Forecasts(held_out, np.mean(forecasts, axis=0))
 
-    def _boost(self, growth: Growth, months: Integers, random: np.random.Generator) -> tuple[list[Heap], Floats]:
-        share = min(_SHARE_OF_MONTHS, _MOST_ROWS_A_TREE / np.diff(self._window.design.panel.starts)[months].sum())
+    def _boost(self, growth: Growth, months: Integers, random: np.random.Generator) -> tuple[list[Tree], Floats]:
+        starts, inner = self._window.design.panel.starts, 2**growth.depth - 1
+        share = min(_SHARE_OF_MONTHS, _MOST_ROWS_A_TREE / np.diff(starts)[months].sum())
         count, chances = max(1, round(share * len(months))), growth.chances / growth.chances.sum()
         # Dealt from shuffled packs, so that every month is used equally often.
         dealt = np.concatenate([random.permutation(months) for _ in range(growth.trees * count // len(months) + 1)])
-        forecasts, heaps = np.zeros(len(self._target), np.float32), []
-        for hand in dealt[: growth.trees * count].reshape(growth.trees, count):
+        split, cut = np.empty((growth.trees, inner), np.int64), np.empty((growth.trees, inner), np.uint8)
+        value, trees = np.empty((growth.trees, 2 * inner + 1), np.float32), []
+        forecasts = np.zeros(starts[-1], np.float32)
+        progress = np.zeros(starts[-1] // BLOCK_ROWS + 1, np.int64), forecasts, room_for_places(growth.depth)
+        for n, hand in enumerate(np.sort(dealt[: growth.trees * count].reshape(growth.trees, count))):
             inputs = np.unique(random.choice(len(chances), 2 * len(chances), p=chances))
-            cuts = random.integers(BINS - 1, size=(2**growth.depth - 1, len(inputs), growth.cuts))
-            heaps.append(self.add_tree(forecasts, np.sort(hand), inputs, cuts, growth.rate))
-        return heaps, forecasts
+            cuts = random.integers(BINS - 1, size=(inner, len(inputs), growth.cuts))
+            _catch_up(self._bins, starts[hand], starts[hand + 1], split[:n], cut[:n], value[:n], *progress)
+            trees.append(self._tree(growth, forecasts, hand, inputs, cuts))
+            split[n], cut[n], value[n], _ = trees[-1]
+        _catch_up(self._bins, starts[:-1], starts[1:], split, cut, value, *progress)
+        return trees, forecasts
 
-    def add_tree(self, forecasts: Floats, months: Integers, inputs: Integers, cuts: Integers, rate: float) -> Heap:
-        """Fits a tree to these months' filtered errors, and adds it to all rows' `forecasts`."""
+    def _tree(self, growth: Growth, forecasts: Floats, months: Integers, inputs: Integers, cuts: Integers) -> Tree:
+        """Fitted to these months' filtered errors."""
         panel = self._window.design.panel
         rows, packed = gradients(
             panel.characteristics.T, self._inverses, panel.starts, months, self._target, forecasts, self._weights
         )
-        split, cut, sums, cover = grow(
-            self._codes_by_row, self._codes, rows, packed, inputs.astype(np.uint32), cuts, _LEAST_LEAF, _LEAF_PENALTY
-        )
-        value = rate * sums / (cover + _LEAF_PENALTY)
-        add_leaves(self._codes, split, cut, value.astype(np.float32), forecasts)
-        threshold = np.where(cut == NO_SPLIT, np.float32(np.inf), self._edges[split, cut.clip(max=BINS - 2)])
-        return self._window.predictors[split], threshold, value, cover
+        sample = Sample(rows, packed, _WEIGHT_BITS, _WEIGHT_UNITS / _GRADIENT_UNITS)
+        limits = _LEAST_LEAF * _WEIGHT_UNITS, _LEAF_PENALTY * _WEIGHT_UNITS
+        tree: Tree = grow_tree(self._bins, sample, growth.depth, inputs[None], cuts, *limits)
+        return tree._replace(value=growth.rate * tree.value, cover=tree.cover / _WEIGHT_UNITS)
+
+
+@kernel
+def _catch_up(
+    bins: Bins,
+    starts: Integers,
+    ends: Integers,
+    split: Integers,
+    cut: Codes,
+    value: Floats,
+    added: Integers,
+    forecasts: Floats,
+    places: Unsigned,
+) -> None:
+    """Brings these runs of rows up to date with the trees. `added` counts the trees in each block's forecasts.
+
+    A tree needs few of the months, so the others wait, and then take many trees while their bins are in the cache.
+    """
+    for run in range(len(starts)):
+        for block in range(starts[run] // BLOCK_ROWS, (ends[run] - 1) // BLOCK_ROWS + 1):
+            start, done = block * BLOCK_ROWS, added[block]
+            end, added[block] = min(start + BLOCK_ROWS, len(forecasts)), len(split)
+            add_trees(bins, start, end, split[done:], cut[done:], value[done:], forecasts, places)
+
+
+@summing_kernel
+def gradients(
+    characteristics: Floats,
+    inverses: Doubles,
+    starts: Integers,
+    months: Integers,
+    target: Floats,
+    forecasts: Floats,
+    weights: Floats,
+) -> tuple[Indices, Integers]:
+    """These months' rows, and their weighted errors as `FactorNoise.filtered` leaves them, packed with the weights.
+
+    `characteristics` has a row for each, and `inverses` are the noise's.
+    """
+    width, sizes = len(characteristics), starts[months + 1] - starts[months]
+    rows, packed = np.empty(sizes.sum(), np.uint32), np.empty(sizes.sum(), np.int64)
+    exposures, done = np.empty(width + 1), 0
+    for month in months:
+        start, end = starts[month], starts[month + 1]
+        errors, weight = target[start:end] - forecasts[start:end], weights[start:end]
+        weighted = errors * weight
+        for j in range(width):
+            values, total = characteristics[j, start:end], np.float32(0)
+            for i in range(end - start):
+                total += values[i] * weighted[i]
+            exposures[j] = total
+        exposures[width] = weighted.sum()
+        for j in range(width + 1):
+            common = 0.0
+            for k in range(width + 1):
+                common += inverses[month, j, k] * exposures[k]
+            move = np.float32(common)
+            if j == width:
+                errors -= move
+            else:
+                values = characteristics[j, start:end]
+                for i in range(end - start):
+                    errors[i] -= move * values[i]
+        month_rows, month_packed = rows[done : done + end - start], packed[done : done + end - start]
+        for i in range(end - start):
+            gradient = np.int64(np.rint(errors[i] * weight[i] * np.float32(_GRADIENT_UNITS)))
+            month_rows[i] = start + i
+            month_packed[i] = (gradient << _WEIGHT_BITS) + np.int64(np.ceil(weight[i] * np.float32(_WEIGHT_UNITS)))
+        done += end - start
+    return rows, packed

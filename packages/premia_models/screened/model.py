@@ -63,12 +63,12 @@ class _Window:
     """The stages of a fit, on one window of months."""
 
     def __init__(self, design: Design, options: ScreenedOptions, seed: int) -> None:
-        from premia_models.trees.boosting import Boosting
+        from premia_models.trees.binned_boosting import plain_boosting
 
         self._wide, self._seed = FactorNoise.of(design), seed
         self.columns = screen(self._wide, *options.kept)
         self.noise = FactorNoise.of(design.narrowed(self.columns))
-        self.boosting = Boosting(self.noise.design, seed, self.noise.filtered)
+        self.boosting = plain_boosting(self.noise.design, seed, self.noise.filtered)
         self.tree_settings = {"depth": 3, "eta": 0.1, "min_child_weight": _LEAST_SHARE_IN_A_LEAF * len(design)}
 
     def epochs(self, trees: Forecaster, seeds: int) -> Iterator[Networks]:

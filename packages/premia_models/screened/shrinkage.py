@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from premia_models.compiled import kernel
 from premia_models.linear.forecaster import Linear
 from premia_models.losses.factor_noise import FactorNoise, exposures
 from premia_schemas.arrays import Doubles, Integers, Mask
+from premia_schemas.compiled import kernel
 
 # A premium's prior variance, as a share of its characteristic's monthly variance: its squared Sharpe ratio.
 _PRIOR_SCALES = np.array([0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1])

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import xgboost
-
 from premia_features.design import Design
 from premia_models.trees.forecaster import Trees
 from premia_models.trees.heaps import Nodes, as_heaps
+from premia_models.xgboost_library import xgboost
 from premia_schemas.arrays import Doubles
 
 

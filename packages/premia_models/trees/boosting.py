@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import xgboost
 
 from premia_features.design import Design
 from premia_models.contract import Influence, Tuned
@@ -12,6 +11,7 @@ from premia_models.device import on_gpu
 from premia_models.trees.bins import sample_predictors
 from premia_models.trees.boosted import Boosted, as_trees
 from premia_models.tuning.stopping import Checkpoint
+from premia_models.xgboost_library import xgboost
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
 
@@ -51,7 +51,7 @@ def _block(design: Design, start: int, end: int) -> Any:
     return dense_on_gpu(design, start, end)
 
 
-class Boosting:
+class XGBoosting:
     """Grows boosters on one training window."""
 
     def __init__(self, training: Design, seed: int, influence: Influence | None = None) -> None:

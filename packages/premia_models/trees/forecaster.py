@@ -1,6 +1,6 @@
 """Fitted trees, evaluated straight on the factored design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -45,19 +45,22 @@ class Trees:
 
     def predict_depths(self, design: Design, shallowest: int) -> Doubles:
         """One row of forecasts for the trees cut at each depth from `shallowest` on, in a single pass."""
+        sums, months = np.zeros((self.depth - shallowest + 1, len(design))), len(design.state)
+        step = max(1, _ROWS_A_TASK * months // len(design))
+        in_threads(lambda first: self.add_to(sums, design, first, first + step), range(0, months, step))
+        return sums
+
+    def add_to(self, sums: Doubles, design: Design, first_month: int, end_month: int) -> None:
+        """Adds to some months' forecasts, in this thread. `sums` has a row for each of the deepest levels."""
         from premia_models.trees.forecast_kernel import sum_trees
 
-        sums = np.zeros((self.depth - shallowest + 1, len(design)))
-        panel, state, dummy = design.panel, design.state, design.dummy
-        months_a_task = max(1, _ROWS_A_TASK * len(state) // len(design))
+        panel, trees = design.panel, (self.feature, self.threshold, self.value, self.depth)
+        starts, state = panel.starts[first_month : end_month + 1], design.state[first_month:end_month]
+        sum_trees(panel.characteristics, design.dummy, starts, state, *trees, sums)
 
-        def add(first: int) -> None:
-            end = first + months_a_task
-            starts, trees = panel.starts[first : end + 1], (self.feature, self.threshold, self.value)
-            sum_trees(panel.characteristics, dummy, starts, state[first:end], *trees, self.depth, sums)
-
-        in_threads(add, range(0, len(state), months_a_task))
-        return sums
+    def plus(self, constant: float) -> "Trees":
+        """The first tree carries it."""
+        return replace(self, value=np.vstack([self.value[0] + constant, self.value[1:]]))
 
     def to_bytes(self) -> bytes:
         return save_arrays(

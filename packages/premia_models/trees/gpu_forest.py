@@ -1,6 +1,6 @@
 """cuML's forest, turned into the same stored trees as the CPU's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from premia_models.trees.heaps import Nodes, as_heaps
 _BINS = 256
 
 
-def gpu_forest_grower(training: Design, seed: int) -> Callable[[int, int, int], Trees]:
+def gpu_forest_grower(training: Design, seed: int) -> Callable[[int, int, Sequence[int]], list[Trees]]:
     """cuML takes no blocks, so the GPU holds the whole design: four bytes for each row and predictor."""
     from cuml.ensemble import RandomForestRegressor
 
@@ -32,7 +32,7 @@ def gpu_forest_grower(training: Design, seed: int) -> Callable[[int, int, int], 
         )
         return from_treelite(forest.fit(dense, training.target.astype(np.float32)).as_treelite(), depth)
 
-    return grow
+    return lambda trees, depth, counts: [grow(trees, depth, count) for count in counts]
 
 
 def from_treelite(forest: Any, depth: int) -> Trees:

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from premia_features.design import Design
 from premia_models.contract import Forecaster, Model, Range, Tuned
-from premia_models.trees.forecaster import Depth
+from premia_models.trees.forecaster import Depth, Trees
 from premia_models.tuning.stopping import Checkpoint, State
 from premia_schemas.section import Section
 
@@ -76,10 +76,10 @@ def _from_the_floor(rounds: Iterator[Checkpoint[State]], floor: int) -> Iterator
 
 
 def _fit(training: Design, validation: Design, options: BoostingOptions, seed: int) -> Tuned:
-    from premia_models.trees.boosting import Boosting
+    from premia_models.trees.boosting import XGBoosting
     from premia_models.tuning.search import search
 
-    boosting, floor = Boosting(training, seed), min(options.least_trees, options.trees)
+    boosting, floor = XGBoosting(training, seed), min(options.least_trees, options.trees)
     best = search(
         lambda trial: _from_the_floor(
             boosting.rounds(suggest_boosting(trial, options), options.trees, validation), floor
@@ -93,12 +93,15 @@ def _fit(training: Design, validation: Design, options: BoostingOptions, seed: i
 
 
 def _refit(window: Design, settings: dict[str, Any], options: BoostingOptions, seed: int) -> Forecaster:
-    from premia_models.trees.boosting import Boosting
+    from premia_models.trees.boosting import XGBoosting
 
-    return Boosting(window, seed).grown(settings, settings["trees"])
+    return XGBoosting(window, seed).grown(settings, settings["trees"])
 
 
 def load_boosted(data: bytes) -> Forecaster:
+    """XGBoost's own format, or `Trees`, whose first byte is a multiple of eight."""
+    if not data.startswith(b"{"):
+        return Trees.from_bytes(data)
     from premia_models.trees.boosted import Boosted
 
     return Boosted.from_bytes(data)

@@ -1,0 +1,301 @@
+"""The histogram tree grower. A tree is a heap: node k's children are 2k + 1 and 2k + 2.
+
+A row's weighted error and its weight are fixed-point numbers in one integer, the weight in the low bits. So a histogram
+takes one addition a value, and its sums are exact in any order. Indices are unsigned where it matters, which spares
+numba's test for negative ones.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+from numpy.typing import NDArray
+
+from premia_models.trees.bins import BINS, Bins, Codes, aligned_codes
+from premia_models.trees.forecaster import Trees
+from premia_schemas.arrays import Doubles, Integers
+from premia_schemas.compiled import inner_kernel, kernel, prefetch, summing_kernel
+
+Indices = NDArray[np.uint32]
+Reals = NDArray[np.floating]
+Unsigned = NDArray[np.unsignedinteger]
+
+NO_SPLIT = 255
+EVERY_CUT = np.arange(BINS - 1).reshape(1, 1, -1)
+_ROWS_AHEAD = 32
+_FEWEST_COLUMNS_BY_ROW = 12
+BLOCK_ROWS = 2048
+
+
+class Sample(NamedTuple):
+    """The rows that a tree is grown on, in rising order. Growing shuffles them."""
+
+    rows: Indices
+    packed: Integers
+    weight_bits: int
+    unit: float
+    """What 1 stands for in the high bits."""
+
+
+class Tree(NamedTuple):
+    split: Integers
+    """Each inner node's input."""
+    cut: Codes
+    """Its last bin on the left, or `NO_SPLIT`."""
+    value: Doubles
+    cover: Doubles
+
+
+def as_trees(bins: Bins, trees: Sequence[Tree]) -> Trees:
+    """With thresholds on the design's predictors, in place of bins."""
+    split, cut, value, cover = map(np.stack, zip(*trees, strict=True))
+    threshold = np.where(cut == NO_SPLIT, np.float32(np.inf), bins.edges[split, cut.clip(max=BINS - 2)])
+    return Trees(bins.predictors[split], threshold, value, cover)
+
+
+@summing_kernel
+def sample_of(errors: Doubles, weights: Indices) -> Sample:
+    """The rows that have a weight, in the finest unit at which no sum can overflow."""
+    size, weight, weight_bits = 1e-100, 0, 1
+    for row in range(len(errors)):
+        size += abs(errors[row]) * weights[row]
+        weight += weights[row]
+    while weight >> weight_bits:
+        weight_bits += 1
+    scale = 2.0 ** (62 - weight_bits) / size
+    rows, packed, kept = np.empty(len(errors), np.uint32), np.empty(len(errors), np.int64), uint64(0)
+    for row in range(len(errors)):
+        packed[row] = (np.int64(np.rint(errors[row] * weights[row] * scale)) << weight_bits) + weights[row]
+    for row in range(len(errors)):
+        rows[kept], packed[kept] = row, packed[row]
+        kept += uint64(weights[row] > 0)
+    return Sample(rows[:kept], packed[:kept], weight_bits, 1 / scale)
+
+
+@kernel
+def grow_tree(
+    bins: Bins, sample: Sample, depth: int, inputs: Integers, cuts: Integers, least_leaf: float, penalty: float
+) -> Tree:
+    """Node n tries `cuts[n, k]` on `inputs[n, k]`; an axis of length 1 serves all. It takes the cut with the largest
+    Σ (sum of weighted errors)² / (weight + penalty) over its sides, of those that leave each a weight of `least_leaf`.
+
+    A node's value is its sum of weighted errors / (weight + penalty), and its cover is its weight.
+    """
+    inner, periods, mask = 2**depth - 1, len(bins.table), (1 << sample.weight_bits) - 1
+    split, cut, totals = np.zeros(inner, np.int64), np.zeros(inner, np.uint8), np.zeros(2 * inner + 1, np.int64)
+    # Where each node's rows of each period lie in the sample.
+    bounds, firsts = np.empty((periods, inner, 2), np.int64), np.searchsorted(sample.rows, bins.starts)
+    longest = 0
+    for period in range(periods):
+        bounds[period, 0, 0], bounds[period, 0, 1] = firsts[period], firsts[period + 1]
+        longest = max(longest, firsts[period + 1] - firsts[period])
+    spare = np.empty(longest, np.uint32), np.empty(longest, np.int64)
+    own, sums = np.zeros(len(bins.by_column) * BINS, np.int64), np.zeros((0, 0, BINS), np.int64)
+
+    for level in range(depth):
+        first, count = 2**level - 1, 2**level
+        above, sums = sums, np.zeros((count, inputs.shape[1], BINS), np.int64)
+        # With the same inputs at every node, the larger child's sums are what the smaller leaves of their parent's.
+        larger = np.zeros(count, np.bool_)
+        for left in range(0, count - 1 if len(inputs) == 1 else 0, 2):
+            larger[left + (totals[first + left] & mask < totals[first + left + 1] & mask)] = True
+        columns = [_columns_of(bins, inputs[(first + k) % len(inputs)]) for k in range(count)]
+        # A period at a time, so that its rows stay in the cache.
+        for period in range(periods):
+            for k in range(count):
+                node, parent = first + k, (first + k - 1) // 2
+                if node % 2:
+                    start, end = bounds[period, parent, 0], bounds[period, parent, 1]
+                    middle = _partition(bins, period, split[parent], cut[parent], sample, start, end, spare)
+                    bounds[period, node, 0], bounds[period, node, 1] = start, middle
+                    bounds[period, node + 1, 0], bounds[period, node + 1, 1] = middle, end
+                start, end = bounds[period, node, 0], bounds[period, node, 1]
+                if start < end and not larger[k]:
+                    rows, packed = sample.rows[start:], sample.packed[start:end]
+                    _add_rows(bins, period, rows, packed, inputs[node % len(inputs)], columns[k], own, sums[k])
+        for k in range(count):
+            if larger[k]:
+                np.subtract(above[k // 2], sums[k ^ 1], sums[k])
+        for k in range(count):
+            node = first + k
+            totals[node] = sums[k, 0].sum()
+            best, cut[node], left = _best_cut(sums[k], cuts[node % len(cuts)], sample.weight_bits, least_leaf, penalty)
+            split[node] = 0 if cut[node] == NO_SPLIT else inputs[node % len(inputs), best]
+            totals[2 * node + 1], totals[2 * node + 2] = left, totals[node] - left
+
+    value, cover = np.empty(len(totals)), np.empty(len(totals))
+    for node in range(len(totals)):
+        cover[node] = totals[node] & mask
+        value[node] = (totals[node] >> sample.weight_bits) * sample.unit / max(cover[node] + penalty, 1)
+    return Tree(split, cut, value, cover)
+
+
+@kernel
+def _columns_of(bins: Bins, inputs: Integers) -> Indices:
+    """Each once, though several inputs may share it."""
+    columns, seen, count = np.empty(len(inputs), np.uint32), np.zeros(len(bins.by_column), np.bool_), 0
+    for k in inputs:
+        if not seen[bins.column[k]]:
+            columns[count], seen[bins.column[k]] = bins.column[k], True
+            count += 1
+    return columns[:count]
+
+
+@inner_kernel
+def _add_rows(
+    bins: Bins,
+    period: int,
+    rows: Indices,
+    packed: Integers,
+    inputs: Integers,
+    columns: Indices,
+    own: Integers,
+    sums: Integers,
+) -> None:
+    """Adds rows of one period to the inputs' histograms. `own` is room for the columns', end to end, and is left empty.
+
+    `rows` goes on beyond `packed`, with those that may be wanted next.
+    """
+    tables, by_row = bins.table[period], len(columns) >= max(_FEWEST_COLUMNS_BY_ROW, bins.by_row.shape[1] // 10)
+    for k in range(len(inputs)):
+        prefetch(tables, inputs[k] * BINS)
+    if len(packed) < BINS:
+        codes = bins.by_row.T if by_row else bins.by_column
+        for k in range(len(inputs)):
+            table, column = tables[inputs[k]], codes[bins.column[inputs[k]]]
+            for i in range(len(packed)):
+                sums[k, table[column[rows[i]]]] += packed[i]
+        return
+    if by_row:
+        _count_by_row(bins.by_row, rows, packed, columns, own)
+    else:
+        _count_by_column(bins.by_column, rows, packed, columns, own)
+    # Two inputs a pass, since neighbouring bins often go to one place and would wait for each other.
+    for j in range(0, len(inputs), 2):
+        k = min(j + 1, len(inputs) - 1)
+        first, second = own[bins.column[inputs[j]] * BINS :], own[bins.column[inputs[k]] * BINS :]
+        first_table, second_table = tables[inputs[j]], tables[inputs[k]]
+        for code in range(BINS):
+            sums[j, first_table[code]] += first[code]
+            if k > j:
+                sums[k, second_table[code]] += second[code]
+    for column in columns:
+        for code in range(BINS):
+            own[_place(column, code)] = 0
+
+
+@inner_kernel
+def _place(column: int, code: int) -> int:
+    place: int = uint64(column) * uint64(BINS) + uint64(code)
+    return place
+
+
+@inner_kernel
+def _count_by_row(codes: Codes, rows: Indices, packed: Integers, columns: Indices, own: Integers) -> None:
+    width = uint64(codes.shape[1])
+    for i in range(len(packed)):
+        # A node's rows are scattered, and waiting for each would take five times as long as counting it.
+        ahead = rows[uint64(min(i + _ROWS_AHEAD, len(rows) - 1))] * width
+        prefetch(codes, ahead)
+        prefetch(codes, ahead + width // uint64(2))
+        prefetch(codes, ahead + width - uint64(1))
+        row, value = codes[rows[i]], packed[i]
+        for k in range(len(columns)):
+            own[_place(columns[k], row[columns[k]])] += value
+
+
+@inner_kernel
+def _count_by_column(codes: Codes, rows: Indices, packed: Integers, columns: Indices, own: Integers) -> None:
+    """Four columns a pass share the loads of the row and its value, and hide each other's latency."""
+    for k in range(0, len(columns), 4):
+        left = len(columns) - k
+        a, b, c, d = columns[k], columns[k + 1 % left], columns[k + 2 % left], columns[k + 3 % left]
+        for i in range(len(packed)):
+            row, value = rows[i], packed[i]
+            own[_place(a, codes[a, row])] += value
+            if left > 1:
+                own[_place(b, codes[b, row])] += value
+            if left > 2:
+                own[_place(c, codes[c, row])] += value
+            if left > 3:
+                own[_place(d, codes[d, row])] += value
+
+
+@kernel
+def _best_cut(
+    sums: Integers, cuts: Integers, weight_bits: int, least_leaf: float, penalty: float
+) -> tuple[int, int, int]:
+    """Which histogram, its last bin on the left, and the packed sum there."""
+    total, mask, lefts = sums[0].sum(), (1 << weight_bits) - 1, np.empty(BINS, np.int64)
+    best, best_gain = (0, NO_SPLIT, total), -1.0
+    for k in range(len(sums) if total & mask >= 2 * least_leaf else 0):
+        left = 0
+        for code in range(BINS):
+            left += sums[k, code]
+            lefts[code] = left
+        for cut in cuts[k % len(cuts)]:
+            left, right = lefts[cut], total - lefts[cut]
+            gain = float(left >> weight_bits) ** 2 / ((left & mask) + penalty)
+            gain += float(right >> weight_bits) ** 2 / ((right & mask) + penalty)
+            if gain > best_gain and min(left & mask, right & mask) >= least_leaf:
+                best, best_gain = (k, cut, left), gain
+    return best
+
+
+@inner_kernel
+def _partition(
+    bins: Bins, period: int, split: int, cut: int, sample: Sample, start: int, end: int, spare: tuple[Indices, Integers]
+) -> int:
+    """Moves the rows that go left to the front, in order and with no branch, and returns where the others begin."""
+    codes, table, (spare_rows, spare_packed) = bins.by_column[bins.column[split]], bins.table[period, split], spare
+    rows, packed, left, right = sample.rows[start:end], sample.packed[start:end], uint64(0), uint64(0)
+    for i in range(len(rows)):
+        row, value = rows[i], packed[i]
+        goes_right = uint64(table[codes[row]] > cut)
+        rows[left], packed[left], spare_rows[right], spare_packed[right] = row, value, row, value
+        left, right = left + uint64(1) - goes_right, right + goes_right
+    later_rows, later = rows[left:], packed[left:]
+    for i in range(len(later)):
+        later_rows[i], later[i] = spare_rows[i], spare_packed[i]
+    return end - len(later)
+
+
+def room_for_places(depth: int) -> Unsigned:
+    """For `add_trees`: a block's rows' nodes, in as few bytes as will hold them."""
+    kind = np.min_scalar_type(2 ** (depth + 1) - 2)
+    return aligned_codes(1, BLOCK_ROWS * kind.itemsize).ravel().view(kind)
+
+
+@inner_kernel
+def add_trees(
+    bins: Bins, start: int, end: int, split: Integers, cut: Codes, value: Reals, sums: Reals, places: Unsigned
+) -> None:
+    """Adds each tree's leaves, one tree a row, to these training rows' `sums`.
+
+    It takes a node at a time over a block of rows, which compiles to vector instructions where a walk would not.
+    """
+    period, place = 0, places.dtype.type
+    while start < end:
+        while bins.starts[period + 1] <= start:
+            period += 1
+        stop = min(start + len(places), end, bins.starts[period + 1])
+        block = sums[start:stop]
+        for tree in range(len(split)):
+            places[:] = 0
+            for node in range(split.shape[1]):
+                k, last = split[tree, node], cut[tree, node]
+                codes, table = bins.by_column[bins.column[k], start:], bins.table[period, k]
+                # The column's bins that go right are always neighbours.
+                first, many = np.uint8(BINS), np.uint8(0)
+                for code in range(BINS):
+                    first = min(first, np.uint8(code) if table[code] > last else np.uint8(BINS))
+                    many = np.uint8(many + (table[code] > last))
+                here, left, right = place(node), place(2 * node + 1), place(2 * node + 2)
+                for i in range(len(block)):
+                    child = right if np.uint8(codes[i] - first) < many else left
+                    places[i] = child if places[i] == here else places[i]
+            worth = value[tree]
+            for i in range(len(block)):
+                block[i] += worth[places[i]]
+        start = stop
