@@ -5,6 +5,7 @@ import sys
 
 BENCHMARKS = (
     "thesis_year",
+    "reading",
     "wide",
     "boosting",
     "scaling",

@@ -68,7 +68,7 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         starts = [0, *year_months["len"].cum_sum()]
         rows = source.rows.slice(first, starts[-1])
         raw = _raw_features(source, rows, checked)
-        values = np.stack([column.fill_null(np.nan).to_numpy() for column in raw])
+        values = raw.with_columns(pl.all().fill_null(np.nan)).to_numpy(order="fortran").T
         returns = rows.select("ret", "PreviousRet").to_numpy().T
         countries = rows["country"].rank("dense").fill_null(0).to_numpy() if by_country else None
         scaled_values, year_correlations = _scale(values, returns, starts, countries, settings)

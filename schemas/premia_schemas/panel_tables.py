@@ -12,25 +12,28 @@ INDUSTRY_FILLED = "industry_filled"
 
 # Infinity passes a column that has no range.
 _FINITE = pa.Check.in_range(-1e30, 1e30)
+_RANGES = {"excess_return": (-2, 1e6), "market_cap": (-1e30, 1e30), "industry": (0, 99)}
 _KEYS = {"stock": pa.Column(pl.String), "month": pa.Column(pl.Date)}
 
 
 def panel_schema(features: Sequence[str]) -> pa.DataFrameSchema:
-    # pandera's cost is by the check more than by the row, so all features share one.
+    # pandera's cost is by the check more than by the row, so columns share them.
     values = pl.selectors.by_name(features)
     in_range = pl.all_horizontal((values.abs() <= 1).all(ignore_nulls=False)).fill_null(False)
+    others_in_range = pl.all_horizontal(pl.col(name).is_between(*ends).all() for name, ends in _RANGES.items())
     stock, month = pl.col("stock"), pl.col("month")
     in_order = (month > month.shift()) | ((month == month.shift()) & (stock > stock.shift()))
     return pa.DataFrameSchema(
         {
             **_KEYS,
-            "excess_return": pa.Column(pl.Float64, pa.Check.in_range(-2, 1e6), nullable=True),
-            "market_cap": pa.Column(pl.Float64, _FINITE, nullable=True),
-            "industry": pa.Column(pl.Int16, pa.Check.in_range(0, 99), nullable=True),
+            "excess_return": pa.Column(pl.Float64, nullable=True),
+            "market_cap": pa.Column(pl.Float64, nullable=True),
+            "industry": pa.Column(pl.Int16, nullable=True),
         },
         checks=[
             pa.Check(lambda data: data.lazyframe.select(in_range), name="features_between_minus_one_and_one"),
-            pa.Check(lambda data: data.lazyframe.select(in_order.fill_null(True)), name="sorted_without_repeats"),
+            pa.Check(lambda data: data.lazyframe.select(others_in_range), name="returns_caps_and_industries_in_range"),
+            pa.Check(lambda data: data.lazyframe.select(in_order.all()), name="sorted_without_repeats"),
         ],
         name="panel",
     )

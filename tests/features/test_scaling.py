@@ -1,4 +1,8 @@
+from datetime import date
+
 import numpy as np
+import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -6,6 +10,9 @@ from scipy.stats import rankdata
 
 from premia_features.macro_scaling import MacroScaler
 from premia_features.scaling import scaled_range, scaled_ranks
+from premia_schemas.errors import InputError
+from premia_schemas.panel_tables import panel_schema
+from premia_schemas.validation import validate
 
 NAN = np.nan
 CELLS = st.sampled_from([NAN, 0.0, -0.0, 1.0]) | st.floats(-1e6, 1e6, width=32)
@@ -39,3 +46,24 @@ def test_macro_is_scaled_on_the_fitted_window_and_clipped_outside_it():
     fitted, later = np.array([[1.0, 5], [3, 5]]), np.array([[2.5, 5], [90, 6], [-4, 4]])
     np.testing.assert_allclose(MacroScaler.of(fitted, "minmax")(later), [[0.5, 0], [1, 0], [-1, 0]])
     np.testing.assert_array_equal(MacroScaler.of(fitted, "none")(later), later)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"beta": [0.5, 1.5]},
+        {"beta": [0.5, None]},
+        {"beta": [0.5, NAN]},
+        {"excess_return": [None, np.inf]},
+        {"market_cap": [1.0, NAN]},
+        {"industry": [None, 100]},
+        {"stock": ["a", "a"]},
+    ],
+)
+def test_a_faulty_year_of_the_panel_is_refused(fault):
+    sound = {"stock": ["a", "b"], "month": date(2000, 1, 31), "beta": [0.5, -1.0], "industry": [None, 99]}
+    sound |= {"excess_return": [None, 0.1], "market_cap": [1.0, None]}
+    types, schema = {"industry": pl.Int16}, panel_schema(["beta"])
+    validate(pl.DataFrame(sound).cast(types), schema, "It")
+    with pytest.raises(InputError, match="not a valid panel"):
+        validate(pl.DataFrame(sound | fault).cast(types), schema, "It")

@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from io import BufferedReader
 from itertools import islice
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import numpy as np
 
@@ -27,18 +28,32 @@ def block_bytes(columns: int) -> int:
     return min(MAX_BLOCK_BYTES, columns * _BYTES_A_COLUMN)
 
 
+def read_lines(stream: IO[bytes], size: int) -> bytes:
+    """About `size` bytes. From a plain file they end with a line, which spares `whole_lines` a copy of them."""
+    if isinstance(stream, BufferedReader):
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline(_BYTES_A_COLUMN))
+        stream.seek(start)
+    return stream.read(size)
+
+
 def whole_lines(name: str, chunks: Iterable[bytes], line_end: bytes, limit: int) -> Iterator[bytes]:
     """Blocks of about the chunks' size, each ending in a newline."""
-    unfinished, total = b"", 0
+    unfinished, total, has_waited = b"", 0, False
     for chunk in chunks:
         total += len(chunk)
         limits.check_size(name, total, limit)
         if line_end == b"\r":
             chunk = chunk.replace(b"\r", b"\n")
         if cut := chunk.rfind(b"\n") + 1:
-            text, unfinished = b"".join((unfinished, memoryview(chunk)[:cut])), chunk[cut:]
+            is_whole = cut == len(chunk) and not unfinished
+            text, unfinished = chunk if is_whole else b"".join((unfinished, memoryview(chunk)[:cut])), chunk[cut:]
             del chunk
-            if (start := _start_of_open_quote(text)) is not None:
+            start = _start_of_open_quote(text)
+            # A quote that the next chunk did not close is a stray one.
+            has_waited = start is not None and (start > 0 or not has_waited)
+            if has_waited:
                 text, unfinished = text[:start], text[start:] + unfinished
             if text:
                 yield text
@@ -56,7 +71,7 @@ def _start_of_open_quote(text: bytes) -> int | None:
     """Where the last line with a quote starts, if that quote leaves a cell running into the next block."""
     if _QUOTE not in text or np.count_nonzero(np.frombuffer(text, np.uint8) == _QUOTE) % 2 == 0:
         return None
-    return text.rfind(b"\n", 0, text.rfind(b'"')) + 1 or None
+    return text.rfind(b"\n", 0, text.rfind(b'"')) + 1
 
 
 def separators_by_line(text: bytes, separator: str) -> np.ndarray:

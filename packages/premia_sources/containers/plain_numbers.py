@@ -34,12 +34,12 @@ _ONES, _ZEROS, _POINTS, _BEYOND_NINE = (np.uint64(0x0101010101010101 * byte) for
 def parse_plain(text: bytes, separator: str, width: int, types: ColumnTypes) -> pl.DataFrame | None:
     """A row for each line, or None. Columns that are not wanted in single precision come as text."""
     # The kernels read 64 bytes at once, and count on a newline to stop them.
-    if len(text) < _STRIDE or not text.endswith(b"\n") or _QUOTE in text:
+    if len(text) < _STRIDE or not text.endswith(b"\n"):
         return None
     codes = np.frombuffer(text, np.uint8)
     lines = _count_lines(codes)
     # Blank lines could otherwise ask for far more memory than the text takes.
-    if lines * width > len(text):
+    if not 0 < lines * width <= len(text):
         return None
     numeric = np.array(sorted(place for place, dtype in types.items() if dtype == pl.Float32), np.int64)
     others = np.array(sorted(place for place, dtype in types.items() if dtype != pl.Float32), np.int64)
@@ -92,8 +92,11 @@ def _matches(text: Bytes, at: int, byte: int) -> Any:
 
 @kernel
 def _count_lines(text: Bytes) -> int:
+    """0 if there is a quote."""
     lines = 0
     for at in range(0, len(text), _STRIDE):
+        if _matches(text, at, _QUOTE):
+            return 0
         found = _matches(text, at, _NEWLINE)
         while found:
             lines, found = lines + 1, found & (found - uint64(1))

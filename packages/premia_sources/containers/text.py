@@ -22,7 +22,7 @@ from premia_sources.containers.header import (
     read_header,
     width,
 )
-from premia_sources.containers.line_blocks import block_bytes, map_ahead, separators_by_line, whole_lines
+from premia_sources.containers.line_blocks import block_bytes, map_ahead, read_lines, separators_by_line, whole_lines
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, numbered
 from premia_sources.messages import IN_ENTRY
 
@@ -115,7 +115,7 @@ class TextTable(Table):
         is_utf8 = codecs.lookup(self._encoding).name == "utf-8"
         with self._opener() as stream:
             try:
-                while chunk := stream.read(size):
+                while chunk := read_lines(stream, size):
                     position += len(chunk)
                     if is_utf8 and chunk.isascii() and not decoder.getstate()[0]:
                         yield chunk

@@ -74,14 +74,15 @@ def is_wide(source: Source) -> bool:
     fields = [column for column in values if bare_name(column) in _FIELDS]
     if date is None or source.entry.columns.keys() - {"date"} or len(values) < max(_FEWEST_TICKERS, 3 * len(fields)):
         return False
-    if any(source.kind(column) not in ("number", "empty") for column in values):
-        return False
     if stock := source.column_for("stock"):
         # A column of identifiers repeats itself, or holds whole numbers.
         cells = source.sample[stock].drop_nulls()
-        return cells.is_empty() or bool(cells.str.contains(r"[.,]\d*[1-9]").any()) or _are_all_distinct(source, stock)
+        if not (cells.is_empty() or cells.str.contains(r"[.,]\d*[1-9]").any() or _are_all_distinct(source, stock)):
+            return False
+    if any(source.kind(column) not in ("number", "empty") for column in values):
+        return False
     # One stock's file has its open, high, low and volume.
-    return not fields or _are_tickers(source)
+    return bool(stock) or not fields or _are_tickers(source)
 
 
 def _are_all_distinct(source: Source, stock: str) -> bool:
