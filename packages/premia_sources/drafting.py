@@ -101,7 +101,7 @@ def draft_entry(given: Mapping[str, Any], frame: Any = None) -> Draft:
     draft = Draft({key: value for key, value in given.items() if value is not None})
     name = Path(draft.entry["path"]).name
     entry = _unfinished(draft.entry)
-    tables = open_tables(name, entry, key_names(entry), frame, keep_unreadable=True)
+    tables = open_tables(name, entry, key_names(entry), frame, for_study=True)
     drafter = _Drafter(name, [table for table in tables if table.header], draft)
     drafter.infer_role()
     layout = drafter.layout()

@@ -110,7 +110,7 @@ class _Reader:
         self._sources: dict[str, list[Source]] = {}
         stocks = StockNames()
         for name, entry in name_inputs(files).items():
-            tables = open_tables(name, entry, key_names(entry), frames.get(entry.path), keep_unreadable=True)
+            tables = open_tables(name, entry, key_names(entry), frames.get(entry.path), for_study=True)
             sources = [Source(name, table, entry, self.accounting, stocks, self.industries) for table in tables]
             sources, apart = market_data_apart(sources)
             if entry.return_month != "same" and any(source.entry.role == "returns" for source in apart):

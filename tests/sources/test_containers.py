@@ -21,7 +21,7 @@ from premia_schemas.input_settings import InputFile
 from premia_sources.containers import limits
 from premia_sources.containers.line_blocks import separators_by_line
 from premia_sources.containers.opening import open_tables
-from premia_sources.containers.workbook import SheetTable
+from premia_sources.containers.workbook import sheet_tables
 
 TABLE = pl.DataFrame(
     {
@@ -297,7 +297,7 @@ def test_a_stray_cell_far_from_the_table_is_named_before_it_takes_the_memory(wri
 def test_a_binary_workbook_that_states_a_huge_extent_is_refused():
     sheet = b"\x81\x01\x00\x94\x01\x10" + struct.pack("<4I", 0, 1048575, 0, 16383)
     with pytest.raises(InputError, match="1,048,576 rows by 16,384 columns"):
-        SheetTable("a.xlsb", zipped(**{"xl/workbook.bin": "", "xl/worksheets/sheet1.bin": sheet}), (), None)
+        sheet_tables("a.xlsb", zipped(**{"xl/workbook.bin": "", "xl/worksheets/sheet1.bin": sheet}), (), None, False)
 
 
 def test_rs_dates_and_several_frames(write, read, refusal):

@@ -4,6 +4,7 @@ from datetime import date
 
 import polars as pl
 import pytest
+import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from premia_schemas.input_settings import InputFile
@@ -81,3 +82,59 @@ def test_returns_with_months_along_the_header(write, read):
     path = write("ticker,2020-01,2020-02\nAAA,5,-2.5\nBBB,,50\n")
     rows = read(path, role="returns", return_unit="percent").returns.sort("stock", "month")
     assert rows.select("stock", "ret").rows() == [("AAA", 0.05), ("AAA", -0.025), ("BBB", 0.5)]
+
+
+MELTED = LONG.unpivot(index=["stock", "month"]).drop_nulls()
+
+
+@pytest.mark.parametrize("order", ["variable", "stock"])
+def test_names_and_values_in_any_order(order, tmp_path, read):
+    lines = pl.concat([MELTED, MELTED.head(1)]).sort(order)
+    lines.to_pandas().to_csv(tmp_path / "melted.csv")
+    lines.write_parquet(tmp_path / "melted.parquet")
+    for name in ("melted.csv", "melted.parquet"):
+        assert_is_long(inputs := read(tmp_path / name, **DATED))
+        assert f"In {name}, lines that repeat another were passed over." in inputs.notes
+
+
+def test_a_name_among_the_values_can_be_mapped(write, read):
+    path = write("id,date,item,value\nA,2020-01,bm,2\nA,2020-01,gain,0.1\n")
+    dating = {"columns": {"ret": "gain"}, "return_month": "next", "return_kind": "total", **DATED}
+    assert read(path, **dating).characteristics.rows.select("bm", "ret").row(0) == (2, 0.1)
+
+
+def test_a_firms_name_beside_a_feature_called_value_is_no_such_table(write, read):
+    path = write("id,date,name,value\nA,2020-01,A Inc,2\nA,2020-02,A Corp,3\nB,2020-01,B Inc,4\n")
+    assert read(path, **DATED).characteristics.features == ("value",)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("A,2020-01,ep,4", "line 6: the stock already has another ep on this date"),
+        ("A,2020-01,,4", "line 6: variable is empty"),
+        ("B,2020-01,sp", "line 6: the header has 4 cells and this line 3"),
+        ("C,2020-01,ep,3x4", 'column ep, for the stock and date of line 6: "3x4" is not a number'),
+    ],
+)
+def test_faults_among_names_and_values_give_their_line(line, message, write, refusal):
+    sound = "id,date,variable,value\nA,2020-01,bm,2\nB,2020-01,bm,1\nA,2020-01,ep,3\nB,2020-01,ep,5\n"
+    assert message in refusal(write(sound + line + "\n"), **DATED)
+
+
+def test_a_sheet_for_each_ticker_gives_what_a_file_for_each_does(tmp_path, write, read, refusal):
+    days = [date(2020, 1, 31), date(2020, 2, 28), date(2020, 3, 31)]
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        for number, ticker in enumerate(["AAA", "BBB", "BRK.B", "DDD", "7203"], 1):
+            prices = pl.DataFrame({"Date": days, "Close": [10.0, 10.0 + number, 12.0]})
+            prices.write_excel(book, ticker)
+            write(prices.write_csv(), f"folder/{ticker}.csv")
+        book.add_worksheet("FAILED")
+    sheets, files = read(tmp_path / "book.xlsx"), read(tmp_path / "folder")
+    assert_frame_equal(sheets.prices.rows.drop("input"), files.prices.rows.drop("input"))
+    assert sheets.prices.rows["stock"].n_unique() == 5
+    assert any("book.xlsx/FAILED" in caveat for caveat in sheets.caveats)
+
+
+def test_dates_of_six_digits_are_refused_by_name(write, refusal):
+    assert "may be yymmdd or ddmmyy" in refusal(write("id,date,bm\nA,840731,2\nA,840831,3\n"), **DATED)

@@ -256,6 +256,11 @@ def month_number(text: str) -> int:
 
 
 def _why_refused(text: str) -> str:
+    if re.fullmatch(r"\d\d(0[1-9]|1[0-2])\d\d(\.0+)?", text):
+        return (
+            "may be yymmdd or ddmmyy, which cannot be told from each other, or from a month such as 200106. "
+            "Write the year in full, as in 19840731 or 1984-07-31."
+        )
     if re.fullmatch(r"\d{1,5}(\.\d+)?", text):
         return "is a year or a count of days, not a date. Format the column as dates, such as 1984-07-31."
     return "is not a date. Write dates as 1984-07-31, or months as 198407."

@@ -5,7 +5,7 @@ import gzip
 import lzma
 import re
 import zipfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -18,11 +18,12 @@ from premia_schemas.file_names import files_under, is_data_file
 from premia_schemas.input_settings import InputFile
 from premia_sources.containers import limits
 from premia_sources.containers.frames import FrameTable
+from premia_sources.containers.named_values import with_a_column_a_name
 from premia_sources.containers.table import Table, UnreadableTable, blaming
 from premia_sources.containers.text import Opener, TextTable
 from premia_sources.containers.two_levels import as_long_table
 from premia_sources.containers.typed import ParquetTable, SasTable, StataTable, r_table, readable
-from premia_sources.containers.workbook import SheetTable
+from premia_sources.containers.workbook import sheet_tables
 
 _SIGNATURES = {
     "zip": rb"PK(\x03\x04|\x05\x06)",
@@ -50,16 +51,22 @@ class _File(NamedTuple):
 
 
 def open_tables(
-    name: str, entry: InputFile, keys: Collection[str], frame: Any = None, keep_unreadable: bool = False
+    name: str, entry: InputFile, keys: Collection[str], frame: Any = None, for_study: bool = False
 ) -> list[Table]:
     """One table for a file, or for a `frame` in its place; for a folder or a zip, one for each file under it.
 
-    `keys` are the bare names that mark a row as the header. With `keep_unreadable`, a file among several that is
-    empty or damaged gives an `UnreadableTable`. Otherwise an empty one is left out, and a damaged one refused.
+    `keys` are the bare names that mark a row as the header. Among several files, an empty one is left out and a
+    damaged one refused. But `for_study` each gives an `UnreadableTable`, a workbook may have a sheet for each
+    ticker, and a table of names and values gets a column for each name.
     """
+
+    def reshaped(table: Table) -> Table:
+        with blaming(table.name, table.is_file):
+            return with_a_column_a_name(as_long_table(table), entry) if for_study else as_long_table(table)
+
     if frame is not None:
         with blaming(name, is_file=False):
-            return [as_long_table(FrameTable(name, frame))]
+            return [reshaped(FrameTable(name, frame))]
     path = Path(entry.path)
     with blaming(name):
         if not path.exists():
@@ -76,17 +83,18 @@ def open_tables(
     tables: list[Table] = []
     for file in files:
         try:
-            table = _table(file, keys, entry)
+            found = _tables(file, keys, entry, for_study)
         except InputError as error:
             # A file that only wants a setting is no failed download.
-            if not keep_unreadable or len(files) == 1 or isinstance(error, EntryError):
+            if not for_study or len(files) == 1 or isinstance(error, EntryError):
                 raise
             tables.append(UnreadableTable(file.name, str(error)))
             continue
-        if any(table.header):
-            tables.append(as_long_table(table))
-        elif keep_unreadable:
-            tables.append(UnreadableTable(file.name, f"{file.name} is empty."))
+        for table in found:
+            if any(table.header):
+                tables.append(reshaped(table))
+            elif for_study:
+                tables.append(UnreadableTable(table.name, f"{table.name} is empty."))
     if all(isinstance(table, UnreadableTable) for table in tables):
         raise InputError(
             f"{name} is empty or cannot be read. Check that it is the one you meant, and that it was copied whole."
@@ -136,27 +144,27 @@ def _unpacked_size(archive: zipfile.ZipFile) -> int:
     return sum(member.file_size for member in archive.infolist())
 
 
-def _table(file: _File, keys: Collection[str], entry: InputFile) -> Table:
+def _tables(file: _File, keys: Collection[str], entry: InputFile, for_study: bool) -> Sequence[Table]:
     with blaming(file.name):
         with file.opener() as stream:
             head = stream.read(_SIGNATURE_BYTES)
         match _format(head):
             case "text":
-                return TextTable(file.name, file.opener, keys, file.limit, entry.encoding)
+                return [TextTable(file.name, file.opener, keys, file.limit, entry.encoding)]
             case "parquet":
-                return ParquetTable(file.name, _content(file))
+                return [ParquetTable(file.name, _content(file))]
             case "feather":
-                return FrameTable(file.name, pl.read_ipc(_in_memory(file)))
+                return [FrameTable(file.name, pl.read_ipc(_in_memory(file)))]
             case "stata":
-                return StataTable(file.name, _content(file), head, entry.encoding)
+                return [StataTable(file.name, _content(file), head, entry.encoding)]
             case "sas" | "xpt" as file_format:
-                return SasTable(file.name, _content(file), file_format == "xpt", entry.encoding)
+                return [SasTable(file.name, _content(file), file_format == "xpt", entry.encoding)]
             case "r":
-                return r_table(file.name, _in_memory(file), entry.sheet, entry.encoding)
+                return [r_table(file.name, _in_memory(file), entry.sheet, entry.encoding)]
             case file_format:
                 content = _content(file)
                 _check_workbook(file.name, content, file_format)
-                return SheetTable(file.name, content, keys, entry.sheet)
+                return sheet_tables(file.name, content, keys, entry.sheet, for_study)
 
 
 def _content(file: _File) -> Path | bytes:

@@ -14,9 +14,9 @@ import fastexcel
 import polars as pl
 
 from premia_schemas.errors import EntryError, InputError
-from premia_sources.column_names import plain_name
+from premia_sources.column_names import USUAL_NAMES, bare_name, plain_name
 from premia_sources.containers import limits
-from premia_sources.containers.header import LABELS, NOTES, ROWS_SEARCHED, count_note_rows, read_header
+from premia_sources.containers.header import LABELS, NOTES, ROWS_SEARCHED, Header, count_note_rows, read_header
 from premia_sources.containers.table import ColumnTypes, Table, numbered
 from premia_sources.containers.typed import readable
 from premia_sources.messages import IN_ENTRY, listing
@@ -24,32 +24,48 @@ from premia_sources.messages import IN_ENTRY, listing
 # A cell that closes at once has a format and no value, and takes no room.
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Za-z]+)(\d+)[^>]*(?<!/)>""")
 _BINARY_EXTENT = re.compile(rb"\x94\x01\x10(.{16})", re.DOTALL)
+# Fewer sheets of prices are likelier to be the same stocks by day, week and month.
+_FEWEST_TICKERS = 5
 _STRAY_ADVICE = "Delete any stray cell outside the table, or save the table as CSV."
 
 
-class SheetTable(Table):
-    def __init__(self, name: str, content: Path | bytes, keys: Collection[str], sheet: str | None) -> None:
-        _check_binary_extents(name, content)
-        self._workbook = fastexcel.read_excel(content)
-        candidates = self._candidates(name, sheet)
-        _check_extents(name, content, candidates)
-        tops = {title: self._top_rows(title) for title in candidates}
-        headers = {title: read_header(rows, keys) for title, rows in tops.items() if rows}
-        if not headers:
-            raise InputError(f"{name} is empty. Check that it is the file you meant.")
-        with_table = [title for title, header in headers.items() if header.is_familiar]
-        if len(with_table) > 1:
-            raise EntryError(
-                f"{name} has tables on the sheets {listing(with_table)}.", f"Set sheet {IN_ENTRY}.", "sheet"
-            )
-        self._sheet = (with_table or list(headers))[0]
-        self._rows_above = headers[self._sheet].rows.stop
-        super().__init__(name, headers[self._sheet].names)
-        if headers[self._sheet].has_labels:
+def sheet_tables(
+    name: str, content: Path | bytes, keys: Collection[str], sheet: str | None, by_ticker: bool
+) -> list[Table]:
+    """The one sheet that has a table. Or, if they may be `by_ticker`, every sheet as if it were a file in a folder."""
+    _check_binary_extents(name, content)
+    workbook = fastexcel.read_excel(content)
+    candidates = _candidates(name, workbook.sheet_names, sheet)
+    _check_extents(name, content, candidates)
+    tops = {title: _load(workbook, title, "string", ROWS_SEARCHED).fill_null("").rows() for title in candidates}
+    headers = {title: read_header(rows, keys) for title, rows in tops.items() if rows}
+    if not headers:
+        raise InputError(f"{name} is empty. Check that it is the file you meant.")
+    with_table = [title for title, header in headers.items() if header.is_familiar]
+    if by_ticker and len(with_table) >= _FEWEST_TICKERS and all(_is_one_stocks(headers[title]) for title in with_table):
+        empty = Header([], range(1), is_familiar=False)
+        return [_SheetTable(f"{name}/{title}", workbook, title, headers.get(title, empty)) for title in candidates]
+    if len(with_table) > 1:
+        raise EntryError(f"{name} has tables on the sheets {listing(with_table)}.", f"Set sheet {IN_ENTRY}.", "sheet")
+    title = (with_table or list(headers))[0]
+    return [_SheetTable(name, workbook, title, headers[title])]
+
+
+def _is_one_stocks(header: Header) -> bool:
+    names = set(map(bare_name, header.names))
+    closes = (*USUAL_NAMES["close"], *USUAL_NAMES["adjusted_close"])
+    return names.isdisjoint(USUAL_NAMES["stock"]) and not names.isdisjoint(closes)
+
+
+class _SheetTable(Table):
+    def __init__(self, name: str, workbook: fastexcel.ExcelReader, sheet: str, header: Header) -> None:
+        super().__init__(name, header.names)
+        self._workbook, self._sheet, self._rows_above = workbook, sheet, header.rows.stop
+        if header.has_labels:
             self.passed_over.add(LABELS)
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
-        texts, numbers = self._load(self._sheet, "string"), self._load(self._sheet, "float")
+        texts, numbers = _load(self._workbook, self._sheet, "string"), _load(self._workbook, self._sheet, "float")
         last_rows = texts.slice(self._rows_above).tail(ROWS_SEARCHED).fill_null("").reverse().iter_rows()
         if notes := count_note_rows(self.header, last_rows):
             self.passed_over.add(NOTES)
@@ -61,25 +77,23 @@ class SheetTable(Table):
             columns[str(place)] = number.cast(pl.String).zip_with(was_rounded, text)
         yield numbered(pl.DataFrame(columns), 1)[self._rows_above : texts.height - notes]
 
-    def _candidates(self, name: str, sheet: str | None) -> list[str]:
-        titles = self._workbook.sheet_names
-        chosen = [title for title in titles if plain_name(title) == plain_name(sheet or "monthly")]
-        if sheet and not chosen:
-            raise InputError(f"{name} has no sheet {sheet}. Set sheet to one of: {listing(titles)}.")
-        return chosen or titles
 
-    def _top_rows(self, sheet: str) -> list[list[str]]:
-        return [[cell or "" for cell in row] for row in self._load(sheet, "string", ROWS_SEARCHED).rows()]
+def _candidates(name: str, titles: list[str], sheet: str | None) -> list[str]:
+    chosen = [title for title in titles if plain_name(title) == plain_name(sheet or "monthly")]
+    if sheet and not chosen:
+        raise InputError(f"{name} has no sheet {sheet}. Set sheet to one of: {listing(titles)}.")
+    return chosen or titles
 
-    def _load(self, sheet: str, dtype: fastexcel.DType, rows: int | None = None) -> pl.DataFrame:
-        loaded = self._workbook.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
-        batch, faults = loaded.to_arrow_with_errors()
-        cells = pl.DataFrame(batch)
-        # A formula's error would load as an empty cell. Only #N/A means that a value is missing.
-        for fault in faults.errors if faults and dtype == "string" else ():
-            if (error := re.search(r"Error\((\w+)\)", fault.detail)) and error[1] != "NA":
-                cells[fault.offset_position] = f"#{error[1].upper()}!"
-        return cells
+
+def _load(workbook: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType, rows: int | None = None) -> pl.DataFrame:
+    loaded = workbook.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
+    batch, faults = loaded.to_arrow_with_errors()
+    cells = pl.DataFrame(batch)
+    # A formula's error would load as an empty cell. Only #N/A means that a value is missing.
+    for fault in faults.errors if faults and dtype == "string" else ():
+        if (error := re.search(r"Error\((\w+)\)", fault.detail)) and error[1] != "NA":
+            cells[fault.offset_position] = f"#{error[1].upper()}!"
+    return cells
 
 
 def _check_extents(name: str, content: Path | bytes, sheets: Collection[str]) -> None:
