@@ -1,6 +1,7 @@
 """Gu, Kelly and Xiu's boosting: many shallow trees with no penalties."""
 
 from functools import partial
+from itertools import takewhile
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +48,7 @@ def _fit(huber: bool, training: Design, validation: Design, options: GbrtOptions
     def run(settings: dict[str, Any]) -> Checkpoint[Any]:
         # No pruning: a slow learning rate is meant to start behind.
         rounds = boosting.rounds(settings, options.trees, by_column)
-        return stop_early(rounds, options.patience, lambda step, error: ended.is_set())
+        return stop_early(takewhile(lambda _: not ended.is_set(), rounds), options.patience)
 
     # The longest runs first, so that the threads end together.
     depths = range(options.depth[1], options.depth[0] - 1, -1)
