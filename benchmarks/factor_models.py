@@ -2,10 +2,12 @@
 
 python -m benchmarks.factor_models [PART ...] [--market demo]
 
-The part `package` needs the dependency group `peers`.
+The part `package` needs the dependency group `peers`, and the real panels that PREMIA_SAMPLE_DATA names.
 """
 
 import argparse
+from contextlib import redirect_stdout
+from io import StringIO
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -15,11 +17,13 @@ from benchmarks.measuring import alone, peak_gigabytes, seconds_and_result
 from premia import Study
 from premia.folder.workspace import Workspace
 from premia.steps.features import FEATURES
-from premia_features.design import Design
+from premia_features.design import Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
 from premia_models.fitting import fit_year
 from premia_models.registry import MODELS
 from premia_schemas.fitting_settings import FittingSettings
+
+PACKAGE_STEPS = 300
 
 
 def windows(folder, place):
@@ -34,37 +38,47 @@ def fit(folder, place, name, options):
     return f"{name} on {len(rows.training.returns):,} rows: {seconds:.1f} s, {peak_gigabytes():.2f} GB, {made.settings}"
 
 
-def beside_the_package(folder, factors):
-    """The package's compiling is left out, and it gets its faster method."""
+def real_panel(name):
+    from benchmarks.real_panels import read_panel
+
+    panel = read_panel(name)
+    rows = panel.table("panel").drop_nulls("excess_return").sort("month")
+    stocks = rows["month"].rle().struct.field("len").to_numpy()
+    features = rows.select(panel.features).to_numpy(order="c").astype(np.float32)
+    return PanelArrays.of(features, rows["excess_return"].to_numpy().astype(float), stocks, np.empty((len(stocks), 0)))
+
+
+def beside_the_package(folder, source, factors):
+    """The package's compiling is left out, and it gets its faster method. Its steps are capped, to bound the wait."""
     from ipca import InstrumentedPCA
 
-    panel, model = windows(folder, 0).training, MODELS["ipca"]
+    panel, model = windows(folder, 0).training if source == "simulated" else real_panel(source), MODELS["ipca"]
     months = panel.by_row(np.arange(len(panel.macro)))
     index = np.column_stack([np.arange(len(months)) - panel.starts[months], months])
     z = np.column_stack([panel.characteristics, np.ones(len(months))])
     # It cannot take an instrument that is constant or a combination of others in all months.
     assert np.linalg.matrix_rank(z.T @ z) == z.shape[1]
 
-    def theirs(end):
-        fitted = InstrumentedPCA(factors, max_iter=10_000 if end is None else 1)
-        return fitted.fit(z[:end], panel.returns[:end], index[:end], data_type="portfolio", quiet=True)
+    def theirs(values, steps):
+        with redirect_stdout(StringIO()):
+            rows = slice(len(values))
+            return InstrumentedPCA(factors, max_iter=steps).fit(values, panel.returns[rows], index[rows], quiet=True)
 
     def ours():
-        return model.refit(design, {"factors": factors}, model.options(), 0)
+        """From the rows: the monthly moments, which a study computes once for all models and years, are counted."""
+        design = Design(panel.with_target(panel.returns), MacroScaler())
+        return seconds_and_result(lambda: model.refit(design, {"factors": factors}, model.options(), 0))
 
-    design = Design(panel, MacroScaler())
-    theirs(panel.starts[24]), ours()
-    kept, _ = seconds_and_result(ours)
-    design = Design(panel.with_target(panel.returns), MacroScaler())
-    (slow, outside), (fast, found) = seconds_and_result(lambda: theirs(None)), seconds_and_result(ours)
+    theirs(np.random.default_rng(0).normal(size=(panel.starts[12], 2 * factors)), 1), ours()
+    (slow, outside), (fast, found) = seconds_and_result(lambda: theirs(z, PACKAGE_STEPS)), ours()
     return (
-        f"{z.shape}, {factors} factors: the package {slow:.1f} s; premia {fast:.2f} s, {slow / fast:.0f}x, or "
-        f"{slow / kept:.0f}x from a study's moments. Γ differs by {np.abs(outside.Gamma - found.gamma).max():.1g}."
+        f"{source} {z.shape}, {factors} factors: the package {slow:.2f} s; premia {fast:.3f} s, {slow / fast:.0f}x. "
+        f"Γ differs by {np.abs(outside.Gamma - found.gamma).max():.1g}."
     )
 
 
 PARTS = {
-    "package": [(beside_the_package, 3), (beside_the_package, 6)],
+    "package": [(beside_the_package, source, 3) for source in ("india", "china", "poland", "simulated")],
     "ipca": [(fit, 0, "ipca", {}), (fit, -1, "ipca", {})],
     "autoencoder": [(fit, 0, "nn3", {}), (fit, 0, "autoencoder", {})],
     "random_features": [(fit, 0, "random_features", {"features": 5000})],

@@ -24,6 +24,9 @@ from premia_models.tuning.turns import last_of_each
 from premia_schemas.arrays import Doubles, Floats
 from premia_schemas.section import Section
 
+# As a share of the validation error, which would otherwise creep down for dozens of epochs.
+_PRICE_OF_AN_EPOCH = 2e-4
+
 
 class AutoencoderOptions(Section):
     factors: tuple[FactorCount, ...] = Field((6,), min_length=1)
@@ -156,7 +159,9 @@ def _fit(training: Design, validation: Design, options: AutoencoderOptions, seed
 
     def checkpoints(settings: dict[str, Any], number: int) -> Iterator[Checkpoint[_Member]]:
         return (
-            Checkpoint(held_out.unexplained(member), member, {**settings, "epochs": epoch})
+            Checkpoint(
+                held_out.unexplained(member) * (1 + _PRICE_OF_AN_EPOCH * epoch), member, {**settings, "epochs": epoch}
+            )
             for epoch, member in enumerate(islice(_epochs(fitted, settings, options, seed, number), options.epochs), 1)
         )
 
