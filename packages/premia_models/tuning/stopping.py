@@ -1,7 +1,8 @@
 """Early stopping."""
 
 import math
-from collections.abc import Callable, Generator, Iterable
+from collections import deque
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -32,16 +33,9 @@ def best_so_far(checkpoints: Iterable[Checkpoint[State]], patience: int) -> Gene
         yield best
 
 
-def stop_early(
-    checkpoints: Iterable[Checkpoint[State]],
-    patience: int,
-    give_up: Callable[[int, float], bool] = lambda step, least_error: False,
-) -> Checkpoint[State]:
-    """The checkpoint with the least error, once `patience` more have not beaten it, or `give_up` says so."""
-    for step, best in enumerate(best_so_far(checkpoints, patience), start=1):
-        if give_up(step, best.error):
-            break
-    return best
+def stop_early(checkpoints: Iterable[Checkpoint[State]], patience: int) -> Checkpoint[State]:
+    """The checkpoint with the least error, once `patience` more have not beaten it."""
+    return deque(best_so_far(checkpoints, patience), maxlen=1).pop()
 
 
 def least_error(checkpoints: Iterable[Checkpoint[State]]) -> Checkpoint[State]:
