@@ -52,6 +52,13 @@ class FactorNoise:
     def grams(self) -> Doubles:
         return self.design.panel.monthly_moments()[:, :-1, :-1]
 
+    @property
+    def strengths(self) -> Doubles:
+        """Each characteristic's variance, over the sampling variance of its monthly slope. Stocks that are alike in
+        a characteristic of strength near zero do not move together."""
+        squares = np.einsum("tjj->j", self.grams)[:-1] / len(self.grams)
+        return np.asarray(self.variances[:-1] * squares / self.residual_variance)
+
     @cached_property
     def inverses(self) -> Doubles:
         grams, ridge = self.grams, np.diag(self.residual_variance / self.variances)

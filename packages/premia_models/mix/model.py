@@ -140,8 +140,8 @@ def _boosters(window: Window, trees: int, random: np.random.Generator) -> list[t
     def rate(count: int) -> float:
         return min(_HIGHEST_RATE, _TOTAL_RATE / count)
 
-    deep = Growth(depth=6, cuts=6, trees=trees, rate=rate(trees), chances=np.ones(len(window.scores)))
-    shallow = Growth(depth=3, cuts=4, trees=trees // 2, rate=rate(trees // 2), chances=0.1 + np.sqrt(window.scores))
+    deep = Growth(depth=6, cuts=6, trees=trees, rate=rate(trees), chances=window.promise)
+    shallow = Growth(depth=3, cuts=4, trees=trees // 2, rate=rate(trees // 2), chances=0.1 * window.promise + np.sqrt(window.scores))
     boosting = Boosting(window)
     return [boosting.fit(growth, random) for growth in (deep, shallow)]
 

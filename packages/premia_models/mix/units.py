@@ -21,7 +21,7 @@ def fit_units(window: Window, count: int, random: np.random.Generator) -> tuple[
     """With H the units' values, each fold's fit minimises (y − Hb)'V⁻¹(y − Hb) + penalty × ‖b‖², where V is the
     covariance of the window's noise. The folds share one pass over the rows."""
     panel, target, inverses = window.design.panel, window.design.target, window.noise.inverses
-    weights, biases = _drawn(window.sample, count, _LEAST_CHANCE + window.scores, random)
+    weights, biases = _drawn(window.sample, count, _LEAST_CHANCE * window.promise + window.scores, random)
     roots = np.sqrt(panel.weighted(np.ones(len(target)))).astype(np.float32)
 
     # A last input of 1 carries the biases, and a last unit makes room for the target.

@@ -22,6 +22,8 @@ _MOST_MACRO_PRODUCTS = 8
 # Filtered in full, the learners would hardly see a linear premium, or how it comes and goes.
 _SHARE_OF_FACTOR_VARIANCE = 0.1
 _FOLDS = 4
+_STRENGTH_IN_SCREEN, _NO_STRENGTH = 4, 0.1
+_STRONG, _LEAST_PROMISE = 12, 0.1
 _SAMPLE_ROWS = 20_000
 
 
@@ -39,6 +41,8 @@ class Window:
     """Their inputs, as places in `design`: each of `columns`, and a few products with macro variables."""
     scores: Doubles
     """Each input's score in the screen, or zero if that is less."""
+    promise: Doubles
+    """How often to try each input, up to 1. Premiums go with risk, so one that shows neither is seldom tried."""
 
     @classmethod
     def of(cls, design: Design, most_characteristics: int, with_past: bool) -> Self:
@@ -47,7 +51,8 @@ class Window:
         wide, columns = None, np.arange(width)
         if width > most_characteristics:
             wide = FactorNoise.of(steady)
-            columns = np.sort(np.argsort(-screen_scores(wide)[0], kind="stable")[:most_characteristics])
+            merit = screen_scores(wide)[0] + _STRENGTH_IN_SCREEN * np.log(wide.strengths + _NO_STRENGTH)
+            columns = np.sort(np.argsort(-merit, kind="stable")[:most_characteristics])
         if with_past:
             columns = np.append(columns, width + np.flatnonzero(design.panel.past.any(axis=0)))
         # The trees read a characteristic at a time.
@@ -55,7 +60,12 @@ class Window:
         scores = np.append(*screen_scores(narrow)).clip(min=0)
         products = len(columns) + np.argsort(-scores[len(columns) :], kind="stable")[:_MOST_MACRO_PRODUCTS]
         predictors = np.append(np.arange(len(columns)), products[scores[products] > 0])
-        return cls(unit, wide, columns, narrow, predictors, scores[predictors])
+        strengths = narrow.strengths[columns < width]
+        strong = np.sort(strengths)[-_STRONG:][0] + _NO_STRENGTH
+        promise = np.ones(len(scores))
+        promise[: len(strengths)] = strengths / strong
+        promise = np.where(scores > 0, 1, promise.clip(_LEAST_PROMISE, 1))
+        return cls(unit, wide, columns, narrow, predictors, scores[predictors], promise[predictors])
 
     @property
     def design(self) -> Design:
