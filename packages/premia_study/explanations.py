@@ -16,6 +16,7 @@ from premia_explain.shifts import fitted_shifts
 from premia_explain.summaries import absolute_sums, largest, mean_absolute, steps_to_forecast
 from premia_features.design import NO_INDUSTRY, PanelArrays
 from premia_models.fitted import Fitted
+from premia_models.mix import MIX
 from premia_schemas.arrays import Doubles, Integers
 from premia_schemas.errors import SettingsError
 from premia_schemas.records import ExplanationRecord
@@ -123,7 +124,8 @@ def _pool(study: Fits) -> Outcome[ExplanationRecord]:
     tables["shap"] = tables["shap"].with_columns(pl.col("name").replace(dummies))
     varying = set(tables["shap"].filter(pl.col("mean_abs") > 0)["model"])
     # The best ensembles would repeat the best model's pictures.
-    best = [model for model in study.ranking if model in varying and model not in study.ensembles][:_MODELS_DRAWN]
+    ranking = sorted(study.ranking, key=lambda model: model != MIX.name)
+    best = [model for model in ranking if model in varying and model not in study.ensembles][:_MODELS_DRAWN]
     named = [model for model in dict.fromkeys(name.lower() for name in settings.pictured) if model in varying]
     if drawn := named if settings.pictured else best:
         tables["shap_sample"] = _sampled_values(study, {model: sampled[model] for model in drawn})

@@ -29,7 +29,7 @@ class ExplainSettings(Section):
     orderings: PositiveInt = Field(16, le=10_000)
     """Orders of the predictors that sampled SHAP values are averaged over. Four times as many halve the error."""
     pictured: tuple[str, ...] = Field((), max_length=4)
-    """Up to four models whose SHAP values the report draws. By default the best three by R², ensembles aside."""
+    """Up to four models whose SHAP values the report draws. Unless set: mix and the best by R², three in all."""
 
 
 class OwnOptions(Section):

@@ -45,7 +45,7 @@ def test_gradients_are_those_of_generalised_least_squares(window):
 
 
 def test_the_stored_trees_forecast_as_they_did_on_their_bins(window):
-    growth = Growth(depth=4, cuts=3, trees=10, rate=0.2, chances=np.ones(len(window.predictors)))
+    growth = Growth(depth=4, cuts=3, trees=10, rate=0.2, chances=np.ones(len(window.predictors)), draws=12)
     trees, record = Boosting(window).fit(growth, np.random.default_rng(0))
     assert trees.feature.max() >= window.design.panel.width, "no tree split on a product with a macro variable"
     np.testing.assert_allclose(trees.predict(window.design), record.averaged, atol=1e-6)
@@ -88,8 +88,11 @@ def test_weights_equal_a_convex_solvers_and_a_useless_learner_gets_none(window):
 
 
 def test_on_pure_noise_it_forecasts_next_to_nothing():
-    training, _, test = make_designs(seed=1, demeaned=True, noise=5)
-    assert r2(test, MIX.refit(training, {}, OPTIONS, 0).predict(test)) > -0.05
+    shares = []
+    for seed in range(4):
+        training, _, test = make_designs(seed=seed, demeaned=True, noise=5)
+        shares.append(MIX.refit(training, {}, OPTIONS, 0).predict(test).var() / test.target.var())
+    assert np.mean(shares) < 0.0015
 
 
 def test_one_bad_tick_hardly_moves_it():
@@ -132,3 +135,16 @@ def test_a_limit_on_rows_keeps_every_month_and_most_of_the_skill():
     assert len(thinned) == pytest.approx(options.rows, rel=0.05)
     whole, half = (r2(TEST, MIX.refit(TRAINING, {}, given, 0).predict(TEST)) for given in (OPTIONS, options))
     assert whole > half > 0.8 * whole
+
+
+def test_of_characteristics_that_earn_nothing_it_keeps_and_tries_those_that_move_stocks_together():
+    training = make_designs(demeaned=True, width=30, noise=1)[0]
+    panel, random = training.panel, np.random.default_rng(0)
+    risky = np.arange(16, 30)
+    moves = random.normal(0, 0.3, (len(training.state), len(risky)))
+    moves = np.repeat(moves - moves.mean(axis=0), np.diff(panel.starts), axis=0)
+    returns = panel.returns + (moves * panel.characteristics[:, risky]).sum(axis=1)
+    window = Window.of(replace(training, panel=panel.with_target(returns)), 22, with_past=False)
+    assert set(risky) <= set(window.columns)
+    promise = window.promise[: len(window.columns)]
+    assert np.median(promise[np.isin(window.columns, risky)]) > 0.7 > 0.2 > np.median(promise[window.columns < 16])

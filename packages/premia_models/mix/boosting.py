@@ -38,6 +38,8 @@ class Growth:
     rate: float
     chances: Doubles
     """With which each input is offered to a tree."""
+    draws: int
+    """Of an input, for each tree. Some draw the same one."""
 
 
 class Boosting:
@@ -76,7 +78,7 @@ class Boosting:
         forecasts = np.zeros(starts[-1], np.float32)
         progress = np.zeros(starts[-1] // BLOCK_ROWS + 1, np.int64), forecasts, room_for_places(growth.depth)
         for n, hand in enumerate(np.sort(dealt[: growth.trees * count].reshape(growth.trees, count))):
-            inputs = np.unique(random.choice(len(chances), 2 * len(chances), p=chances))
+            inputs = np.unique(random.choice(len(chances), growth.draws, p=chances))
             cuts = random.integers(BINS - 1, size=(inner, len(inputs), growth.cuts))
             _catch_up(self._bins, starts[hand], starts[hand + 1], split[:n], cut[:n], value[:n], *progress)
             trees.append(self._tree(growth, forecasts, hand, inputs, cuts))

@@ -140,8 +140,10 @@ def _boosters(window: Window, trees: int, random: np.random.Generator) -> list[t
     def rate(count: int) -> float:
         return min(_HIGHEST_RATE, _TOTAL_RATE / count)
 
-    deep = Growth(depth=6, cuts=6, trees=trees, rate=rate(trees), chances=window.promise)
-    shallow = Growth(depth=3, cuts=4, trees=trees // 2, rate=rate(trees // 2), chances=0.1 * window.promise + np.sqrt(window.scores))
+    promise, best = window.promise, 0.1 * window.promise + np.sqrt(window.scores)
+    draws = max(4, round(2 * promise.sum()))
+    deep = Growth(depth=6, cuts=6, trees=trees, rate=rate(trees), chances=promise, draws=draws)
+    shallow = Growth(depth=3, cuts=4, trees=trees // 2, rate=rate(trees // 2), chances=best, draws=2 * len(best))
     boosting = Boosting(window)
     return [boosting.fit(growth, random) for growth in (deep, shallow)]
 

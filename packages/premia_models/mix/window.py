@@ -1,6 +1,5 @@
 """What every learner of `mix` is fitted on: steadied returns, a few dozen inputs, and folds of months."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -22,7 +21,9 @@ _MOST_MACRO_PRODUCTS = 8
 # Filtered in full, the learners would hardly see a linear premium, or how it comes and goes.
 _SHARE_OF_FACTOR_VARIANCE = 0.1
 _FOLDS = 4
+# Most scores are luck where signals are weak, while a strength is known well.
 _STRENGTH_IN_SCREEN, _NO_STRENGTH = 4, 0.1
+# A characteristic is tried in full if it is as strong as the twelfth strongest.
 _STRONG, _LEAST_PROMISE = 12, 0.1
 _SAMPLE_ROWS = 20_000
 
@@ -57,13 +58,11 @@ class Window:
             columns = np.append(columns, width + np.flatnonzero(design.panel.past.any(axis=0)))
         # The trees read a characteristic at a time.
         narrow = FactorNoise.of(steady.narrowed(columns, order="F"))
-        scores = np.append(*screen_scores(narrow)).clip(min=0)
+        scores = _scores(narrow)
         products = len(columns) + np.argsort(-scores[len(columns) :], kind="stable")[:_MOST_MACRO_PRODUCTS]
         predictors = np.append(np.arange(len(columns)), products[scores[products] > 0])
-        strengths = narrow.strengths[columns < width]
-        strong = np.sort(strengths)[-_STRONG:][0] + _NO_STRENGTH
-        promise = np.ones(len(scores))
-        promise[: len(strengths)] = strengths / strong
+        strengths, promise = narrow.strengths[columns < width], np.ones(len(scores))
+        promise[: len(strengths)] = strengths / (np.sort(strengths)[-_STRONG:][0] + _NO_STRENGTH)
         promise = np.where(scores > 0, 1, promise.clip(_LEAST_PROMISE, 1))
         return cls(unit, wide, columns, narrow, predictors, scores[predictors], promise[predictors])
 
@@ -102,12 +101,6 @@ class Window:
         inputs: Floats = rows[:, columns] * self.design.state[month, elements]
         return inputs
 
-    def input_columns(self) -> Iterator[Floats]:
-        """Of all rows, one of `predictors` at a time."""
-        panel = self.design.panel
-        for element, column in zip(*np.divmod(self.predictors, panel.width), strict=True):
-            yield panel.characteristics[:, column] * np.repeat(self.design.state[:, element], np.diff(panel.starts))
-
     @cached_property
     def sample(self) -> Floats:
         """The inputs of evenly spaced rows."""
@@ -123,6 +116,15 @@ class Forecasts:
     """Each from the fit that did not see the row's fold."""
     averaged: Floats
     """From the mean of all the folds' fits, which is the model."""
+
+
+def _scores(noise: FactorNoise) -> Doubles:
+    """Of each characteristic, and then of their products with the macro variables."""
+    alone, products = screen_scores(noise)
+    # The characteristics that pass are few, so luck gives less among their products.
+    passed = alone > 0
+    products[:, passed] += 2 * np.log(len(passed) / max(1, passed.sum()))
+    return np.append(alone, products).clip(min=0)
 
 
 def _steadied(design: Design) -> tuple[float, Design]:
