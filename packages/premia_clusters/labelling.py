@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from premia_features.industry_fill.neighbours import FOLDS, NeighbourVote, Trial
+from premia_features.industry_fill.neighbours import FOLDS, NeighbourVote, VoteTrial
 from premia_schemas.arrays import Doubles
 
 MOST_HELD_OUT = 5000
@@ -17,7 +17,7 @@ class FilledLabels:
     filled: pl.Series
     vote_share: pl.Series
     """The winning label's share of the votes, where it was filled."""
-    trial: Trial
+    trial: VoteTrial
     obstacle: str | None = None
     """Why nothing could be filled or measured."""
 
@@ -30,7 +30,7 @@ def fill_labels(
     shares = pl.repeat(None, len(labels), dtype=pl.Float64, eager=True)
     classes = labels.filter(voters).unique().sort()
     if obstacle := _obstacle(labels.name, classes, int(voters.sum()), voting.neighbours):
-        return FilledLabels(labels, shares.is_not_null(), shares, Trial(), obstacle)
+        return FilledLabels(labels, shares.is_not_null(), shares, VoteTrial(), obstacle)
     known, codes = points[voters], labels.filter(voters).cast(pl.Enum(classes)).to_physical().to_numpy()
     firms = owners.filter(voters).rank("dense").to_numpy()
     trial = voting.trial(known, codes, firms, folds=FOLDS, most_rows=MOST_HELD_OUT // FOLDS, seed=seed)

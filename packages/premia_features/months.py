@@ -1,6 +1,9 @@
 """Calendar-month arithmetic. Tables meet on the month, never on the day."""
 
+import numpy as np
 import polars as pl
+
+from premia_schemas.arrays import Integers
 
 
 def months_later(date: pl.Expr, months: int) -> pl.Expr:
@@ -14,3 +17,15 @@ def delayed(table: pl.DataFrame, months: int) -> pl.DataFrame:
     old = table.select(pl.col("month").unique())
     new = old.select(months_later(pl.col("month"), months))
     return table.with_columns(pl.col("month").replace_strict(old["month"], new["month"], return_dtype=pl.Date))
+
+
+def month_of(day: Integers) -> Integers:
+    """Days and months both count from the start of 1970."""
+    first = day.min(initial=0)
+    months = np.arange(first, day.max(initial=0) + 1).astype("datetime64[D]").astype("datetime64[M]")
+    of_day: Integers = months.astype(np.int64)[day - first]
+    return of_day
+
+
+def month_ends(month: Integers) -> pl.Series:
+    return pl.Series(month.astype("datetime64[M]").astype("datetime64[D]")).dt.month_end()

@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from premia_schemas.errors import EntryError, InputError
+from premia_schemas.errors import EntryError
 from premia_sources.cells.dates import is_date
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name, plain_name
-from premia_sources.containers.table import LINE, ColumnTypes, Table, width_problem
+from premia_sources.containers.table import LINE, ColumnTypes, Table, TableView, even_blocks
 from premia_sources.messages import IN_ENTRY
 from premia_sources.source import Source
 
@@ -104,7 +104,7 @@ def months_across(source: Source, stock: str | None) -> Table | None:
     return _UnpivotedTable(source, source.place(stock) if stock else 0, across, (name, "date"), down=_STOCK)
 
 
-class _UnpivotedTable(Table):
+class _UnpivotedTable(TableView):
     """Stock, date and the feature, for each filled cell."""
 
     def __init__(self, source: Source, key: int, across: dict[int, str], keys: Sequence[str], down: str) -> None:
@@ -114,18 +114,14 @@ class _UnpivotedTable(Table):
             feature = "ret" if source.entry.role == "returns" else "close"
         elif bare_name(feature) in _RETURNS:
             raise EntryError(f'{wide.name} is a wide table of returns. Give it role = "returns" {IN_ENTRY}.')
-        super().__init__(wide.name, [*keys, feature])
-        self.row_word, self.separator, self.is_file = wide.row_word, wide.separator, wide.is_file
-        self.passed_over = wide.passed_over
-        self._wide, self._key, self._across, self._down = wide, key, across, down
+        super().__init__(wide, [*keys, feature])
+        self._key, self._across, self._down = key, across, down
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         along = _STOCK if self._down == _DATE else _DATE
         labels = {str(place): label for place, label in self._across.items()}
         wished = dict.fromkeys(self._across, types.get(int(_VALUE), pl.String))
-        for block in self._wide.blocks({self._key: pl.String} | wished):
-            if problem := width_problem(self._wide, block):
-                raise InputError(problem)
+        for block in even_blocks(self._table, {self._key: pl.String} | wished):
             cells = block.rename({str(self._key): "KEY"}).unpivot(list(labels), index=[LINE, "KEY"]).drop_nulls("value")
             columns = {
                 self._down: pl.col("KEY"),
@@ -145,18 +141,14 @@ def _date_in_name(name: str) -> str | None:
     return None
 
 
-class _DatedTable(Table):
+class _DatedTable(TableView):
     """A cross-section, with the date in its file's name as a last column."""
 
     def __init__(self, table: Table, day: str) -> None:
-        super().__init__(table.name, [*table.header, "date"])
-        self.row_word, self.separator, self.is_file = table.row_word, table.separator, table.is_file
-        self.passed_over = table.passed_over
-        self._table, self._day = table, day
+        super().__init__(table, [*table.header, "date"])
+        self._day = day
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         last = len(self._table.header)
-        for block in self._table.blocks({place: dtype for place, dtype in types.items() if place != last}):
-            if problem := width_problem(self._table, block):
-                raise InputError(problem)
+        for block in even_blocks(self._table, {place: dtype for place, dtype in types.items() if place != last}):
             yield block.with_columns(pl.lit(self._day).alias(str(last))) if last in types else block

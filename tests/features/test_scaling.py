@@ -3,7 +3,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.stats import rankdata
@@ -18,7 +18,6 @@ NAN = np.nan
 CELLS = st.sampled_from([NAN, 0.0, -0.0, 1.0]) | st.floats(-1e6, 1e6, width=32)
 
 
-@settings(deadline=None)
 @given(arrays(np.float32, st.tuples(st.integers(1, 4), st.integers(1, 40)), elements=CELLS))
 def test_ranks_equal_scipys(values):
     for ours, row in zip(scaled_ranks(values), values, strict=True):

@@ -18,8 +18,13 @@ def prices(sample_data):
 
 
 @pytest.fixture(scope="module")
-def table(prices):
-    return compute(prices).table
+def daily(prices):
+    return compute(prices)
+
+
+@pytest.fixture(scope="module")
+def table(daily):
+    return daily.table
 
 
 def test_no_feature_knows_its_own_month(table):
@@ -42,8 +47,8 @@ def blanked(result):
     return set(re.findall(r"(\w+) \d{4}-\d\d", note)), int(re.search(r"(\d+) in all", note)[1])
 
 
-def test_only_a_handful_of_real_returns_are_faulty(prices, sample_data):
-    assert blanked(compute(prices)) == ({"dwdp", "xelb"}, 3)
+def test_only_a_handful_of_real_returns_are_faulty(daily, sample_data):
+    assert blanked(daily) == ({"dwdp", "xelb"}, 3)
     monthly = compute(read(sample_data / "stocks" / "monthly_all.parquet"), daily=False)
     assert blanked(monthly) == ({"dwdp", "mtbcp", "ptn", "syn"}, 9)
     assert monthly.padding.rows == 3

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -21,7 +21,6 @@ def parse(text, separator=","):
     return parse_plain(text.replace(",", separator).encode(), separator, 4, TYPES)
 
 
-@settings(deadline=None, max_examples=60)
 @given(
     st.lists(st.tuples(st.sampled_from(["", "NA", "007", "é"]), NUMBERS, st.just("unread"), NUMBERS), max_size=5),
     st.sampled_from(["\n", "\r\n"]),
@@ -43,7 +42,6 @@ def test_numbers_as_files_write_them_are_polars_own_to_the_bit():
     assert parse(text).equals(pl.read_csv(text.encode(), has_header=False, schema=schema).select("1", "3", "0"))
 
 
-@settings(deadline=None)
 @given(st.text("0189.-+eENAa /:\x00é", max_size=7))
 def test_any_cell_that_it_takes_is_that_number_or_a_word_for_missing(cell):
     if (rows := parse(f"{FILLER}a,{cell},,{cell}\n")) is not None:

@@ -22,7 +22,7 @@ from premia_features.checks.evidence import (
     too_strong,
     unlagged,
 )
-from premia_features.checks.sample import Ranked, Sample, Subject, View, stacked
+from premia_features.checks.sample import LeakSample, Ranked, Subject, View, stacked
 from premia_features.scaling import scaled_ranks
 from premia_schemas.arrays import Doubles, Floats
 
@@ -32,7 +32,7 @@ _MOST_NAMED = 5
 _FEWEST_MONTHS, _FEWEST_STOCKS = 24, 20
 
 
-def in_single_features(sample: Sample, threshold: float) -> Iterator[Finding]:
+def in_single_features(sample: LeakSample, threshold: float) -> Iterator[Finding]:
     """Everything but a value's plain correlation with its own month's return, which is tested on all the rows."""
     values = View(sample.levels.subjects[:-1], sample.levels.columns.only(slice(-1)))
     distances = View(
@@ -50,7 +50,7 @@ def in_single_features(sample: Sample, threshold: float) -> Iterator[Finding]:
         yield from _with_large_moves(sample, view, threshold)
 
 
-def _with_same_month(sample: Sample, view: View, threshold: float, factor: float) -> Iterator[Finding]:
+def _with_same_month(sample: LeakSample, view: View, threshold: float, factor: float) -> Iterator[Finding]:
     ranks, present = sample.return_ranks
     outcomes = Ranked(np.concatenate([ranks[:, 1:2], _net(sample)], axis=1), present[:, [1, 1]])
     same, net = map(correlate(view.columns, outcomes).outcome, range(2))
@@ -58,7 +58,7 @@ def _with_same_month(sample: Sample, view: View, threshold: float, factor: float
     yield from same_order(same, sample.months, view.subjects, threshold)
 
 
-def _with_later_returns(sample: Sample, view: View, threshold: float, factor: float) -> Iterator[Finding]:
+def _with_later_returns(sample: LeakSample, view: View, threshold: float, factor: float) -> Iterator[Finding]:
     if (horizon := sample.horizon) == 1:
         return
     limit = times(threshold, max(factor, target_factor(horizon)))
@@ -70,7 +70,7 @@ def _with_later_returns(sample: Sample, view: View, threshold: float, factor: fl
         yield from too_strong([later.outcome(index)], sample.months, view.subjects, outcome, limit, threshold)
 
 
-def _with_large_moves(sample: Sample, view: View, threshold: float) -> Iterator[Finding]:
+def _with_large_moves(sample: LeakSample, view: View, threshold: float) -> Iterator[Finding]:
     """An honest measure of risk tracks the size of last month's return, or next month's, as well as this month's."""
     judge = partial(too_strong, months=sample.months, subjects=view.subjects)
     ranks, present = sample.return_ranks.only(slice(3))
@@ -100,7 +100,7 @@ def _with_large_moves(sample: Sample, view: View, threshold: float) -> Iterator[
         )
 
 
-def in_all_features(sample: Sample, threshold: float) -> Iterator[Finding]:
+def in_all_features(sample: LeakSample, threshold: float) -> Iterator[Finding]:
     """A regression of returns on all the features' ranks, and on how many of them are missing."""
     (ranks, present), horizon, listed = sample.levels.columns, sample.horizon, sample.return_ranks.present[:, 1:2]
     names = [*(text for _, text in sample.levels.subjects), "the number of missing values"]
@@ -132,7 +132,7 @@ def in_all_features(sample: Sample, threshold: float) -> Iterator[Finding]:
                 yield Finding(tuple(leading), text, correlation, correlation > limit)
 
 
-def in_hindsight(sample: Sample, threshold: float) -> Iterator[Finding]:
+def in_hindsight(sample: LeakSample, threshold: float) -> Iterator[Finding]:
     """Features whose first value already knows each stock's mean return. Chance can do that, so they only get named."""
     listed, count = sample.stocks >= 0, len(sample.stock_names)
     returns = sample.returns[:, 1] - np.nanmean(sample.returns[:, 1], axis=1, keepdims=True)
@@ -155,7 +155,7 @@ def in_hindsight(sample: Sample, threshold: float) -> Iterator[Finding]:
         yield Finding(features, f"{text} over the whole sample", abs(correlation), stops=False)
 
 
-def _net(sample: Sample) -> Floats:
+def _net(sample: LeakSample) -> Floats:
     return less_last_month(sample.return_ranks.ranks[:, 1:2], sample.return_ranks.ranks[:, :1])
 
 

@@ -53,7 +53,7 @@ class View(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class LeakSample:
     """Every month has the same number of places, and those that no stock fills hold NaN, −1 or null."""
 
     months: list[date]
@@ -121,7 +121,7 @@ class Sampler:
         part = slice(*self._drawn.searchsorted([first, first + values.shape[1]]))
         self._values[self._month[part], :-1, self._place[part]] = values[:, self._drawn[part] - first].T
 
-    def sample(self) -> Sample:
+    def sample(self) -> LeakSample:
         labels = [name for name in _LABELS if name in self._rows]
         wanted = ["stock", "month", "PreviousRet", "ret", "MonthReturn", "excess_return", "market_cap", *labels]
         rows, values, names = self._rows.select(wanted)[self._drawn], self._values, self._names
@@ -135,7 +135,7 @@ class Sampler:
         stocks[self._filled] = rows["stock"].rank("dense").to_numpy() - 1
         places = pl.Series(self._filled.ravel().cumsum() - 1).scatter(np.flatnonzero(~self._filled), None)
         levels = View(_subjects(names, "{}"), Ranked.of(values))
-        return Sample(
+        return LeakSample(
             months=self.months,
             stocks=stocks,
             stock_names=rows["stock"].unique().sort().to_list(),

@@ -15,7 +15,7 @@ from premia_features.checks.evidence import (
     target_factor,
     times,
 )
-from premia_features.checks.sample import Ranked, Sample, Subject, View, stacked
+from premia_features.checks.sample import LeakSample, Ranked, Subject, View, stacked
 from premia_schemas.arrays import Doubles, Floats, Integers, Mask
 
 _MOST_GROUPS = 100
@@ -25,7 +25,7 @@ _FEWEST_STOCKS, _SHARE_OF_STOCKS = 3, 0.02
 _EXAMPLES = 3
 
 
-def in_groups(sample: Sample, threshold: float) -> Iterator[Finding]:
+def in_groups(sample: LeakSample, threshold: float) -> Iterator[Finding]:
     """Within each industry, exchange, country and size group, and among the stocks at either end of each feature."""
     sizes = (_ends(sample, slice(-1, None), part) for part in ("tenth", "third"))
     names, members = zip(*_labelled(sample), *sizes, strict=True)
@@ -35,7 +35,7 @@ def in_groups(sample: Sample, threshold: float) -> Iterator[Finding]:
 
 
 def _within_groups(
-    sample: Sample, groups: list[str], members: Mask, views: Sequence[View], threshold: float
+    sample: LeakSample, groups: list[str], members: Mask, views: Sequence[View], threshold: float
 ) -> Iterator[Finding]:
     """`members` is months × groups × stocks."""
     subjects, described = _subjects(views), _described(sample)
@@ -58,7 +58,7 @@ def _within_groups(
                 yield Finding(features, f"{text} with {outcome} {during(months)}", size[group, column], share=share)
 
 
-def _labelled(sample: Sample) -> Iterator[tuple[list[str], Mask]]:
+def _labelled(sample: LeakSample) -> Iterator[tuple[list[str], Mask]]:
     for labels in sample.labels:
         commonest = labels.drop_nulls().value_counts(name="rows").sort("rows", labels.name).tail(_MOST_GROUPS)
         for label in commonest[labels.name]:
@@ -66,7 +66,7 @@ def _labelled(sample: Sample) -> Iterator[tuple[list[str], Mask]]:
             yield [f"the stocks of {labels.name} {label}"], inside.reshape(len(sample.months), 1, -1)
 
 
-def _ends(sample: Sample, columns: slice, part: str) -> tuple[list[str], Mask]:
+def _ends(sample: LeakSample, columns: slice, part: str) -> tuple[list[str], Mask]:
     subjects, ranks = sample.levels.subjects[columns], sample.levels.columns.ranks[:, columns]
     names = [
         f"the {part} of the stocks that is {end} in {text}" for end in ("lowest", "highest") for _, text in subjects
@@ -89,7 +89,7 @@ def _group_sums(members: Mask, features: Ranked, outcomes: Floats) -> tuple[Floa
     return xy, xx, np.square(centred) @ has_x, np.maximum(count - (size > 1).sum(axis=0), 0)
 
 
-def in_stocks(sample: Sample, threshold: float) -> Iterator[Finding]:
+def in_stocks(sample: LeakSample, threshold: float) -> Iterator[Finding]:
     """Stocks whose own history of a feature follows their own returns, in all years or in two in a row."""
     shape = (6 + 3 * len(_described(sample)), len(sample.stock_names) + 1, len(_subjects(sample.views)))
     total, in_two_years, last = np.zeros(shape, np.float32), list[Finding](), None
@@ -120,7 +120,7 @@ def _stock_sums(stocks: Integers, features: Ranked, outcomes: Floats) -> tuple[I
 
 
 def _stocks_that_follow(
-    sample: Sample, run: slice, stocks: Integers, sums: Floats, threshold: float
+    sample: LeakSample, run: slice, stocks: Integers, sums: Floats, threshold: float
 ) -> Iterator[Finding]:
     (count, sum_x, sum_xx), (sum_y, sum_yy, sum_xy) = sums[:3], np.split(sums[3:], 3)
     spread_x, spread_y = count * sum_xx - sum_x**2, count * sum_yy - sum_y**2
@@ -144,7 +144,7 @@ def _stocks_that_follow(
                 yield Finding(features, text, abs(typical), share=which.sum() / tested[:, column].sum())
 
 
-def in_rows(sample: Sample, threshold: float) -> Iterator[Finding]:
+def in_rows(sample: LeakSample, threshold: float) -> Iterator[Finding]:
     """Rows in which a feature is the return, or has its rank, far more often than it is next month's."""
     same, following = sample.returns[:, 1:2], sample.returns[:, 2:3]
     (ranks, present), return_ranks = sample.levels.columns.only(slice(-1)), np.abs(sample.return_ranks.ranks)
@@ -202,13 +202,13 @@ def _features(views: Sequence[View], months: slice) -> Ranked:
     return Ranked(*(np.concatenate([array[months] for array in kind], axis=1) for kind in arrays))
 
 
-def _outcomes(sample: Sample, months: slice) -> Floats:
+def _outcomes(sample: LeakSample, months: slice) -> Floats:
     """The ranks of last month's return, and then of those in `_described`."""
     ranks = sample.return_ranks.ranks[months, :2]
     return ranks if sample.horizon == 1 else np.concatenate([ranks, sample.target.ranks[months]], axis=1)
 
 
-def _described(sample: Sample) -> list[tuple[str, int]]:
+def _described(sample: LeakSample) -> list[tuple[str, int]]:
     """The returns to be forecast, each with its length in months."""
     return [(SAME_MONTH, 1)] if sample.horizon == 1 else [(SAME_MONTH, 1), (TARGET, sample.horizon)]
 

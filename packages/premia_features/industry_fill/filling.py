@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from premia_features.industry_fill.neighbours import NeighbourVote, Trial
+from premia_features.industry_fill.neighbours import NeighbourVote, VoteTrial
 from premia_features.scaling import scaled_ranks
 from premia_schemas.errors import SettingsError
 from premia_schemas.panel_settings import FeatureSettings
@@ -55,7 +55,7 @@ def fill_industries(
     codes = rows["industry"].fill_null(0).to_numpy(writable=True)
     filled, record = np.zeros(len(rows), bool), []
     for first, end in pairwise(starts):
-        month, span, trial = rows["month"][first], slice(first, end), Trial()
+        month, span, trial = rows["month"][first], slice(first, end), VoteTrial()
         voters, asked = described[span] & ~missing[span], described[span] & missing[span]
         if voters.sum() >= voting.neighbours:
             ranks = scaled_ranks(values[:, span]).T

@@ -15,7 +15,7 @@ FOLDS = 5
 
 
 @dataclass(frozen=True)
-class Trial:
+class VoteTrial:
     """How the vote did on labelled rows that it was not shown."""
 
     held_out: int = 0
@@ -42,7 +42,7 @@ class NeighbourVote:
         winners = ballots[np.arange(len(asked)), support.argmax(axis=1)]
         return winners, support.max(axis=1) / weights.sum(axis=1)
 
-    def trial(self, known: Points, labels: Codes, owners: Codes, *, folds: int, most_rows: int, seed: int) -> Trial:
+    def trial(self, known: Points, labels: Codes, owners: Codes, *, folds: int, most_rows: int, seed: int) -> VoteTrial:
         """Holds out a fifth of the owners at a time, `folds` times, and scores up to `most_rows` rows of each.
 
         All an owner's rows go out together: a firm's other years would otherwise give its label away.
@@ -50,7 +50,7 @@ class NeighbourVote:
         random = np.random.default_rng(seed)
         distinct, owner = np.unique(owners, return_inverse=True)
         if len(distinct) < 2:
-            return Trial()
+            return VoteTrial()
         fold_of_row = random.permutation(len(distinct))[owner] % FOLDS
         counts = np.zeros(3, int)
         for fold in range(min(folds, len(distinct))):
@@ -58,4 +58,4 @@ class NeighbourVote:
             answers, _ = self.vote(known[shown], labels[shown], known[asked])
             commonest = np.bincount(labels[shown]).argmax()
             counts += len(asked), (answers == labels[asked]).sum(), (commonest == labels[asked]).sum()
-        return Trial(*counts.tolist())
+        return VoteTrial(*counts.tolist())

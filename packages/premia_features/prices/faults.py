@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from premia_features.prices.groups import month_of
+from premia_features.months import month_of
 from premia_schemas.arrays import Doubles, Integers, Mask
 
 # All sizes are of log moves. In 2008 real stocks lost three quarters in a month and won it back in the next,

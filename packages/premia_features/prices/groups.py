@@ -124,15 +124,3 @@ def ends_run(*keys: Integers) -> Mask:
 def positive(values: Doubles) -> Doubles:
     """Makes missing whatever cannot be divided by, or have its logarithm taken."""
     return np.where(values > 0, values, np.nan)
-
-
-def month_of(day: Integers) -> Integers:
-    """Days and months both count from the start of 1970."""
-    first = day.min(initial=0)
-    months = np.arange(first, day.max(initial=0) + 1).astype("datetime64[D]").astype("datetime64[M]")
-    of_day: Integers = months.astype(np.int64)[day - first]
-    return of_day
-
-
-def month_ends(month: Integers) -> pl.Series:
-    return pl.Series(month.astype("datetime64[M]").astype("datetime64[D]")).dt.month_end()

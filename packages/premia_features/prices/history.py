@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from premia_features.months import month_of
 from premia_features.prices.faults import Faults, Verdicts
-from premia_features.prices.groups import Groups, MonthWindows, ends_run, month_of, positive
+from premia_features.prices.groups import Groups, MonthWindows, ends_run, positive
 from premia_schemas.arrays import Doubles, Integers, Mask
 
 # A stock may pause for a week. The whole market may close for three, as China's has at New Year.

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from premia_features.months import month_ends
 from premia_features.prices.definitions import DESCRIPTORS, FEATURES, Definition, Formulas
-from premia_features.prices.groups import month_ends
 from premia_features.prices.history import (
     FLAT_MONTHS,
     LONGEST_PAUSE_DAYS,

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from premia_features.prices.groups import month_ends, positive
+from premia_features.months import month_ends
+from premia_features.prices.groups import positive
 from premia_features.prices.history import History
 from premia_schemas.arrays import Doubles
 from premia_schemas.inputs import COST_COLUMNS

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from premia_features.months import month_of
+from premia_schemas.arrays import Integers
 
 _ONE_MONTH = 1 << 32
 
 
-def row_keys(rows: pl.DataFrame, stocks: Any) -> NDArray[np.int64]:
+def row_keys(rows: pl.DataFrame, stocks: Any) -> Integers:
     """Integers that sort by month and then stock. `stocks` is an Enum; a stock outside it matches nothing."""
     codes = rows["stock"].cast(stocks, strict=False).to_physical().cast(pl.UInt32).fill_null(_ONE_MONTH - 1)
-    days = rows["month"].to_physical().to_numpy()
-    first = days.min(initial=0)
-    months = np.arange(first, days.max(initial=0) + 1).astype("datetime64[D]").astype("datetime64[M]")
-    keys: NDArray[np.int64] = (months.astype(np.int64) * _ONE_MONTH)[days - first]
+    keys = month_of(rows["month"].to_physical().to_numpy())
+    keys *= _ONE_MONTH
     keys += codes.to_numpy()
     return keys
 

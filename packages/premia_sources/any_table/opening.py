@@ -20,7 +20,7 @@ from premia_sources.cells.codes import StockNames
 from premia_sources.column_names import USUAL_NAMES, bare_name, is_unnamed, plain_name
 from premia_sources.containers.frames import FrameTable
 from premia_sources.containers.opening import open_tables
-from premia_sources.containers.table import LINE, MISFIT_WIDTH, Table, blaming, width_problem, without_blank_rows
+from premia_sources.containers.table import LINE, Table, blaming, even_blocks, without_blank_rows
 from premia_sources.containers.text import COMMON_ENCODINGS
 from premia_sources.messages import listing
 from premia_sources.source import Source, no_rows_error
@@ -114,10 +114,8 @@ def read_cells(table: Table) -> Cells:
     """Text from a text file or a sheet, and stored types from the rest. Blank rows are left out."""
     blocks, cells = [], 0
     with blaming(table.name, table.is_file):
-        for block in table.blocks(dict.fromkeys(range(len(table.header)), pl.String)) if table.header else ():
-            if problem := width_problem(table, block):
-                raise InputError(problem)
-            blocks.append(without_blank_rows(block.drop(MISFIT_WIDTH, strict=False)))
+        for block in even_blocks(table, dict.fromkeys(range(len(table.header)), pl.String)) if table.header else ():
+            blocks.append(without_blank_rows(block))
             cells += blocks[-1].height * len(table.header)
             if cells > MAX_CELLS:
                 raise InputError(f"{table.name} has over {MAX_CELLS:,} cells, the limit. Use fewer rows or columns.")

@@ -8,7 +8,7 @@ import polars as pl
 from premia_schemas.errors import InputError
 from premia_schemas.input_settings import InputFile
 from premia_sources.column_names import USUAL_NAMES, bare_name, is_unnamed
-from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, width_problem, without_blank_rows
+from premia_sources.containers.table import LINE, ColumnTypes, Table, TableView, even_blocks, without_blank_rows
 
 _NAMES = ("variable", "characteristic", "feature", "signalname", "signal", "field", "item", "name")
 _FEWEST_NAMES_A_ROW = 1.5
@@ -37,23 +37,18 @@ def with_a_column_a_name(table: Table, entry: InputFile) -> Table:
 
 
 def _whole(table: Table, types: ColumnTypes) -> pl.DataFrame:
-    blocks = []
-    for block in table.blocks(types):
-        if problem := width_problem(table, block):
-            raise InputError(problem)
-        blocks.append(without_blank_rows(block.drop(MISFIT_WIDTH, strict=False)))
+    blocks = list(map(without_blank_rows, even_blocks(table, types)))
     return pl.concat(blocks, how="diagonal_relaxed") if blocks else pl.DataFrame(schema={LINE: pl.UInt32})
 
 
-class _PivotedTable(Table):
+class _PivotedTable(TableView):
     """The other columns, and then one for each name. It is held whole, since a row's values may lie far apart."""
 
     def __init__(self, long: Table, name: int, value: int, names: list[str]) -> None:
         kept = [place for place, text in enumerate(long.header) if place not in (name, value) and not is_unnamed(text)]
-        super().__init__(long.name, [*(long.header[place] for place in kept), *names])
+        super().__init__(long, [*(long.header[place] for place in kept), *names])
         self.row_word = f"for the stock and date of {long.row_word}"
-        self.separator, self.is_file, self.passed_over = long.separator, long.is_file, long.passed_over
-        self._long, self._kept, self._name, self._value, self._names = long, kept, name, value, names
+        self._kept, self._name, self._value, self._names = kept, name, value, names
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         yield self._rows.select(LINE, *map(str, types))
@@ -61,9 +56,9 @@ class _PivotedTable(Table):
     @cached_property
     def _rows(self) -> pl.DataFrame:
         keys, name, value = list(map(str, self._kept)), str(self._name), str(self._value)
-        lines = _whole(self._long, dict.fromkeys((*self._kept, self._name, self._value), pl.String))
+        lines = _whole(self._table, dict.fromkeys((*self._kept, self._name, self._value), pl.String))
         for line in lines[LINE].filter(lines[name].is_null()).head(1):
-            raise InputError(f"{self._at(line)}: {self._long.header[self._name]} is empty. Fill it in.")
+            raise InputError(f"{self._at(line)}: {self._table.header[self._name]} is empty. Fill it in.")
         distinct = lines.cast({name: pl.String}).unique([*keys, name, value], keep="first", maintain_order=True)
         if distinct.height < lines.height:
             self.passed_over.add(_REPEATS)
@@ -79,4 +74,4 @@ class _PivotedTable(Table):
         return cells.pivot("NAME", values="VALUE", maintain_order=True)
 
     def _at(self, line: int) -> str:
-        return f"{self.name}, {self._long.row_word} {line}"
+        return f"{self.name}, {self._table.row_word} {line}"

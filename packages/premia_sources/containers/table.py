@@ -45,6 +45,15 @@ class Table(ABC):
         return pl.DataFrame() if first is None else first.head(rows)
 
 
+class TableView(Table):
+    """Another table in a new shape. Its lines are the other's."""
+
+    def __init__(self, table: Table, header: Sequence[str]) -> None:
+        super().__init__(table.name, header)
+        self.row_word, self.separator, self.is_file = table.row_word, table.separator, table.is_file
+        self.passed_over, self._table = table.passed_over, table
+
+
 class UnreadableTable(Table):
     """Stands for one of a folder's files that is empty or could not be opened."""
 
@@ -77,6 +86,14 @@ def width_problem(table: Table, cells: pl.DataFrame) -> str | None:
         else f"Put quotes round any value that holds {table.separator!r}."
     )
     return f"{table.name}, line {line}: the header has {len(table.header)} cells and this line {width}. {advice}"
+
+
+def even_blocks(table: Table, types: ColumnTypes) -> Iterator[pl.DataFrame]:
+    """The table's blocks, unless a line has too many or too few cells."""
+    for block in table.blocks(types):
+        if problem := width_problem(table, block):
+            raise InputError(problem)
+        yield block.drop(MISFIT_WIDTH, strict=False)
 
 
 def without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from premia_sources.column_names import USUAL_NAMES, bare_name
-from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table
+from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, TableView
 
 # How pandas names such a column in Parquet. Headers of three rows are brought to the same form.
 _PAIR = re.compile(r"\('(.+)', '(.+)'\)")
@@ -68,16 +68,14 @@ def _field_and_ticker(name: str, field_first: bool) -> tuple[str, str] | None:
     return None
 
 
-class _LongTable(Table):
+class _LongTable(TableView):
     """A row for each date and ticker that has any value."""
 
     def __init__(self, wide: Table, date_place: int, places: dict[str, dict[str, int]]) -> None:
         date = wide.header[date_place]
         fields = dict.fromkeys(field for by_field in places.values() for field in by_field)
-        super().__init__(wide.name, ["Date" if bare_name(date) in ("", "index") else date, "Ticker", *fields])
-        self.row_word, self.separator = wide.row_word, wide.separator
-        self.is_file, self.passed_over = wide.is_file, wide.passed_over
-        self._wide, self._date_place, self._places = wide, date_place, places
+        super().__init__(wide, ["Date" if bare_name(date) in ("", "index") else date, "Ticker", *fields])
+        self._date_place, self._places = date_place, places
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         fields = {place: self.header[place] for place in types if place > _TICKER}
@@ -86,7 +84,7 @@ class _LongTable(Table):
             for ticker, by_field in self._places.items()
         }
         wide_types = {wide: types[place] for places in wide_places.values() for place, wide in places.items()}
-        for block in self._wide.blocks({self._date_place: pl.String} | wide_types):
+        for block in self._table.blocks({self._date_place: pl.String} | wide_types):
             shared = {name: block[name] for name in (LINE, MISFIT_WIDTH) if name in block.columns}
             shared[str(_DATE)] = block[str(self._date_place)]
             parts = [
