@@ -21,7 +21,7 @@ from premia_features.panel import build_panel
 from premia_features.rows.stock_months import stock_months
 from premia_schemas.errors import LeakError
 from premia_schemas.panel_settings import PanelSettings
-from premia_sources import read_inputs
+from premia_sources.reading import read_inputs
 
 AS_IT_BEGAN = {"known_at": "month_start", "return_month": "same", "return_kind": "total"}
 AS_IT_ENDED = {"known_at": "month_end", "return_month": "next", "return_kind": "total"}

@@ -36,7 +36,8 @@ def by_premia(folder):
     """With the files' hashes, validation, the leak check and the store, which the pandas side goes without."""
     # Libraries are loaded before the clock starts, as pandas is.
     import premia_features.panel  # noqa: F401
-    import premia_sources.containers.plain_numbers  # noqa: F401
+    import premia_sources.containers.plain_numbers
+    import premia_sources.reading  # noqa: F401
     from premia import Study
 
     return measured(lambda: Study(folder).build_features(progress=False))

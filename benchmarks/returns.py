@@ -13,7 +13,7 @@ from benchmarks.measuring import alone, peak_gigabytes
 from premia_features.rows.stock_months import stock_months
 from premia_schemas.panel_settings import PanelSettings
 from premia_simulate import simulate_market
-from premia_sources import read_inputs
+from premia_sources.reading import read_inputs
 
 MOMENTUM = ["mom1m", "mom6m", "mom12m", "mom36m", "chmom"]
 DAYS = 5000

@@ -97,7 +97,7 @@ def read_files(
     on_file: Callable[[str], None] | None = None,
     frames: Mapping[str, Any] | None = None,
 ) -> Inputs:
-    from premia_sources import read_inputs
+    from premia_sources.reading import read_inputs
 
     wanted = settings.features.characteristics
     return read_inputs(files, settings.reading, None if wanted == "all" else wanted, on_file, frames or {})

@@ -8,8 +8,8 @@ import pytest
 from premia_features.rows.stock_months import stock_months
 from premia_schemas.errors import InputError
 from premia_schemas.panel_settings import PanelSettings
-from premia_sources import read_inputs
 from premia_sources.industry_codes import IndustryCodes
+from premia_sources.reading import read_inputs
 from tests.features.tables import goyal_rows, month_ends, write
 from tests.features.test_vendors import MONTHS, OWN, some_return, table
 

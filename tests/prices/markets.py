@@ -8,7 +8,7 @@ import polars as pl
 
 from premia_features.rows.stock_months import stock_months
 from premia_schemas.panel_settings import PanelSettings
-from premia_sources import read_inputs
+from premia_sources.reading import read_inputs
 
 _NUMBERS = count()
 

@@ -5,7 +5,7 @@ import pytest
 from premia_schemas.errors import InputError
 from premia_schemas.input_settings import InputFile
 from premia_schemas.reading_settings import ReadingSettings
-from premia_sources import read_inputs
+from premia_sources.reading import read_inputs
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from polars.testing import assert_frame_equal
 from premia_schemas.errors import InputError
 from premia_schemas.input_settings import InputFile
 from premia_schemas.reading_settings import ReadingSettings
-from premia_sources import read_inputs
 from premia_sources.containers.frames import as_polars
+from premia_sources.reading import read_inputs
 
 DATING = {"role": "characteristics", "known_at": "month_end", "return_month": "next", "return_kind": "total"}
 PANEL = pd.DataFrame(

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from premia_schemas.errors import InputError
 from premia_schemas.input_settings import InputFile
 from premia_schemas.reading_settings import ReadingSettings
-from premia_sources import read_inputs
+from premia_sources.reading import read_inputs
 
 DATING = {"role": "characteristics", "known_at": "month_end", "return_month": "next", "return_kind": "total"}
 TEXT = "stock,date,ret,value\nA,2020-01-31,0.1,1\nA,2020-01-31,0.1,1\nB,2020-01-31,,2\n,2020-01-31,0.2,3\n"

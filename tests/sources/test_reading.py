@@ -9,7 +9,7 @@ from premia_schemas.errors import InputError
 from premia_schemas.input_settings import InputFile
 from premia_schemas.reading_settings import ReadingSettings
 from premia_schemas.validation import validate
-from premia_sources import read_inputs
+from premia_sources.reading import read_inputs
 
 KEYS = st.lists(st.tuples(st.integers(1, 5), st.integers(1, 6)), min_size=1, max_size=20)
 
