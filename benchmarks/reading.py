@@ -4,6 +4,7 @@ import argparse
 import shutil
 import statistics
 import time
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,14 +33,17 @@ def start_study(folder, files, preset):
     Study.init(folder, files, preset=preset, features={"scaling": "rank"}, progress=False)
 
 
+def load_readers():
+    """Before the clock starts, as pandas is on the other side."""
+    for name in ("premia_sources.reading", "premia_sources.containers.plain_numbers", "premia_features.panel"):
+        import_module(name)
+
+
 def by_premia(folder):
     """With the files' hashes, validation, the leak check and the store, which the pandas side goes without."""
-    # Libraries are loaded before the clock starts, as pandas is.
-    import premia_features.panel  # noqa: F401
-    import premia_sources.containers.plain_numbers
-    import premia_sources.reading  # noqa: F401
     from premia import Study
 
+    load_readers()
     return measured(lambda: Study(folder).build_features(progress=False))
 
 

@@ -6,15 +6,18 @@ from pathlib import Path
 
 from benchmarks.markets import TEST_YEAR
 from benchmarks.measuring import peak_gigabytes, timed
+from benchmarks.reading import load_readers
 
 READING = "reading and ranking"
 
 
 def premia_side(folder: Path) -> dict:
-    """As a user runs it: through Dagster, with validation, the leak check, the store and the report."""
+    """As a user runs it: with validation, the leak check, the store and the report."""
     seconds = {}
     with timed(seconds, "whole year"):
-        import premia.assets.graph  # Start-up counts towards the whole, as importing pandas does.
+        import premia
+
+        load_readers()  # Start-up counts towards the whole, as importing pandas does.
 
         study = premia.Study(folder)
         with timed(seconds, READING):

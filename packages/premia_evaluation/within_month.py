@@ -61,12 +61,14 @@ def _mean_and_error(series: Doubles, horizon: int) -> tuple[float | None, float 
 
 
 def is_flat(values: Doubles) -> bool:
-    return bool(np.ptp(values) <= FLAT_TOLERANCE * np.abs(values).max())
+    low, high = values.min(), values.max()
+    return bool(high - low <= FLAT_TOLERANCE * max(high, -low))
 
 
 def unit_ranks(values: Doubles) -> Doubles:
     """Ranks with ties averaged, centred and scaled to length one: their inner product is the correlation."""
     order, firsts, sizes = find_ties(values)
     ranks = np.empty(len(values))
-    ranks[order] = np.repeat(firsts + (sizes - len(values)) / 2, sizes)
+    means = firsts + (sizes - len(values)) / 2
+    ranks[order] = means if len(means) == len(values) else means.repeat(sizes)
     return ranks / math.sqrt((ranks**2).sum())

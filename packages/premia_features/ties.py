@@ -17,5 +17,7 @@ class Ties(NamedTuple):
 
 def find_ties(values: Doubles) -> Ties:
     order = values.argsort()
-    firsts = np.flatnonzero(np.diff(values[order], prepend=np.nan) != 0)
-    return Ties(order, firsts, np.diff(firsts, append=len(values)))
+    ordered, is_edge = values.take(order), np.ones(len(values) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+    (edges,) = is_edge.nonzero()
+    return Ties(order, edges[:-1], edges[1:] - edges[:-1])
