@@ -1,6 +1,6 @@
 """Times the factor models and random features on the full simulated market, beside their yardsticks.
 
-python -m benchmarks.factor_models [PART ...] [--market demo]
+python -m benchmarks.factor_models [PART ...] [--market demo] [--study FOLDER]
 
 The part `package` needs the dependency group `peers`, and the real panels that PREMIA_SAMPLE_DATA names.
 """
@@ -34,6 +34,8 @@ def windows(folder, place):
 def fit(folder, place, name, options):
     """Seconds and peak gigabytes, the panel's included."""
     rows, model = windows(folder, place), MODELS[name]
+    if name in ("nn3", "autoencoder"):
+        import premia_models.networks.training  # noqa: F401  Neither pays for importing TensorFlow.
     seconds, made = seconds_and_result(lambda: fit_year(model, model.options(**options), rows, FittingSettings(), 0, 0))
     return f"{name} on {len(rows.training.returns):,} rows: {seconds:.1f} s, {peak_gigabytes():.2f} GB, {made.settings}"
 
@@ -89,9 +91,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=f"some of {', '.join(PARTS)}")
     parser.add_argument("--market", default="full")
+    parser.add_argument("--study", help="a study of that market with its features built, to save building one")
     arguments = parser.parse_args()
     with TemporaryDirectory() as temporary:
-        study = Study.init(temporary, market_files(arguments.market), progress=False)
+        study = (
+            Study(arguments.study)
+            if arguments.study
+            else Study.init(temporary, market_files(arguments.market), progress=False)
+        )
         study.build_features(progress=False)
         for work, *rest in (job for part in arguments.parts for job in PARTS[part]):
             print("==", alone(work, study.folder, *rest), flush=True)

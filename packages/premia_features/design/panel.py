@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_features.threads import in_threads
+from premia_features.threads import in_threads, thread_count
 from premia_schemas.arrays import Doubles, Floats, Integers
 from premia_schemas.registry import PAST_SIGNALS
 
@@ -140,11 +140,13 @@ class PanelArrays:
         return replace(taken, weights=weights, read_past=lambda: self.past.take(rows, axis=0))
 
     def monthly_moments(self) -> Doubles:
-        def compute(month: int) -> None:
-            augmented = self._augmented(month, power=0.5)
-            self.moments[month] = augmented.T @ augmented
+        def compute(months: Integers) -> None:
+            for month in months:
+                augmented = self._augmented(month, power=0.5)
+                self.moments[month] = augmented.T @ augmented
 
-        in_threads(compute, np.flatnonzero(self.moments[:, -2, -2] == 0).tolist())
+        # One month is too little work to hand to a thread.
+        in_threads(compute, np.array_split(np.flatnonzero(self.moments[:, -2, -2] == 0), 4 * thread_count()))
         return self.moments
 
     def monthly_industry_sums(self) -> Doubles:
@@ -160,8 +162,9 @@ class PanelArrays:
     def _augmented(self, month: int, power: float) -> Doubles:
         """A, with each row times this power of its weight."""
         rows = slice(self.starts[month], self.starts[month + 1])
-        augmented = np.ones((rows.stop - rows.start, self.width + 2))
+        augmented = np.empty((rows.stop - rows.start, self.width + 2))
         augmented[:, :-2] = self.columns(rows)
+        augmented[:, -2] = 1
         augmented[:, -1] = self.returns[rows]
         return augmented if self.weights is None else augmented * self.weights[rows, None] ** power
 
