@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linprog
 
 from premia_evaluation.portfolios.formation import position_sizes
 from premia_evaluation.sorting import DECILES, sort_into_deciles
@@ -127,6 +126,8 @@ def _check_feasible(outlook: Outlook, neutral: Doubles, upper: Doubles, settings
         )
     if settings.neutral:
         bounds = as_matrix([np.zeros(len(upper)), upper])
+        from scipy.optimize import linprog
+
         if not linprog(np.zeros(len(upper)), A_eq=neutral.T, b_eq=outlook.benchmark @ neutral, bounds=bounds).success:
             raise SettingsError(
                 f"{opening} no weights within max_position = {settings.max_position:g} match the benchmark in "

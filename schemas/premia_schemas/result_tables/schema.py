@@ -24,6 +24,17 @@ class ColumnSchema:
     choices: tuple[str, ...] = ()
     nullable: bool = False
 
+    def rules(self, values: pl.Expr) -> dict[str, pl.Expr]:
+        """What each value that is not null must meet, in words."""
+        rules = {"finite": values.is_finite()} if self.dtype == pl.Float64 else {}
+        if self.low is not None:
+            rules[f"at least {self.low:g}"] = values >= self.low
+        if self.high is not None:
+            rules[f"at most {self.high:g}"] = values <= self.high
+        if self.choices:
+            rules[f"one of {', '.join(self.choices)}"] = values.is_in(self.choices)
+        return rules
+
 
 @dataclass(frozen=True)
 class TableSchema:
@@ -62,29 +73,33 @@ class TableSchema:
         return self.checked(pl.concat(keyed, rechunk=True).select(*self.columns)) if keyed else self.of(())
 
     def checked(self, table: pl.DataFrame) -> pl.DataFrame:
-        from premia_schemas.validation import validate
+        # pandera takes a second to import and a query for each check, so it is asked only to name a fault.
+        if not self.is_met_by(table):
+            from premia_schemas.validation import validate
 
-        validate(table, self.pandera, "A result")
+            validate(table, self.pandera, "A result")
         return table
+
+    def is_met_by(self, table: pl.DataFrame) -> bool:
+        found = list(table.schema.items())
+        if (found[: len(self.columns)] if self.has_more_columns else found) != list(self.types.items()):
+            return False
+        rules = [rule.all() for name, column in self.columns.items() for rule in column.rules(pl.col(name)).values()]
+        rules += [~pl.col(name).has_nulls() for name, column in self.columns.items() if not column.nullable]
+        unique = pl.struct(*self.keys).n_unique() == pl.len() if self.keys else True
+        return bool(table.select(pl.all_horizontal(unique, *rules)).item())
 
     @cached_property
     def pandera(self) -> "pa.DataFrameSchema":
-        # Imported here, since it would double the time of a command that only reads.
         import pandera.polars as pa
 
-        def checks(column: ColumnSchema) -> Iterable[pa.Check]:
-            if column.dtype == pl.Float64:
-                # pandera lets infinity through unless told otherwise.
-                yield pa.Check(lambda data: data.lazyframe.select(pl.col(data.key).is_finite()), name="finite")
-            if column.low is not None:
-                yield pa.Check.ge(column.low)
-            if column.high is not None:
-                yield pa.Check.le(column.high)
-            if column.choices:
-                yield pa.Check.isin(column.choices)
+        def check(name: str, rule: pl.Expr) -> pa.Check:
+            return pa.Check(lambda data: data.lazyframe.select(rule), name=name)
 
         columns = {
-            name: pa.Column(column.dtype, list(checks(column)), nullable=column.nullable)
+            name: pa.Column(
+                column.dtype, [check(*rule) for rule in column.rules(pl.col(name)).items()], nullable=column.nullable
+            )
             for name, column in self.columns.items()
         }
         exact = not self.has_more_columns
