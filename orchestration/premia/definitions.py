@@ -5,8 +5,9 @@ from pathlib import Path
 
 from premia.assets.graph import study_definitions
 from premia.demo import demo_study
-from premia.folder.workspace import Workspace
+from premia.running import find_the_years
 
-_folder = Path(os.environ.get("PREMIA_STUDY") or demo_study(Path("premia-demo")).folder)
+_folder = Path(os.environ.get("PREMIA_STUDY") or demo_study(Path("premia-demo")).folder).resolve()
+find_the_years(_folder)
 
-definitions = study_definitions(Workspace(_folder.resolve()))
+definitions = study_definitions(_folder)

@@ -47,8 +47,6 @@ def insisting_on_interrupts() -> Iterator[None]:
         for retry in retries:
             retry.cancel()
         sys.unraisablehook = usual_hook
-        # Dagster sets handlers of its own whenever a generator pauses inside the block.
-        if signal.getsignal(signal.SIGINT) is remember:
-            signal.signal(signal.SIGINT, usual_handler)
+        signal.signal(signal.SIGINT, usual_handler)
         if interrupts:
             raise interrupts[0]

@@ -1,16 +1,19 @@
 """Builds what is stale: the whole study, one month's forecasts, or a model of the user's own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from premia.folder.arrivals import wait_for_files
 from premia.folder.own_models import EstimatorYear, OwnModel, OwnRecord, keep_model, settings_with
-from premia.folder.workspace import Workspace
+from premia.folder.workspace import Workspace, writing
 from premia.interrupts import insisting_on_interrupts
+from premia.scale_out.jobs import fit_elsewhere
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import ForecastStep, estimator_key, forecast_steps
 from premia.steps.results import (
@@ -29,12 +32,15 @@ from premia_schemas.settings import OwnOptions
 from premia_study.display import notebook_view
 from premia_study.given import check_forecast_file
 from premia_study.periods import choose_years
+from premia_study.progress import Observer
 from premia_study.ranking import MonthForecast, candidates, choose_month, rank_month
 from premia_study.settings import changed, with_members
 from premia_study.strategies import STRATEGIES
 
 if TYPE_CHECKING:
     from premia_sources.forecasts import ForecastTable
+
+AFTER_THE_MODELS: tuple[Step, ...] = (*YEARLY_ANALYSES.values(), *POOLED)
 
 
 @dataclass(frozen=True)
@@ -56,12 +62,11 @@ def bring_up_to_date(workspace: Workspace, models: Sequence[str] | None, years: 
     chosen_models = with_members(workspace.specs, models)
     built_features = build_features(workspace)
     chosen_years = choose_years(FEATURES.splits(workspace), years)
-    stale, fitted = _stale_forecasts(workspace, chosen_models, chosen_years)
+    stale = _stale_forecasts(workspace, chosen_models, chosen_years)
+    fitted = [(step.asset, year) for step, year in stale if not step.fit.fresh(workspace, year)]
     is_fresh = not stale and REPORT.fresh(workspace)
     if not is_fresh:
-        _make_forecasts(workspace, stale)
-        _build(workspace, [(step, year) for step in YEARLY_ANALYSES.values() for year in chosen_years])
-        _build(workspace, [(step, None) for step in POOLED])
+        _update(workspace, chosen_models, chosen_years, AFTER_THE_MODELS)
     results = analysed_results(workspace, [EVALUATION.ensure(workspace)])
     was_up_to_date = bool(is_fresh) and not built_features
     return RunSummary(fitted, was_up_to_date, results.table("r2"), results.notes, results.panel.record.simulated)
@@ -72,12 +77,36 @@ def build_features(workspace: Workspace) -> bool:
     wait_for_files(workspace.folder, workspace.observer)
     try:
         is_stale = FEATURES.fresh(workspace) is None
-        _build(workspace, [(FEATURES, None)])
+        _build(workspace, FEATURES, None)
         FEATURES.splits(workspace)
     except PremiaError as error:
         REPORT.mark_out_of_date(workspace, error)
         raise
     return is_stale
+
+
+def find_the_years(folder: Path, observer: Observer | None = None) -> None:
+    """Builds a new study's features, which alone tell what years its data has. A run will report any fault."""
+    if not Workspace(folder).store.versions(FEATURES.name, FEATURES.partition(None)):
+        with suppress(PremiaError), writing(folder, observer) as workspace:
+            build_features(workspace)
+
+
+def updating(
+    workspace: Workspace, models: Sequence[str] | None, years: Sequence[int], later: Sequence[Step] = ()
+) -> Iterator[tuple[Step, Year]]:
+    """Makes these models' stale forecasts, and then the `later` steps. Yields each once it is in the store."""
+    stale = _stale_forecasts(workspace, with_members(workspace.specs, models), years)
+    fits = [(step.fit, workspace, year) for step, year in stale if not step.fit.fresh(workspace, year)]
+    workspace.observer.expect({fit.label(year): fit.effort(workspace, year) for fit, _, year in fits})
+    steps = forecast_steps(workspace.lineup)
+    for model, year in fit_elsewhere(workspace, fits):
+        yield _build(workspace, steps[model], year)
+    # Quick models first: a mistake then shows in seconds, not after hours.
+    for step, year in sorted(stale, key=lambda task: (bool(task[0].fit.members), task[0].fit.relative_effort)):
+        yield _build(workspace, step, year)
+    for result in later:
+        yield from (_build(workspace, result, year) for year in (years if result.by_year else [None]))
 
 
 def forecast_month(workspace: Workspace, model: str | None, month: str | date | None, drivers: int) -> MonthForecast:
@@ -88,7 +117,7 @@ def forecast_month(workspace: Workspace, model: str | None, month: str | date | 
     workspace.settings = changed(workspace.settings, "split", last_test_year=None)
     build_features(workspace)
     day = choose_month(FEATURES.panel(workspace), list(FEATURES.splits(workspace)), month)
-    _make_forecasts(workspace, _stale_forecasts(workspace, needed, [day.year])[0])
+    _update(workspace, needed, [day.year])
     results = fresh_results(workspace, [day.year])
     with workspace.observer.task("Ranking the stocks"):
         return rank_month({name: results.fit(name, day.year) for name in names}, model is not None, day, drivers)
@@ -102,8 +131,7 @@ def results_to_trade(workspace: Workspace, model: str | None) -> StoredResults:
     years = list(FEATURES.splits(workspace))
     # Models that have some years must have all, or they would cut the others' short.
     needed = with_members(workspace.specs, [*needed, *fresh_results(workspace).models])
-    _make_forecasts(workspace, _stale_forecasts(workspace, needed, years)[0])
-    _build(workspace, [(strategies := ANALYSES[STRATEGIES.name], None)])
+    _update(workspace, needed, years, [strategies := ANALYSES[STRATEGIES.name]])
     return analysed_results(workspace, [EVALUATION.ensure(workspace), strategies.ensure(workspace)])
 
 
@@ -156,25 +184,17 @@ def add_table(
 
 def _stale_forecasts(
     workspace: Workspace, models: Sequence[str], years: Sequence[int]
-) -> tuple[list[tuple[ForecastStep, int]], list[tuple[str, int]]]:
-    """The forecasts to make, and the fits that they need, which the observer is told to expect."""
+) -> list[tuple[ForecastStep, int]]:
     steps = forecast_steps(workspace.lineup)
-    stale = [(steps[model], year) for model in models for year in years if not steps[model].fresh(workspace, year)]
-    fits = [(step.fit, year) for step, year in stale if not step.fit.fresh(workspace, year)]
-    workspace.observer.expect({fit.label(year): fit.effort(workspace, year) for fit, year in fits})
-    return stale, [(fit.asset, year) for fit, year in fits]
+    return [(steps[model], year) for model in models for year in years if not steps[model].fresh(workspace, year)]
 
 
-def _make_forecasts(workspace: Workspace, stale: Sequence[tuple[ForecastStep, int]]) -> None:
-    if stale and workspace.settings.compute.cluster:
-        from premia.scale_out.client import fit_on_cluster
-
-        fit_on_cluster(workspace, list({step.asset for step, _ in stale}), list({year for _, year in stale}))
-    # Quick models first: a mistake then shows in seconds, not after hours.
-    _build(workspace, sorted(stale, key=lambda task: (bool(task[0].fit.members), task[0].fit.relative_effort)))
+def _update(workspace: Workspace, models: Sequence[str], years: Sequence[int], later: Sequence[Step] = ()) -> None:
+    for _ in updating(workspace, models, years, later):
+        pass
 
 
-def _build(workspace: Workspace, tasks: Iterable[tuple[Step, Year]]) -> None:
+def _build(workspace: Workspace, step: Step, year: Year) -> tuple[Step, Year]:
     with insisting_on_interrupts():
-        for step, year in tasks:
-            step.ensure(workspace, year)
+        step.ensure(workspace, year)
+    return step, year

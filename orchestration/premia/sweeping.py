@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from premia.folder.workspace import Workspace, parse_toml
+from premia.scale_out.jobs import fit_elsewhere
 from premia.steps.designs import Designs, SharedFit, keep_trials, study_key, trial_name, tried
 from premia.steps.features import FEATURES
 from premia.steps.forecasts import FitStep
@@ -155,8 +156,8 @@ class Sweep:
     def run(self) -> SweepResult:
         observer, (_, missing, _) = self._study.observer, self._needs
         observer.tell(str(self.plan()))
-        if self._study.settings.compute.cluster:
-            self._fit_on_cluster(missing)
+        designs = ((self._open(fit.design), fit) for fit in missing.values())
+        list(fit_elsewhere(self._study, ((self._step(design, fit.model), design, fit.year) for design, fit in designs)))
         scores: dict[Specification, list[tuple[Mapping[str, Any], str, Scores]]] = {}
         for done, design in enumerate(self._by_panel()):
             observer.reach(done, len(self._designs))
@@ -193,12 +194,6 @@ class Sweep:
                     transaction.put(address.name, address.partition, key, {}, scores.model_dump())
             keep_trials(self._store, {trial_name(workspace.settings, panel, model): Trial(sharpe=scores.sharpe)})
             yield design.choices, model, scores
-
-    def _fit_on_cluster(self, missing: Mapping[Address, MissingFit]) -> None:
-        from premia.scale_out.client import fit_designs_on_cluster
-
-        jobs = ((self._open(fit.design), fit.model, fit.year) for fit in missing.values() if fit.model in MODELS)
-        fit_designs_on_cluster(self._study, jobs)
 
     def _notes(self) -> Iterator[str]:
         if own := self._study.lineup.added:

@@ -1,7 +1,7 @@
 """Shows long work as it goes: a bar in a terminal or notebook, a line for each step anywhere else."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 
@@ -27,25 +27,40 @@ class Observer:
         """Something to read, which should stay on the screen."""
 
     def finished_elsewhere(self, label: str) -> None:
-        """A task that another computer did."""
-        self.note(f"{label}: done on the cluster")
+        """A task that another process or computer did."""
+        self.note(f"{label}: done")
 
     @contextmanager
     def task(self, label: str) -> Iterator[None]:
         yield
 
 
+class Log(Observer):
+    """Writes a line as each thing begins."""
+
+    def __init__(self, write: Callable[[str], object]) -> None:
+        self._write = write
+
+    def note(self, text: str) -> None:
+        self._write(text)
+
+    @contextmanager
+    def task(self, label: str) -> Iterator[None]:
+        self.note(label)
+        yield
+
+
 class _Display(Observer):
     def __init__(self, bar: Progress) -> None:
         self._bar, self._line = bar, bar.add_task("", total=None, left="")
-        self._started, self._left_by_count = time.monotonic(), ""
+        self._started, self._left_by_count, self._expected = time.monotonic(), "", 0.0
         self._waiting: dict[str, float] = {}
         self._finished: list[tuple[str, float, float]] = []
         self._kinds_begun: set[str] = set()
 
     def expect(self, efforts: Mapping[str, float]) -> None:
-        self._waiting, self._finished = dict(efforts), []
-        self._bar.update(self._line, total=sum(efforts.values()), completed=0, left="")
+        self._waiting, self._finished, self._expected = dict(efforts), [], sum(efforts.values())
+        self._bar.update(self._line, total=self._expected, completed=0, left="")
 
     def reach(self, done: int, total: int) -> None:
         left = _about((time.monotonic() - self._started) * (total - done) / done) if done else ""
@@ -63,6 +78,8 @@ class _Display(Observer):
     def finished_elsewhere(self, label: str) -> None:
         super().finished_elsewhere(label)
         self._bar.update(self._line, advance=self._waiting.pop(label, 0))
+        if done := self._expected - sum(self._waiting.values()):
+            self._bar.update(self._line, left=_about((time.monotonic() - self._started) * (self._expected / done - 1)))
 
     @contextmanager
     def task(self, label: str) -> Iterator[None]:

@@ -34,10 +34,10 @@ COLUMN_NAMES = (
 )  # fmt: skip
 _ASSET_NAMES = (
     "context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict", "int", "str",
-    "float", "bool", "input", "output", "type", "update", "workspace", "macro_state", "importance", "shap", "report",
+    "float", "bool", "input", "output", "type", "update", "split", "trades", "importance", "shap", "report",
     *(table.source for table in TABLES.values() if table.source != "models"),
 )  # fmt: skip
-_RAW_ASSETS_AND_DEVICES = re.compile(r"raw_\w+|con|prn|aux|nul|com\d|lpt\d")
+_WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 Kind = TypeVar("Kind", bound=Section)
 
@@ -159,7 +159,7 @@ def check_model_name(name: str, taken: Collection[str] = (*MODELS, *ENSEMBLES)) 
             f"{name!r} cannot name a model. Use up to 32 lower-case letters, digits and _, beginning with a letter."
         )
     is_taken = name in (CONSTANT_MODEL, *taken, *COLUMN_NAMES, *_ASSET_NAMES, *keyword.kwlist)
-    if is_taken or _RAW_ASSETS_AND_DEVICES.fullmatch(name):
+    if is_taken or _WINDOWS_DEVICES.fullmatch(name):
         raise SettingsError(f"The name {name} has another use in a study. Choose another, such as my_{name}.")
 
 

@@ -1,9 +1,9 @@
-"""Paths as users write them, and what the operating system refuses as a message that they can act on."""
+"""Paths as users write them, the cores and memory at hand, and the system's refusals as messages to act on."""
 
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from premia_schemas.errors import StoreError
@@ -12,6 +12,27 @@ from premia_schemas.errors import StoreError
 def absolute(path: str | os.PathLike[str], start: Path = Path()) -> Path:
     # Path.expanduser raises on a name like Excel's ~$Book.xlsx.
     return (start / os.path.expanduser(path)).resolve()  # noqa: PTH111
+
+
+def usable_cores() -> int:
+    import polars as pl
+
+    # polars counts the cores that this process may really use, container limits included.
+    return pl.thread_pool_size()
+
+
+def free_memory() -> float:
+    """In bytes, within any limit that a container or a batch system sets."""
+    import psutil
+
+    free = [psutil.virtual_memory().available]
+    with suppress(OSError):
+        group = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):
+                limit = int(Path("/sys/fs/cgroup", folder, "memory.max").read_text())
+                free.append(limit - psutil.Process().memory_info().rss)
+    return float(min(free))
 
 
 @contextmanager

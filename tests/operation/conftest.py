@@ -1,6 +1,7 @@
 import pytest
 
 from tests.markets import make_study
+from tests.operation.deployment import Deployment
 from tests.operation.processes import commands
 from tests.operation.studies import copy_of
 
@@ -22,3 +23,8 @@ def finished(undisturbed, tmp_path):
 def start(tmp_path):
     with commands(tmp_path) as start:
         yield start
+
+
+@pytest.fixture
+def deploy(monkeypatch):
+    return lambda study: Deployment(study, monkeypatch)

@@ -1,125 +1,97 @@
 """The sensor's and the schedule's decisions, without the daemon."""
 
-import time
-
 import dagster as dg
-import pytest
 
-from premia.assets.graph import study_definitions
 from premia.folder.arrivals import QUIET_SECONDS
-from premia.folder.workspace import Workspace
 from tests.markets import make_study, set_setting
 from tests.operation.studies import add_disagreeing_returns, add_model
 
-
-class Daemon:
-    """Evaluates a study's sensor as Dagster's daemon would, by a clock that the test moves on."""
-
-    def __init__(self, study, instance, monkeypatch):
-        self._study, self.instance, self._cursor, self._ahead = study, instance, None, 0
-        clock = time.time
-        monkeypatch.setattr(time, "time", lambda: clock() + self._ahead)
-        self.reload()
-
-    def reload(self):
-        self._repository = study_definitions(Workspace(self._study.folder)).get_repository_def()
-
-    def tick(self, later=0):
-        """The runs requested, or else the reason for none."""
-        self._ahead += later
-        context = dg.build_sensor_context(self.instance, self._cursor, repository_def=self._repository)
-        result = self._repository.get_sensor_def("input_files_changed").evaluate_tick(context)
-        self._cursor = result.cursor
-        return len(result.run_requests) or result.skip_message
-
-    def settle(self):
-        self.tick()
-        return self.tick(later=QUIET_SECONDS)
-
-    def first_of_the_month(self):
-        context = dg.build_schedule_context(self.instance, repository_def=self._repository)
-        return self._repository.get_schedule_def("monthly_update").evaluate_tick(context).run_requests
+WAITING, FRESH = "Waiting for the files to be complete.", "The study is up to date."
 
 
-@pytest.fixture
-def watch(monkeypatch):
-    with dg.DagsterInstance.ephemeral() as instance:
-        yield lambda study: Daemon(study, instance, monkeypatch)
+def asked(request):
+    return request.tags["premia/scope"], *(key.to_user_string() for key in request.asset_selection)
 
 
-def test_opening_the_ui_starts_nothing_unasked(market, tmp_path, watch):
-    study = make_study(tmp_path, market)
-    assert watch(study).settle() == "No file has changed."
-    assert watch(study).first_of_the_month() == []
+def test_nothing_starts_unasked_before_the_first_report_nor_on_a_study_run_in_part(market, tmp_path, deploy):
+    dagster = deploy(study := make_study(tmp_path, market, models=("pls", "pcr")))
+    dagster.settle()
+    set_setting(study, "seed = 0", "seed = 0 # My comment.")
+    assert dagster.settle() == dagster.first_of_the_month() == "The study has not been run yet."
     study.run(years=[2013], progress=False)
-    assert watch(study).settle() == "The study is up to date."
-    (request,) = watch(study).first_of_the_month()
-    assert request.tags["dagster/asset_partition_range_start"] == "2013"
+    dagster.reload()
+    assert dagster.settle() == FRESH
+    assert asked(dagster.first_of_the_month())[0] == "study"
+    set_setting(study, "My comment", "Another")
+    assert asked(dagster.settle()) == ("results", "report")
 
-
-def test_a_report_that_went_without_a_stale_model_is_not_up_to_date(market, tmp_path, watch):
-    study = make_study(tmp_path, market, models=("pls", "pcr"), first_test_year=2016)
-    study.run(progress=False)
+    # A report that went without a stale model is not up to date.
     set_setting(study, "max_components = ", "max_components = 1 # ")
-    study.run(["pcr"], progress=False)
-    assert watch(study).settle() == 1
+    study.run(["pcr"], [2013], progress=False)
+    assert asked(dagster.settle())[0] == "study"
 
 
-def test_a_fresh_study_is_left_alone(finished, watch):
-    daemon = watch(finished)
-    assert daemon.first_of_the_month() == []
-    daemon.settle()
+def test_a_fresh_study_is_left_alone(finished, deploy):
+    dagster = deploy(finished)
+    assert dagster.first_of_the_month() == dagster.settle() == FRESH
     (finished.folder / "inputs/crsp.csv").touch()
     (finished.folder / "inputs/next.csv.crdownload").write_text("PERMNO,da")
-    assert daemon.settle() == "The study is up to date."
+    assert dagster.settle() == FRESH
 
 
-def test_a_growing_file_is_waited_for_and_then_tried_once(finished, watch):
-    daemon, path = watch(finished), finished.folder / "inputs/growing.csv"
+def test_a_growing_file_is_waited_for_and_then_tried_once(finished, deploy):
+    dagster, path = deploy(finished), finished.folder / "inputs/growing.csv"
     for lines in range(1, 4):
         path.write_text("rubbish\n" * lines)
-        assert daemon.tick(later=QUIET_SECONDS) == "Waiting for the files to be complete."
-    assert daemon.tick(later=QUIET_SECONDS) == 1
-    assert daemon.settle() == "No file has changed."
+        assert dagster.tick(later=QUIET_SECONDS) == WAITING
+    assert asked(dagster.tick(later=QUIET_SECONDS)) == ("study", "features")
+    assert dagster.settle() == "No file has changed."
 
 
-def test_a_file_that_is_away_for_a_moment_starts_nothing(finished, watch, tmp_path):
-    daemon, path = watch(finished), finished.folder / "inputs/goyal.csv"
-    daemon.settle()
+def test_a_file_that_is_away_for_a_moment_starts_nothing(finished, deploy, tmp_path):
+    dagster, path = deploy(finished), finished.folder / "inputs/goyal.csv"
+    dagster.settle()
     away = path.rename(tmp_path / "away")
-    assert daemon.tick(later=QUIET_SECONDS) == "Waiting for the files to be complete."
+    assert dagster.tick(later=QUIET_SECONDS) == WAITING
     away.rename(path)
-    assert daemon.settle() == "The study is up to date."
+    assert dagster.settle() == FRESH
 
 
-def test_a_file_that_vanishes_while_it_is_looked_at_does_no_harm(finished, watch, monkeypatch):
-    daemon = watch(finished)
+def test_a_file_that_vanishes_while_it_is_looked_at_does_no_harm(finished, deploy, monkeypatch):
+    dagster = deploy(finished)
     monkeypatch.setattr("premia.folder.arrivals.files_under", lambda path: [path, path.with_name("gone.csv")])
-    assert daemon.settle() == "The study is up to date."
+    assert dagster.settle() == FRESH
 
 
-def test_runs_do_not_pile_up_nor_wait_for_one_that_never_started(finished, watch):
-    daemon = watch(finished)
-    run = daemon.instance.add_run(dg.DagsterRun("update"))
+def test_runs_do_not_pile_up(finished, deploy):
+    dagster = deploy(finished)
+    run = dagster.instance.add_run(dg.DagsterRun("update"))
     add_disagreeing_returns(finished)
-    assert daemon.settle() == "Waiting for a run to finish."
-    assert daemon.tick(later=3600) == 1
-    assert daemon.instance.get_run_by_id(run.run_id).status == dg.DagsterRunStatus.FAILURE
+    assert dagster.settle() == "Waiting for a run to finish."
+    dagster.instance.report_run_failed(run)
+    assert asked(dagster.tick()) == ("study", "features")
 
 
-def test_an_update_that_was_cut_short_is_taken_up_after_a_restart(finished, watch):
-    daemon = watch(finished)
+def test_an_update_that_was_cut_short_is_taken_up_after_a_restart(finished, deploy):
+    dagster = deploy(finished)
     set_setting(finished, "seed = 0", "seed = 1")
-    assert daemon.settle() == 1
-    daemon.reload()
-    assert daemon.settle() == 1
+    assert asked(dagster.settle()) == ("study", "mean")
+    dagster.reload()
+    assert asked(dagster.settle()) == ("study", "mean")
 
 
-def test_changed_settings_wait_until_they_are_valid_and_loaded(finished, watch):
-    daemon = watch(finished)
-    add_model(finished, "pcrr")
-    assert "There is no model 'pcrr'" in daemon.settle()
-    set_setting(finished, "pcrr", "pcr")
-    assert "Reload definitions" in daemon.settle()
-    daemon.reload()
-    assert daemon.settle() == 1
+def test_a_bad_setting_is_shown_and_updates_go_on_once_it_is_mended_though_reloaded_meanwhile(finished, deploy):
+    dagster = deploy(finished)
+    assets = dagster.graph.get_all_asset_keys()
+    set_setting(finished, "max_components = ", "tres = 30\nmax_components = ")
+    dagster.reload()
+    dagster.show_status()
+    assert dagster.graph.get_all_asset_keys() == assets
+    failing = dagster.failing()
+    for cause in (dagster.settle(), failing["study_toml", "is_valid"], failing["report", "is_up_to_date"]):
+        assert "tres" in cause
+
+    set_setting(finished, "tres = 30\n", "")
+    add_model(finished, "pcr")
+    dagster.run(dagster.settle())
+    assert (dagster.years("pcr"), dagster.failing()) == ([2013, 2014, 2015, 2016], {})

@@ -3,7 +3,6 @@ import signal
 import socket
 import threading
 import time
-from concurrent.futures import Future
 
 import numpy as np
 import pytest
@@ -11,18 +10,19 @@ from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
 from premia import PremiaError
-from premia.scale_out import client as scale_out
-from premia.scale_out.dispatch import Job, Worker, dispatch
+from premia.scale_out import cluster as scale_out
+from premia.scale_out import jobs
 from premia_features.threads import in_threads, limited_to
 from tests.markets import make_study, set_setting
+from tests.operation.processes import PATIENCE, eventually
 
 MODELS = ("pls", "rf", "blend")
-SLOW_FOREST = {"rf": {"trees": 300, "features_per_split": [20]}}
+SLOW_FOREST = {"rf": {"trees": 100, "features_per_split": [20]}}
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "4GB", "silence_logs": 60}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": "4GB", "silence_logs": 60}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as local, Client(local) as client:
         yield client
 
@@ -52,8 +52,8 @@ def test_workers_give_the_local_forecasts_though_one_is_killed(cluster, market, 
     study.run(progress=False)
     killer.join()
     np.testing.assert_allclose(study.table("forecasts")["forecast"], local.table("forecasts")["forecast"], atol=1e-12)
-    assert (len(killed), len(sent)) == (1, 3 * 4 + 1)
-    assert sent[0][1:3] == ("rf", 2016)
+    assert (len(killed), len(sent)) == (1, 3 * 4)
+    assert sent[0][1][:2] == ("rf", 2016)
     assert max(len(repr(arguments)) for arguments in sent) < 20_000
 
 
@@ -68,8 +68,8 @@ def test_a_sweep_sends_each_distinct_fit_once_and_gives_the_local_table(cluster,
 
 
 def test_a_worker_that_cannot_see_the_study_is_named(cluster, market, tmp_path, monkeypatch):
-    study, state = study_on(cluster.scheduler.address, tmp_path, market), scale_out.remote.StudyState
-    monkeypatch.setattr(scale_out.remote, "StudyState", lambda folder, *rest: state(folder + "-elsewhere", *rest))
+    study, state = study_on(cluster.scheduler.address, tmp_path, market), jobs.StudyState
+    monkeypatch.setattr(jobs, "StudyState", lambda folder, *rest: state(folder + "-elsewhere", *rest))
     with pytest.raises(PremiaError, match=r"The worker tcp://127.0.0.1:\d+ cannot see or write"):
         study.run(progress=False)
 
@@ -80,17 +80,16 @@ def test_a_worker_with_another_version_is_named(cluster, market, tmp_path, monke
         study_on(cluster.scheduler.address, tmp_path, market).run(progress=False)
 
 
-def test_an_absent_scheduler_is_a_message_and_the_setting_refits_nothing(market, tmp_path, monkeypatch, cli):
+def test_an_absent_scheduler_is_a_message_and_the_setting_refits_nothing(market, finished, tmp_path, monkeypatch, cli):
     monkeypatch.setattr(scale_out, "CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
-        study = make_study(tmp_path, market)
+        study = make_study(tmp_path / "new", market)
         status, _, error = cli("run", study.folder, "--cluster", address)
         assert (status, f"No dask scheduler answers at {address}" in error) == (1, True)
-        study.run(progress=False)
-        set_setting(study, 'cluster = ""', f'cluster = "{address}"')
-        assert study.run(progress=False).fitted == []
+        set_setting(finished, 'cluster = ""', f'cluster = "{address}"')
+        assert finished.run(progress=False).fitted == []
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -100,27 +99,37 @@ def test_a_fit_gets_its_workers_threads_and_no_more(threads):
     assert len(set(used)) == threads
 
 
-class Done(Future):
-    status = "finished"
-
-    def __init__(self):
-        super().__init__()
-        self.set_result(None)
-
-
-def test_big_fits_go_first_and_only_to_workers_that_hold_them():
-    small, large, given = Worker("small", 1, 2e9), Worker("large", 1, 8e9), []
-    jobs = [Job("a", 1, 1, 1e9), Job("b", 1, 9, 5e9), Job("c", 1, 5, 5e9), Job("d", 1, 3, 1e9)]
-    done = dispatch(jobs, lambda: [small, large], lambda job, to: given.append((job.model, to.address)) or Done())
-    assert set(done) == set(jobs)
-    assert given == [("d", "small"), ("b", "large"), ("a", "small"), ("c", "large")]
-    with pytest.raises(PremiaError, match=r"b for 1 needs about 5\.0 GB, and the largest worker has 2\.0 GB"):
-        list(dispatch(jobs, lambda: [small], lambda *_: Done()))
+def test_a_fit_that_no_worker_can_hold_is_refused_at_once_with_its_need(cluster, market, tmp_path, monkeypatch):
+    monkeypatch.setattr("premia.steps.forecasts._BYTES_OF_LIBRARIES", 4.4e9)
+    monkeypatch.setattr(Client, "submit", lambda *_, **__: pytest.fail("It was sent."))
+    with pytest.raises(
+        PremiaError, match=r"for 2016 needs a --memory-limit of 4.9 GB, and the largest worker has 4.00"
+    ):
+        study_on(cluster.scheduler.address, tmp_path, market).run(progress=False)
 
 
-def test_a_fit_that_keeps_killing_workers_fails_the_run():
-    class Lost(Done):
-        status = "cancelled"
+def test_workers_that_are_short_of_memory_do_not_pause_for_ever(cluster, market, tmp_path):
+    def nearly_full(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = 0.001
 
-    with pytest.raises(PremiaError, match="3 workers died while fitting rf for 1987"):
-        list(dispatch([Job("rf", 1987, 1, 1)], lambda: [Worker("w", 1, 2)], lambda *_: Lost()))
+    if "premia" in cluster.cluster.scheduler.worker_plugins:
+        cluster.unregister_worker_plugin("premia")
+    cluster.run(nearly_full)
+    eventually(lambda: not cluster.cluster.scheduler.running, "every worker to pause")
+    study = make_study(tmp_path, market, compute={"cluster": cluster.scheduler.address})
+    assert study.forecast(drivers=0, progress=False).model == "pls"
+
+
+def test_a_cluster_without_workers_and_a_fit_that_kills_them_each_end_the_run(market, tmp_path, monkeypatch):
+    monkeypatch.setattr(scale_out, "PATIENCE_SECONDS", 0.5)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60, "memory_limit": "4GB"}
+    with LocalCluster(n_workers=0, scheduler_kwargs={"allowed_failures": 0}, **options) as empty:
+        study = make_study(tmp_path, market, compute={"cluster": empty.scheduler_address})
+        with pytest.raises(PremiaError, match="the cluster has no workers"):
+            study.forecast("mean", progress=False)
+        # This one joins while the run waits.
+        monkeypatch.setattr(scale_out, "PATIENCE_SECONDS", PATIENCE)
+        monkeypatch.setattr(scale_out, "_fit", lambda *_: os._exit(1))
+        threading.Timer(0.5, empty.scale, [1]).start()
+        with pytest.raises(PremiaError, match="Workers kept dying while fitting mean for 2016"):
+            study.forecast("mean", progress=False)

@@ -10,8 +10,8 @@ import time
 
 import pytest
 
-from premia.assets.instance import dagster_instance
 from premia.folder.workspace import Workspace, writing
+from premia.ui.history import catch_up
 from tests.markets import make_study
 from tests.operation.browser import free_port
 from tests.operation.processes import eventually
@@ -136,11 +136,10 @@ def test_a_full_disk_gets_one_message(free_kb, market, undisturbed, small_disk, 
 
 
 def test_a_damaged_history_gets_a_remedy_that_works(finished, cli):
-    with dagster_instance(workspace := Workspace(finished.folder)):
-        home = finished.folder / ".premia/dagster"
-    (home / "history/runs.db").write_bytes(b"rubbish" * 1000)
+    (home := finished.folder / ".premia/dagster/history").mkdir(parents=True)
+    (home / "runs.db").write_bytes(b"rubbish" * 1000)
     status, _, message = cli("ui", finished.folder, "--port", free_port())
-    assert (status, f"delete {home}" in message) == (1, True)
-    shutil.rmtree(home)
-    with dagster_instance(workspace) as instance:
-        assert instance.get_runs() == []
+    assert (status, f"delete {home.parent}" in message) == (1, True)
+    shutil.rmtree(home.parent)
+    catch_up(Workspace(finished.folder), home.parent)
+    assert (home / "runs.db").read_bytes().startswith(b"SQLite")

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from functools import partial
 from importlib.metadata import version
 
 import polars as pl
@@ -15,7 +16,7 @@ from premia_report.export import write_delimited
 from premia_schemas.presets import FOR_NEW_STUDIES, PRESETS
 from premia_schemas.result_tables import TABLES, tables_of
 from premia_study.settings import resolve_settings
-from tests.markets import FILES, make_study
+from tests.markets import FILES, UNEXPLAINED, make_study
 
 PROMISED_COLUMNS = {
     "accounting": "input outcome rows",
@@ -40,7 +41,9 @@ MAY_BE_ABSENT = {
 }
 
 
-def test_the_demos_models_recover_the_planted_signal(tmp_path, cli):
+def test_the_demos_models_recover_the_planted_signal(tmp_path, cli, monkeypatch):
+    # The demo's explanations have tests of their own.
+    monkeypatch.setattr(Study, "init", partial(Study.init, **UNEXPLAINED))
     status, output, _ = cli("demo", tmp_path)
     assert status == 0
     assert "(simulated data)" in output
@@ -62,7 +65,8 @@ def test_every_table_exports_or_says_why_it_is_absent(finished, cli, tmp_path, n
         return
     table, promised = finished.table(name), PROMISED_COLUMNS.get(name, "").split()
     assert table.columns[: len(promised)] == promised
-    TABLES[name].checked(table)
+    TABLES[name].pandera.validate(table)
+    assert TABLES[name].is_met_by(table)
     status, output, errors = cli("export", finished.folder, name)
     assert (status, "simulated" in errors) == (0, True)
     assert pl.read_csv(io.StringIO(output), infer_schema=False).shape == table.shape

@@ -76,6 +76,7 @@ def test_compare_tells_a_signal_that_adds_something_from_one_that_does_not(tmp_p
     known_before = truth.select("stock", date=pl.col("month").dt.offset_by("-1mo"), mine="expected_excess_return")
     signals = {"useful": known_before, "useless": known_before.with_columns(pl.col("mine").shuffle(0))}
     narrow = {"features": {"characteristics": ["lev", "turn"], "macro": [], "leak_threshold": 0.3}}
+    narrow["portfolios"] = {"strategies": []}
     studies = {"base": make_study(tmp_path / "base", market, **narrow)}
     for name, rows in signals.items():
         rows.write_csv(tmp_path / f"{name}.csv")
@@ -89,7 +90,7 @@ def test_compare_tells_a_signal_that_adds_something_from_one_that_does_not(tmp_p
     for study in studies.values():
         study.run(progress=False)
     useful, useless = (
-        studies["base"].compare(studies[name]).filter(model="pls").row(0, named=True) for name in signals
+        studies["base"].compare(studies[name], seeds=0).filter(model="pls").row(0, named=True) for name in signals
     )
     assert useful["r2_a"] == pytest.approx(studies["base"].table("r2").filter(model="pls", group="all")["r2"].item())
     assert useful["r2_b"] > useful["r2_a"] + 1

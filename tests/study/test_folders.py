@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 
 from premia import PremiaError, Study
+from premia.folder.workspace import Workspace
+from premia.ui.history import catch_up, dagster_home
 from tests.markets import FILES, UNEXPLAINED, make_study, rewrite, set_setting
 
 
@@ -62,6 +64,8 @@ def test_a_report_of_the_users_own_is_left_alone(market, tmp_path):
 def test_a_path_that_would_mean_something_in_a_url_is_only_a_path(market, tmp_path):
     study = make_study(tmp_path / "my%20study? #1 [a]", market, first_test_year=2016)
     assert study.run(progress=False).fitted == [("mean", 2016), ("pls", 2016)]
+    with dagster_home(workspace := Workspace(study.folder)) as home:
+        catch_up(workspace, home)
     assert list(tmp_path.iterdir()) == [study.folder]
 
 

@@ -114,7 +114,7 @@ def test_the_whole_report_is_drawn_with_no_network(copy, chromium):
     np.testing.assert_allclose(importance["twin"], importance["ols"], atol=1e-3)
     with offline_page(chromium, copy.report_path) as page:
         draw(page, copy.report_path, PHONE)
-        for section in ("accuracy", "ensembles", "portfolios", "explanations", "clusters"):
+        for section in ("accuracy", "models", "portfolios", "explanations", "clusters"):
             assert page.locator(f"#{section} .chart").count()
         assert page.locator(".chart").count() == page.locator(".chart:has(svg .role-mark > *)").count()
         assert page.evaluate(OVERFLOW) == 0

@@ -1,1 +1,1 @@
-"""The steps as Dagster assets. An asset asks its step to be fresh, and reports what it finds."""
+"""The steps as Dagster assets. The store decides what is stale, and Dagster is told what it holds."""

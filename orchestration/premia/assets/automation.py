@@ -1,132 +1,94 @@
-"""Keeps a study up to date while its UI is open: when files arrive, and once a month."""
+"""While a study's UI is open, keeps its picture true, and updates it when files arrive and once a month.
+
+Dagster's automation conditions go by events alone: they know nothing of a changed setting or a half-copied file.
+"""
 
 import json
 import time
 import uuid
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
 from pathlib import Path
 
 import dagster as dg
 
-from premia.assets.features import has_failed_check
-from premia.assets.instance import close_dead_runs
-from premia.assets.resources import GraphShape, range_tags
-from premia.folder.arrivals import QUIET_SECONDS, arriving_file, study_files
+from premia.assets.mirror import Mirror
+from premia.assets.shape import GraphShape, range_tags
+from premia.folder.arrivals import QUIET_SECONDS, arriving_file, file_stamps
 from premia.folder.workspace import Workspace
 from premia.steps.plan import has_stale_forecasts, plan
-from premia.steps.results import REPORT
+from premia.steps.results import EVALUATION, REPORT
 from premia_schemas.errors import PremiaError
-from premia_store.digests import stamps
 from premia_store.fingerprints import fingerprint
 
-_LOOK_EVERY_SECONDS = 3
-_UP_TO_DATE = "The study is up to date."
+JOB = "update"
+SCOPE_TAG = "premia/scope"
+"""With `study` a run builds all that is stale, whatever was selected, and with `results` all but the models."""
+_LOOK_EVERY_SECONDS, _LOOK_FOR_DAMAGE_SECONDS = 3, 300
 
 
-@dataclass(frozen=True)
-class _Sighting:
-    """The sensor's cursor. Each state of the files is acted on once, so a bad file cannot cause a loop."""
-
-    session: str
-    files: str
-    since: float
-    acted_on: bool
-
-
-class _Updates:
-    """Decides when to update. A new one, as after a restart, takes up an update that was cut short."""
-
-    def __init__(self, folder: Path, shape: GraphShape) -> None:
-        self._folder, self._shape, self._session = folder, shape, uuid.uuid4().hex
-
-    def on_files(self, context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        unfinished, seen = close_dead_runs(context.instance), self._look(context.cursor)
-        context.update_cursor(json.dumps(asdict(seen)))
-        if seen.acted_on:
-            return dg.SkipReason("No file has changed.")
-        if time.time() - seen.since < QUIET_SECONDS or arriving_file(self._folder):
-            return dg.SkipReason("Waiting for the files to be complete.")
-        if unfinished:
-            return dg.SkipReason("Waiting for a run to finish.")
-        if obstacle := self._obstacle():
-            return dg.SkipReason(obstacle)
-        context.update_cursor(json.dumps(asdict(replace(seen, acted_on=True))))
-        # The report, not the whole plan: a study that was run on some years only is left so until it changes.
-        with suppress(PremiaError, OSError):
-            workspace = Workspace(self._folder)
-            if (
-                REPORT.fresh(workspace)
-                and not has_stale_forecasts(workspace)
-                and not has_failed_check(context.instance)
-            ):
-                return dg.SkipReason(_UP_TO_DATE)
-        return self._request()
-
-    def monthly(self) -> dg.RunRequest | dg.SkipReason:
-        if not self._has_been_run():
-            return dg.SkipReason("The study has not been run yet.")
-        if obstacle := self._obstacle():
-            return dg.SkipReason(obstacle)
-        with suppress(PremiaError, OSError):
-            if all(task.state == "fresh" for task in plan(Workspace(self._folder))):
-                return dg.SkipReason(_UP_TO_DATE)
-        return self._request()
-
-    def _look(self, cursor: str | None) -> _Sighting:
-        files = fingerprint(_stamps_by_name(self._folder))
-        last = _Sighting(**json.loads(cursor)) if cursor else None
-        if last is None or last.session != self._session:
-            # Opening the UI on a new study should not set hours of fitting off unasked.
-            return _Sighting(self._session, files, time.time(), acted_on=not self._has_been_run())
-        return last if last.files == files else _Sighting(self._session, files, time.time(), acted_on=False)
-
-    def _has_been_run(self) -> bool:
-        return bool(Workspace(self._folder).store.versions(REPORT.name, REPORT.partition(None)))
-
-    def _obstacle(self) -> str | None:
-        """Why a run could not even start."""
-        try:
-            if GraphShape.of(Workspace(self._folder).settings) == self._shape:
-                return None
-        except (PremiaError, OSError) as error:
-            return str(error)
-        return "The models or test years in study.toml have changed. Waiting for `Reload definitions`."
-
-    def _request(self) -> dg.RunRequest:
-        years = self._shape.partitions().get_partition_keys()
-        return dg.RunRequest(tags=range_tags(years[0], years[-1]))
-
-
-def _stamps_by_name(folder: Path) -> dict[str, list[list[int]]]:
-    found = {}
-    for file in study_files(folder):
-        # A file can vanish between being listed and being looked at.
-        with suppress(OSError):
-            found[str(file)] = stamps(file)
-    return found
+def unfinished_runs(instance: dg.DagsterInstance) -> Sequence[dg.DagsterRun]:
+    going = [status for status in dg.DagsterRunStatus if status.name not in ("SUCCESS", "FAILURE", "CANCELED")]
+    return instance.get_runs(dg.RunsFilter(statuses=going))
 
 
 def automation(folder: Path, shape: GraphShape) -> dg.Definitions:
-    updates = _Updates(folder, shape)
-    job = dg.define_asset_job("update", description="Brings the whole study up to date, doing only what is stale.")
+    job = dg.define_asset_job(JOB, description="Brings the whole study up to date, doing only what is stale.")
+    # So that an update which was cut short is taken up when the UI is opened again.
+    session, running = uuid.uuid4().hex, dg.DefaultSensorStatus.RUNNING
 
-    @dg.sensor(
-        job=job,
-        minimum_interval_seconds=_LOOK_EVERY_SECONDS,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-        description=f"Updates the study once its files have changed and then been still for {QUIET_SECONDS} seconds.",
-    )
+    @dg.sensor(minimum_interval_seconds=_LOOK_EVERY_SECONDS, default_status=running)
+    def show_status(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        """Shows what `premia status` says, and what commands have built. It never starts a run."""
+        # Dagster's databases are slow to open, so they are left shut until something has changed.
+        written = [path.stat().st_mtime_ns for name in ("store", ".premia/lock") for path in folder.glob(name)]
+        state = fingerprint([session, file_stamps(folder), written, time.time() // _LOOK_FOR_DAMAGE_SECONDS])
+        if state == context.cursor:
+            return dg.SkipReason("Nothing has changed.")
+        if unfinished_runs(context.instance) or arriving_file(folder):
+            return dg.SkipReason("Waiting for a run or a copy to finish.")
+        Mirror(context.instance, Workspace(folder)).report()
+        context.update_cursor(state)
+        return dg.SkipReason("The assets show the store as it is.")
+
+    @dg.sensor(job=job, minimum_interval_seconds=_LOOK_EVERY_SECONDS, default_status=running)
     def input_files_changed(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        return updates.on_files(context)
+        """Updates the study once its files have changed and then been still. Each change is tried once."""
+        files, cursor = fingerprint([session, file_stamps(folder)]), json.loads(context.cursor or "{}")
+        if files not in cursor:
+            context.update_cursor(json.dumps(cursor := {files: time.time()}))
+        if cursor[files] is None:
+            return dg.SkipReason("No file has changed.")
+        if time.time() - cursor[files] < QUIET_SECONDS or arriving_file(folder):
+            return dg.SkipReason("Waiting for the files to be complete.")
+        if unfinished_runs(context.instance):
+            return dg.SkipReason("Waiting for a run to finish.")
+        context.update_cursor(json.dumps({files: None}))
+        return _request(Workspace(folder), shape, fill_gaps=False)
 
-    @dg.schedule(
-        job=job,
-        cron_schedule="0 6 1 * *",
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-        description="On the first of each month, does whatever is stale or missing.",
-    )
+    @dg.schedule(job=job, cron_schedule="0 6 1 * *", default_status=dg.DefaultScheduleStatus.RUNNING)
     def monthly_update() -> dg.RunRequest | dg.SkipReason:
-        return updates.monthly()
+        """On the first of each month, does whatever is stale or missing."""
+        return _request(Workspace(folder), shape, fill_gaps=True)
 
-    return dg.Definitions(jobs=[job], sensors=[input_files_changed], schedules=[monthly_update])
+    return dg.Definitions(jobs=[job], sensors=[show_status, input_files_changed], schedules=[monthly_update])
+
+
+def _request(workspace: Workspace, shape: GraphShape, fill_gaps: bool) -> dg.RunRequest | dg.SkipReason:
+    """Without `fill_gaps`, a study that was run on some models or years only is left so until its fits go stale."""
+    if not workspace.store.versions(REPORT.name, REPORT.partition(None)):
+        # Hours of fitting must not start unasked.
+        return dg.SkipReason("The study has not been run yet.")
+    try:
+        tasks = [task for task in plan(workspace) if task.state != "fresh"]
+    except PremiaError as error:
+        return dg.SkipReason(f"Updates are on hold: {error}")
+    scope = "study" if fill_gaps or not EVALUATION.fresh(workspace) or has_stale_forecasts(workspace) else "results"
+    if not tasks or (scope == "results" and REPORT.fresh(workspace)):
+        return dg.SkipReason("The study is up to date.")
+    # A failed run turns all that it selected red. So it selects the first stale asset, and then goes on.
+    first = tasks[0].step.asset if scope == "study" else REPORT.asset
+    years = [task.year for task in tasks if task.step.asset == first and task.year in shape.years and task.year]
+    if first not in shape.steps or (shape.steps[first].by_year and not years):
+        first = REPORT.asset
+    tags = {SCOPE_TAG: scope} | (range_tags(years[0], years[-1]) if shape.steps[first].by_year else {})
+    return dg.RunRequest(asset_selection=[dg.AssetKey(first)], tags=tags)

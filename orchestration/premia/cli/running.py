@@ -118,7 +118,7 @@ def ui(
 ) -> None:
     """Serve the Dagster UI, with the daemon that updates the study."""
     from premia.folder.workspace import Workspace
-    from premia.ui import serve
+    from premia.ui.server import serve
 
     serve(Workspace(folder.resolve()), port, announce=typer.echo)
 

@@ -10,6 +10,7 @@ import psutil
 from premia.folder.workspace import SETTINGS_FILE, Workspace
 from premia_schemas.errors import PremiaError
 from premia_schemas.file_names import files_under
+from premia_store.digests import changed_ns, stamps
 from premia_study.progress import Observer
 
 # How long files must have been still before a run that nobody is watching reads them.
@@ -24,12 +25,22 @@ def study_files(folder: Path) -> list[Path]:
     return files
 
 
+def file_stamps(folder: Path) -> dict[str, list[list[int]]]:
+    """They change whenever any of the study's files does."""
+    found = {}
+    for file in study_files(folder):
+        # A file can vanish between being listed and being looked at.
+        with suppress(OSError):
+            found[str(file)] = stamps(file)
+    return found
+
+
 def arriving_file(folder: Path, quiet_seconds: float = 0) -> Path | None:
     """A file that a program has open for writing, or that changed within `quiet_seconds`."""
     being_written = _open_for_writing()
     for file in study_files(folder):
         with suppress(OSError):
-            if str(file) in being_written or 0 <= time.time() - file.stat().st_ctime < quiet_seconds:
+            if str(file) in being_written or 0 <= time.time() - changed_ns(file.stat()) / 1e9 < quiet_seconds:
                 return file
     return None
 

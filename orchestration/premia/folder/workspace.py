@@ -214,6 +214,7 @@ def locked(workspace: Workspace) -> Iterator[Workspace]:
         lock.acquire()
     try:
         store.clear_staging()
+        Path(lock.lock_file).touch()  # By this the UI sees that a run has begun.
         yield workspace
     finally:
         workspace.digests.save()

@@ -1,4 +1,4 @@
-"""Sends fits to a dask cluster, over a shared folder."""
+"""Makes fits in other processes: on this computer's other cores, or on a dask cluster over a shared folder."""
 
 from premia_schemas.errors import PremiaError
 

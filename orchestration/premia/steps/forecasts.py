@@ -26,7 +26,7 @@ from premia_study.fits import Members, SavedFit, TestYear, YearFit, fit, fit_lab
 from premia_study.given import EstimatorFit, FileFit
 from premia_study.settings import ModelSpec, members_of
 
-_BYTES_OF_LIBRARIES = 1e9
+_BYTES_OF_LIBRARIES = 1.3e9
 
 
 class FitStep(Step):
@@ -203,6 +203,11 @@ def estimator_key(year: TestYear) -> Key:
     for values in (rows.characteristics, rows.starts, rows.macro, *industries):
         digest.update(np.asarray(values).tobytes())
     return _fitting_key(year) | {f"predictors:{year.year}": digest.hexdigest()}
+
+
+def rows_key(year: TestYear) -> Key:
+    """The rows on which every model's forecasts for a test year rest."""
+    return _fitting_key(year) | _data_key(year, [year.year])
 
 
 def _fitting_key(year: TestYear) -> Key:

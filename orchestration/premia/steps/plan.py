@@ -72,13 +72,10 @@ def has_stale_forecasts(workspace: Workspace) -> bool:
     return any(task.state == "stale" for task in plan(workspace) if isinstance(task.step, ForecastStep | FitStep))
 
 
-def refresh_forecasts(workspace: Workspace, only: int | None = None) -> None:
-    """Brings every model up to date in the test years that have been run, or in all of them if none has."""
-    years, steps = list(FEATURES.splits(workspace)), forecast_steps(workspace.lineup)
-    run = [year for year in years if workspace.store.versions(steps[CONSTANT_MODEL].name, str(year))]
-    for year in [only] if only else run or years:
-        for step in steps.values():
-            step.ensure(workspace, year)
+def years_run(workspace: Workspace) -> list[int]:
+    """The test years in which any model has been run, which always takes the constant with it."""
+    constant = forecast_steps(workspace.lineup)[CONSTANT_MODEL]
+    return [year for year in FEATURES.splits(workspace) if workspace.store.versions(constant.name, str(year))]
 
 
 def clean(workspace: Workspace) -> tuple[int, int]:

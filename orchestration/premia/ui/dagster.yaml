@@ -6,7 +6,7 @@ nux:
 run_queue:
   max_concurrent_runs: -1
   dequeue_interval_seconds: 1
-# Capturing output starts four processes for each run, and takes the terminal from the progress bar.
+# Capturing output starts four processes for each run.
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager

@@ -15,10 +15,15 @@ from pathlib import Path
 import psutil
 from filelock import FileLock, Timeout
 
-from premia.assets.instance import dagster_home, dagster_instance
-from premia.assets.resources import GraphShape
+from premia.assets.graph import REPORT_ADDRESS
+from premia.assets.shape import GraphShape
+from premia.folder.arrivals import arriving_file, file_stamps
 from premia.folder.workspace import Workspace
+from premia.running import find_the_years
+from premia.ui.history import catch_up, dagster_home
+from premia.ui.report import serving_report
 from premia_schemas.errors import PremiaError, SettingsError
+from premia_study.progress import watch
 
 HOST = "127.0.0.1"
 _MODULE = "premia.definitions"
@@ -27,14 +32,14 @@ _LOOK_EVERY_SECONDS = 1
 
 
 class Server:
-    def __init__(self, workspace: Workspace, home: Path, port: int) -> None:
+    def __init__(self, workspace: Workspace, home: Path, port: int, report: str) -> None:
         self.log, self._port = workspace.private_folder / "ui.log", port
         command = [sys.executable, "-m", "dagster", "dev", "--module-name", _MODULE]
         command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
-        environment = os.environ | {"DAGSTER_HOME": str(home), "PREMIA_STUDY": str(workspace.folder)}
+        study = {"DAGSTER_HOME": str(home), "PREMIA_STUDY": str(workspace.folder), REPORT_ADDRESS: report}
         with self.log.open("wb") as log:
             self._process = psutil.Popen(
-                command, cwd=home, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command, cwd=home, env=os.environ | study, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         self._family: set[psutil.Process] = {self._process}
         _pid_file(home).write_text(str(self._process.pid))
@@ -101,21 +106,22 @@ _STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if h
 
 def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> None:
     """Returns once the UI is stopped, and with it every process that it started."""
-    shape = GraphShape.of(workspace.settings)  # A fault here reads better than Dagster's "failed to load".
-    with dagster_home(workspace) as home, _only_ui(workspace):
+    _ = workspace.settings  # A fault is told at once, and not after Dagster has started.
+    with _only_ui(workspace), dagster_home(workspace) as home, serving_report(workspace.folder, HOST) as report:
         stop_abandoned_server(home)
         _refuse_a_busy_port(port)
-        # Opened so that a damaged history gets its own message, and killed runs are shown as such.
-        with dagster_instance(workspace):
-            announce("Starting Dagster.")
+        with watch() as observer:
+            find_the_years(workspace.folder, observer)
+        announce("Starting Dagster.")
+        catch_up(workspace, home)
         _handle_stops(signal.default_int_handler)
-        server = Server(workspace, home, port)
+        shape, server = GraphShape.of(Workspace(workspace.folder)), Server(workspace, home, port, report)
         try:
             with suppress(KeyboardInterrupt):
                 while not server.answers():
                     _pause(server)
                 announce(f"The UI is at http://{HOST}:{port}. Ctrl-C stops it.")
-                _follow_settings(workspace, shape, server, announce)
+                _follow_the_study(workspace.folder, shape, server, announce)
         finally:
             _handle_stops(lambda *_: None)
             server.stop()
@@ -124,6 +130,7 @@ def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> N
 @contextmanager
 def _only_ui(workspace: Workspace) -> Iterator[None]:
     """Two daemons on one study would each start every update."""
+    workspace.private_folder.mkdir(exist_ok=True)
     try:
         with FileLock(workspace.private_folder / "ui.lock", blocking=False):
             yield
@@ -145,21 +152,25 @@ def _handle_stops(handler: Callable[..., object]) -> None:
             signal.signal(stop, handler)
 
 
-def _follow_settings(workspace: Workspace, shape: GraphShape, server: Server, announce: Callable[[str], None]) -> None:
-    """Until interrupted, keeps the graph in step with study.toml."""
-    complaint = ""
+def _follow_the_study(folder: Path, shape: GraphShape | None, server: Server, announce: Callable[[str], None]) -> None:
+    """Until interrupted, keeps the graph in step with the study's models, test years and inputs."""
+    complaint, seen = "", None
     while True:
         _pause(server)
+        # The graph looks at the inputs' hashes, which are not worth taking while a file grows.
+        state = file_stamps(folder), [path.stat().st_mtime_ns for path in folder.glob("store/features/*")]
+        if state == seen or arriving_file(folder):
+            continue
         try:
-            latest, complaint = GraphShape.of(Workspace(workspace.folder).settings), ""
+            _ = Workspace(folder).settings
         except (PremiaError, OSError) as error:
             if str(error) != complaint:
                 announce(f"Updates are on hold: {error}")
-            complaint = str(error)
+            # The user may reload the definitions meanwhile, and get another graph.
+            complaint, shape, seen = str(error), None, state
             continue
-        if latest != shape and server.reload():
-            announce("The models or test years have changed, and the graph with them.")
-            shape = latest
+        if (latest := GraphShape.of(Workspace(folder))) == shape or server.reload():
+            complaint, shape, seen = "", latest, state
 
 
 def _pause(server: Server) -> None:
