@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.markets import LIKE_THE_PEERS, market, market_files
-from benchmarks.measuring import alone
+from benchmarks.measuring import alone, peak_gigabytes
 from benchmarks.printing import markdown, ratio_row
 from benchmarks.sides import READING, premia_side, usual_side
 
@@ -49,6 +49,19 @@ def print_accuracy(usual, runs):
     )
 
 
+def usual_reading(folder):
+    from benchmarks.usual.data import read_and_rank
+
+    read_and_rank(folder)
+    return peak_gigabytes()
+
+
+def print_memory(run):
+    """The usual workflow is at its peak while it reads, so its fits are left out."""
+    row = ratio_row("peak memory", alone(usual_reading, market()), max(run["gigabytes"].values()), "GB")
+    markdown(["", "usual, reading only", "premia, reading and fitting", "ratio"], [row])
+
+
 def start_study(folder, files, seed):
     from premia import Study
     from premia.folder.workspace import Workspace
@@ -69,11 +82,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3, help="how many times premia is run")
     parser.add_argument("--forest-trees", type=int, default=6, help="of 100, on which scikit-learn's grid is timed")
+    parser.add_argument("--memory", action="store_true", help="only the peak memory, in about two minutes")
     given = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        folders = [Path(scratch, str(seed)) for seed in range(given.seeds)]
+        folders = [Path(scratch, str(seed)) for seed in range(1 if given.memory else given.seeds)]
         settings = [alone(start_study, folder, market_files(), seed) for seed, folder in enumerate(folders)]
         runs = [alone(premia_side, folder) for folder in folders]
+        if given.memory:
+            print_memory(runs[0])
+            return
         usual = alone(usual_side, market(), settings[0], given.forest_trees, runs[0]["forest"])
         print_speed(usual, runs)
         print_accuracy(usual, runs)

@@ -1,11 +1,13 @@
 """Compiled loops of the fast paths. Trees are heaps: node k's children are 2k + 1 and 2k + 2."""
 
+from typing import Any
+
 import numpy as np
 from numba import uint32
 from numpy.typing import NDArray
 
 from premia_schemas.arrays import Doubles, Floats, Integers
-from premia_schemas.compiled import kernel
+from premia_schemas.compiled import inner_kernel, kernel
 
 
 @kernel
@@ -74,32 +76,35 @@ def add_tree_shifts(
                 shifts[uint32(start + row), detour_variable[k]] += worth[detour_at[k]] - worth[at[row]]
 
 
-@kernel
+@inner_kernel
 def _add_leaf(
-    leaf: int, turns: int, slots: Integers, value: Doubles, cover: Doubles, rule: Doubles, room: Doubles, phi: Doubles
+    leaf: int, slots: Integers, value: Doubles, cover: Doubles, rule: Doubles, room: Any, table: Doubles
 ) -> None:
-    """Adds a leaf's share of the SHAP values, by level, for rows that would take these turns on its path.
+    """Adds a leaf's share of the SHAP values, by level, for every pattern of turns that a row might take on its path.
 
     With z_i the share of training rows that feature i lets through to the leaf, and o_i 1 if it lets the row
     through, φ_i = value × (o_i − z_i) ∫₀¹ Π_(k≠i) (z_k + t (o_k − z_k)) dt, which Gauss's `rule` gets exactly.
     """
-    depth, shares, passes = len(phi), room[0], room[1]
+    (depth, patterns), (shares, turns, products) = table.shape, room
     for level in range(depth):
-        shares[level] = passes[level] = 1.0
-    node = leaf
+        shares[level], turns[level] = 1.0, 0
+    node, own = leaf, leaf - (patterns - 1)
     for level in range(depth - 1, -1, -1):
         parent = (node - 1) // 2
         shares[slots[level]] *= cover[node] / cover[parent]
-        if (turns >> (depth - 1 - level)) & 1 == node & 1:
-            passes[slots[level]] = 0.0
+        turns[slots[level]] |= 1 << (depth - 1 - level)
         node = parent
     for point in range(rule.shape[1]):
-        t, product = rule[0, point], rule[1, point] * value[leaf]
+        t = rule[0, point]
+        products[:] = rule[1, point] * value[leaf]
         for level in range(depth):
-            product *= shares[level] + t * (passes[level] - shares[level])
+            stopped, bits = shares[level] * (1 - t), turns[level]
+            for pattern in range(patterns):
+                products[pattern] *= stopped if (pattern ^ own) & bits else stopped + t
         for level in range(depth):
-            gap = passes[level] - shares[level]
-            phi[level] += product * gap / (shares[level] + t * gap)
+            stopped, passed, bits = -1 / (1 - t), (1 - shares[level]) / (shares[level] * (1 - t) + t), turns[level]
+            for pattern in range(patterns):
+                table[level, pattern] += products[pattern] * (stopped if (pattern ^ own) & bits else passed)
 
 
 @kernel
@@ -116,12 +121,12 @@ def add_tree_shap(
     """Path-dependent TreeSHAP. `predictors` and `sums` have a row for each predictor.
 
     What two sibling leaves add depends only on which way a row would turn at the nodes above them. There are
-    2^depth such patterns, so each is worked out when first met, and looked up afterwards.
+    2^depth such patterns, so all are worked out together, and the rows look theirs up.
     """
     rows, inner = predictors.shape[1], feature.shape[1]
     turns = np.zeros((depth + 1, rows), np.uint16)
-    table, known = np.empty((inner + 1, depth)), np.empty(inner + 1, np.bool_)
-    path, slots, room = np.empty(depth, np.int64), np.empty(depth, np.int64), np.empty((2, depth))
+    table, path, slots = np.empty((depth, inner + 1)), np.empty(depth, np.int64), np.empty(depth, np.int64)
+    room = np.empty(depth), np.empty(depth, np.int64), np.empty(inner + 1)
     for tree in range(len(feature)):
         split, worth, reached = feature[tree], value[tree], cover[tree]
         for level in range(depth):
@@ -140,18 +145,12 @@ def add_tree_shap(
                 slots[level] = 0
                 while split[path[slots[level]]] != split[node]:
                     slots[level] += 1
+            table[:] = 0
+            for leaf in range(2 * last + 1, 2 * last + 3):
+                if reached[leaf] > 0:
+                    _add_leaf(leaf, slots, worth, reached, rule, room, table)
             patterns = turns[depth]
-            for pattern in range(len(known)):
-                known[pattern] = False
-            for i in range(rows):
-                if not known[patterns[i]]:
-                    known[patterns[i]], phi = True, table[patterns[i]]
-                    for level in range(depth):
-                        phi[level] = 0.0
-                    for leaf in range(2 * last + 1, 2 * last + 3):
-                        if reached[leaf] > 0:
-                            _add_leaf(leaf, np.int64(patterns[i]), slots, worth, reached, rule, room, phi)
             for level in range(depth):
-                totals = sums[split[path[level]]]
+                totals, phi = sums[split[path[level]]], table[level]
                 for i in range(rows):
-                    totals[i] += table[patterns[i], level]
+                    totals[i] += phi[patterns[i]]

@@ -57,19 +57,23 @@ def as_trees(bins: Bins, trees: Sequence[Tree]) -> Trees:
 @summing_kernel
 def sample_of(errors: Doubles, weights: Indices) -> Sample:
     """The rows that have a weight, in the finest unit at which no sum can overflow."""
-    size, weight, weight_bits = 1e-100, 0, 1
+    size, weight, kept, weight_bits = 1e-100, 0, 0, 1
     for row in range(len(errors)):
         size += abs(errors[row]) * weights[row]
         weight += weights[row]
+        kept += weights[row] > 0
     while weight >> weight_bits:
         weight_bits += 1
     scale = 2.0 ** (62 - weight_bits) / size
-    rows, packed, kept = np.empty(len(errors), np.uint32), np.empty(len(errors), np.int64), uint64(0)
+    rows, packed = np.empty(len(errors), np.uint32), np.empty(len(errors), np.int64)
     for row in range(len(errors)):
+        rows[row] = row
         packed[row] = (np.int64(np.rint(errors[row] * weights[row] * scale)) << weight_bits) + weights[row]
-    for row in range(len(errors)):
-        rows[kept], packed[kept] = row, packed[row]
-        kept += uint64(weights[row] > 0)
+    if kept < len(errors):
+        place = uint64(0)
+        for row in range(len(errors)):
+            rows[place], packed[place] = row, packed[row]
+            place += uint64(weights[row] > 0)
     return Sample(rows[:kept], packed[:kept], weight_bits, 1 / scale)
 
 
