@@ -63,7 +63,7 @@ def bin_design(design: Design, random: np.random.Generator, factored_from: int) 
     edges[len(products) :, 0] = 1
 
     factored = len(products) > width and len(design) >= factored_from * len(design.state)
-    starts, own = (design.panel.starts, width) if factored else (np.array([0, len(design)]), len(products))
+    starts, count = (design.panel.starts, width) if factored else (np.array([0, len(design)]), len(products))
     table = np.tile(np.arange(BINS, dtype=np.uint8), (len(starts) - 1, design.predictors, 1))
     if factored:
         middles = np.stack([_middles(sample[j], edges[j]) for j in range(width)], axis=1)
@@ -75,8 +75,9 @@ def bin_design(design: Design, random: np.random.Generator, factored_from: int) 
     groups, places = np.divmod(np.arange(len(design.industries)), BINS - 1)
     table[:, len(products) :] = places[:, None] == np.arange(BINS)
     industries = [np.append(np.where(groups == g, places, BINS - 1), BINS - 1)[design.dummy] for g in np.unique(groups)]
-    columns = _columns(design, products[:own], edges, industries)
-    return Bins(np.arange(design.predictors), edges, np.append(products % own, own + groups), table, starts, *columns)
+    columns = _columns(design, products[:count], edges, industries)
+    column = np.append(products % count, count + groups)
+    return Bins(np.arange(design.predictors), edges, column, table, starts, *columns)
 
 
 def aligned_codes(lines: int, length: int) -> Codes:
@@ -123,7 +124,7 @@ def _bin_rows(
     values = np.empty(end - start, np.float32)
     for k in range(len(products)):
         element, column = divmod(products[k], characteristics.shape[1])
-        source, multiplier, own = characteristics[start:end, column], state[element], edges[k]
+        source, multiplier, bounds = characteristics[start:end, column], state[element], edges[k]
         codes, turned = by_column[k, start:end], by_row[start:end, k]
         for i in range(len(values)):
             values[i] = source[i] * multiplier
@@ -131,6 +132,6 @@ def _bin_rows(
             # A binary search with no branches.
             code, step = uint64(0), uint64(BINS // 2)
             for _ in range(6):
-                code += step * uint64(values[i] >= own[code + step - uint64(1)])
+                code += step * uint64(values[i] >= bounds[code + step - uint64(1)])
                 step >>= uint64(1)
             codes[i], turned[i] = code, code

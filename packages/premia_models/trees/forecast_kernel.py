@@ -53,12 +53,12 @@ def sum_trees(
                     for i in range(size):
                         values[np.uint64(column), i] = industries[i] == column - width
             for tree in range(len(feature)):
-                own, macro, cut, worth = columns[tree], elements[tree], threshold[tree], value[tree]
+                source, macro, cut, worth = columns[tree], elements[tree], threshold[tree], value[tree]
                 nodes[:] = 0
                 for level in range(depth):
                     if 2**level <= _FEW_NODES:
                         for node in range(2**level - 1, 2 ** (level + 1) - 1):
-                            line, multiplier, least = values[own[node]], multipliers[macro[node]], cut[node]
+                            line, multiplier, least = values[source[node]], multipliers[macro[node]], cut[node]
                             here, left, right = np.uint32(node), np.uint32(2 * node + 1), np.uint32(2 * node + 2)
                             for i in range(padded):
                                 child = right if line[i] * multiplier >= least else left
@@ -66,7 +66,7 @@ def sum_trees(
                     else:
                         for i in range(size):
                             here = nodes[i]
-                            nodes[i] = 2 * here + 1 + (values[own[here], i] * multipliers[macro[here]] >= cut[here])
+                            nodes[i] = 2 * here + 1 + (values[source[here], i] * multipliers[macro[here]] >= cut[here])
                     if depth - level <= len(sums):
                         level_sums = sums[len(sums) - depth + level, start:]
                         for i in range(size):

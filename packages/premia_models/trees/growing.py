@@ -23,9 +23,10 @@ Unsigned = NDArray[np.unsignedinteger]
 
 NO_SPLIT = 255
 EVERY_CUT = np.arange(BINS - 1).reshape(1, 1, -1)
-_ROWS_AHEAD = 32
-_FEWEST_COLUMNS_BY_ROW = 12
 BLOCK_ROWS = 2048
+_ROWS_AHEAD = 32
+# For fewer columns, or under a tenth of all, reading whole rows would waste most of what is read.
+_FEWEST_COLUMNS_BY_ROW = 12
 
 
 class Sample(NamedTuple):
@@ -95,7 +96,7 @@ def grow_tree(
         bounds[period, 0, 0], bounds[period, 0, 1] = firsts[period], firsts[period + 1]
         longest = max(longest, firsts[period + 1] - firsts[period])
     spare = np.empty(longest, np.uint32), np.empty(longest, np.int64)
-    own, sums = np.zeros(len(bins.by_column) * BINS, np.int64), np.zeros((0, 0, BINS), np.int64)
+    tally, sums = np.zeros(len(bins.by_column) * BINS, np.int64), np.zeros((0, 0, BINS), np.int64)
 
     for level in range(depth):
         first, count = 2**level - 1, 2**level
@@ -117,7 +118,7 @@ def grow_tree(
                 start, end = bounds[period, node, 0], bounds[period, node, 1]
                 if start < end and not larger[k]:
                     rows, packed = sample.rows[start:], sample.packed[start:end]
-                    _add_rows(bins, period, rows, packed, inputs[node % len(inputs)], columns[k], own, sums[k])
+                    _add_rows(bins, period, rows, packed, inputs[node % len(inputs)], columns[k], tally, sums[k])
         for k in range(count):
             if larger[k]:
                 np.subtract(above[k // 2], sums[k ^ 1], sums[k])
@@ -154,16 +155,18 @@ def _add_rows(
     packed: Integers,
     inputs: Integers,
     columns: Indices,
-    own: Integers,
+    tally: Integers,
     sums: Integers,
 ) -> None:
-    """Adds rows of one period to the inputs' histograms. `own` is room for the columns', end to end, and is left empty.
+    """Adds rows of one period to the inputs' histograms.
 
-    `rows` goes on beyond `packed`, with those that may be wanted next.
+    `rows` goes on beyond `packed`, with those that may be wanted next. `tally` is room for the columns' histograms, end
+    to end, and is left empty.
     """
     tables, by_row = bins.table[period], len(columns) >= max(_FEWEST_COLUMNS_BY_ROW, bins.by_row.shape[1] // 10)
     for k in range(len(inputs)):
         prefetch(tables, inputs[k] * BINS)
+    # So few rows are quicker to look up in the tables than a histogram is.
     if len(packed) < BINS:
         codes = bins.by_row.T if by_row else bins.by_column
         for k in range(len(inputs)):
@@ -172,13 +175,13 @@ def _add_rows(
                 sums[k, table[column[rows[i]]]] += packed[i]
         return
     if by_row:
-        _count_by_row(bins.by_row, rows, packed, columns, own)
+        _count_by_row(bins.by_row, rows, packed, columns, tally)
     else:
-        _count_by_column(bins.by_column, rows, packed, columns, own)
+        _count_by_column(bins.by_column, rows, packed, columns, tally)
     # Two inputs a pass, since neighbouring bins often go to one place and would wait for each other.
     for j in range(0, len(inputs), 2):
         k = min(j + 1, len(inputs) - 1)
-        first, second = own[bins.column[inputs[j]] * BINS :], own[bins.column[inputs[k]] * BINS :]
+        first, second = tally[bins.column[inputs[j]] * BINS :], tally[bins.column[inputs[k]] * BINS :]
         first_table, second_table = tables[inputs[j]], tables[inputs[k]]
         for code in range(BINS):
             sums[j, first_table[code]] += first[code]
@@ -186,7 +189,7 @@ def _add_rows(
                 sums[k, second_table[code]] += second[code]
     for column in columns:
         for code in range(BINS):
-            own[_place(column, code)] = 0
+            tally[_place(column, code)] = 0
 
 
 @inner_kernel
@@ -196,7 +199,7 @@ def _place(column: int, code: int) -> int:
 
 
 @inner_kernel
-def _count_by_row(codes: Codes, rows: Indices, packed: Integers, columns: Indices, own: Integers) -> None:
+def _count_by_row(codes: Codes, rows: Indices, packed: Integers, columns: Indices, tally: Integers) -> None:
     width = uint64(codes.shape[1])
     for i in range(len(packed)):
         # A node's rows are scattered, and waiting for each would take five times as long as counting it.
@@ -206,24 +209,24 @@ def _count_by_row(codes: Codes, rows: Indices, packed: Integers, columns: Indice
         prefetch(codes, ahead + width - uint64(1))
         row, value = codes[rows[i]], packed[i]
         for k in range(len(columns)):
-            own[_place(columns[k], row[columns[k]])] += value
+            tally[_place(columns[k], row[columns[k]])] += value
 
 
 @inner_kernel
-def _count_by_column(codes: Codes, rows: Indices, packed: Integers, columns: Indices, own: Integers) -> None:
+def _count_by_column(codes: Codes, rows: Indices, packed: Integers, columns: Indices, tally: Integers) -> None:
     """Four columns a pass share the loads of the row and its value, and hide each other's latency."""
     for k in range(0, len(columns), 4):
-        left = len(columns) - k
-        a, b, c, d = columns[k], columns[k + 1 % left], columns[k + 2 % left], columns[k + 3 % left]
+        rest = len(columns) - k
+        a, b, c, d = columns[k], columns[k + 1 % rest], columns[k + 2 % rest], columns[k + 3 % rest]
         for i in range(len(packed)):
             row, value = rows[i], packed[i]
-            own[_place(a, codes[a, row])] += value
-            if left > 1:
-                own[_place(b, codes[b, row])] += value
-            if left > 2:
-                own[_place(c, codes[c, row])] += value
-            if left > 3:
-                own[_place(d, codes[d, row])] += value
+            tally[_place(a, codes[a, row])] += value
+            if rest > 1:
+                tally[_place(b, codes[b, row])] += value
+            if rest > 2:
+                tally[_place(c, codes[c, row])] += value
+            if rest > 3:
+                tally[_place(d, codes[d, row])] += value
 
 
 @kernel
