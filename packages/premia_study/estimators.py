@@ -1,14 +1,11 @@
 """premia's models as objects with scikit-learn's interface. Each model in the registry has a class."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
-import polars as pl
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from premia_explain.parts import Combination, Recorded, parts
@@ -17,108 +14,29 @@ from premia_features.design import PanelArrays
 from premia_models.contract import Model
 from premia_models.factors.forecaster import FactorModel
 from premia_models.fitted import Fitted
-from premia_models.fitting import Windows, fit_year
+from premia_models.fitting import fit_year
 from premia_models.linear.forecaster import Linear
 from premia_models.registry import MODELS
-from premia_models.splits import default_split
-from premia_schemas.arrays import Doubles, Floats
-from premia_schemas.errors import FitError, InputError, SettingsError
+from premia_schemas.arrays import Doubles
+from premia_schemas.errors import FitError, SettingsError
 from premia_schemas.fitting_settings import FittingSettings
 from premia_schemas.presets import PRESETS
+from premia_study.estimator_rows import RowReader, panel_windows, plain_windows
 from premia_study.factor_models import factor_returns, total_r2
 from premia_study.fits import CombinedFit, SingleFit, YearFit
-from premia_study.panel import Panel, as_arrays
+from premia_study.panel import Panel
 from premia_study.regressors import RegressorForecaster
 from premia_study.settings import ModelSpec, validated
 
-# Rows without months are cut into this many runs, which the models take for months.
-_RUNS = 40
-_VALIDATION_SHARE = 0.3
 _UNFITTED = "The model has not been fitted. Call fit first, or take one from result.model."
 # In a class's name these are words, and other short names are acronyms.
 _WORDS = ("enet", "fama", "mean", "ridge", "lasso", "mix")
 
 
-@dataclass(frozen=True)
-class _Columns:
-    """How a fitted model reads rows."""
-
-    features: Sequence[str]
-    macro: pl.DataFrame
-    """month, and each macro variable."""
-    panel: Panel | None = None
-    """Gives the signals from past returns, for a model that reads them."""
-
-    @classmethod
-    def of(cls, panel: Panel) -> Self:
-        return cls(panel.features, panel.rows("macro").select("month", *panel.macro_variables), panel)
-
-    def checked(self, panel: Panel) -> Panel:
-        if not isinstance(panel, Panel):
-            raise InputError("This takes a Panel, with its returns. Panel.from_frame makes one.")
-        if (panel.features, panel.macro_variables) != (list(self.features), self.macro.columns[1:]):
-            raise InputError("This panel has other features or macro variables than the model was fitted on.")
-        return panel
-
-    def apply(self, predict: Callable[[PanelArrays], Doubles], rows: Any) -> Doubles:
-        if isinstance(rows, Panel):
-            return np.concatenate([predict(rows.to_forecast(year)) for year in self.checked(rows).years])
-        frame = self.frame(rows)
-        order = frame.select(pl.arg_sort_by("month", maintain_order=True)).to_series().to_numpy()
-        return predict(self.arrays(frame[order]))[order.argsort()]
-
-    def frame(self, rows: Any) -> pl.DataFrame:
-        """The features, month, industry and excess_return, checked."""
-        frame = _as_frame(rows, self.features)
-        needed = [*self.features, "month"] if self.macro.width > 1 else self.features
-        if absent := [name for name in needed if name not in frame]:
-            raise InputError(f"The rows lack {', '.join(absent)}. Give them as the table `panel` has them.")
-        values = frame.select(self.features).cast(pl.Float32, strict=False)
-        if bad := [column.name for column in values if not column.is_finite().fill_null(False).all()]:
-            raise InputError(f"{bad[0]} has values that are missing or not numbers. Panel.from_frame fills and scales.")
-        month = frame["month"].cast(pl.Date).dt.month_end() if "month" in frame else pl.lit(0).cast(pl.Date)
-        industry = frame["industry"] if "industry" in frame else pl.lit(None, pl.Int16)
-        stock = frame["stock"].cast(pl.String) if "stock" in frame else pl.lit(None, pl.String)
-        return values.with_columns(stock=stock, month=month, industry=industry, excess_return=np.nan, market_cap=np.nan)
-
-    def arrays(self, frame: pl.DataFrame) -> PanelArrays:
-        macro = self.macro if self.macro.width > 1 else frame.select(pl.col("month").unique())
-        if len(unknown := frame.join(macro, "month", how="anti")):
-            raise InputError(f"The model has no macro state for {unknown['month'][0]:%Y-%m}. Give it a whole panel.")
-        arrays = as_arrays(frame, self.features, macro, ranked=False)
-        return replace(arrays, read_past=partial(_past_of, frame, self.panel)) if self.panel else arrays
-
-
-def _past_of(rows: pl.DataFrame, panel: Panel) -> Floats:
-    """The panel's signals from past returns for these rows, looked up by stock and month."""
-    keys = rows.select("stock", "month")
-    years = [year for year in keys["month"].dt.year().unique() if year in panel.years] or [min(panel.years)]
-    places = keys.join(
-        panel.rows("panel", years, keys.columns).with_row_index("place"), keys.columns, "left", maintain_order="left"
-    )["place"]
-    if places.has_nulls():
-        raise InputError(
-            "This model reads each stock's past returns, so it needs rows that its own panel has, with their stock "
-            "and month. For other rows, give it a whole Panel."
-        )
-    return np.concatenate([panel.past(year) for year in years]).take(places.to_numpy(), axis=0)
-
-
-def _as_frame(rows: Any, names: Sequence[str] = ()) -> pl.DataFrame:
-    from premia_sources.containers.frames import as_polars
-
-    if hasattr(rows, "columns"):
-        return as_polars(rows)
-    values = np.asarray(rows)
-    if values.ndim != 2 or (names and values.shape[1] != len(names)):
-        raise InputError(f"The rows must be a frame, or an array with a column for each feature, not {values.shape}.")
-    return pl.DataFrame(values, list(names) or [f"x{place}" for place in range(values.shape[1])], orient="row")
-
-
 class _Forecaster:
     """What a fitted model or ensemble can do."""
 
-    _columns: _Columns
+    _reader: RowReader
     _predict: Callable[[PanelArrays], Doubles]
     _combination: Combination | None
 
@@ -131,7 +49,7 @@ class _Forecaster:
         """
         if not hasattr(self, "_predict"):
             raise FitError(_UNFITTED)
-        return self._columns.apply(self._predict, X)
+        return self._reader.apply(self._predict, X)
 
     @property
     def coefficients(self) -> "pd.Series[float]":
@@ -170,7 +88,7 @@ class _Forecaster:
         return linear
 
     def _slopes(self, term: Fitted) -> list["pd.Series[float]"]:
-        features, macro = self._columns.features, self._columns.macro.columns[1:]
+        features, macro = self._reader.features, self._reader.macro.columns[1:]
         found = []
         for part in parts(term.forecaster):
             assert isinstance(part.model, Linear)
@@ -206,19 +124,19 @@ class Estimator(_Forecaster, RegressorMixin, BaseEstimator):  # type: ignore[mis
         """
         usual = {"refit": True}
         if isinstance(X, Panel):
-            self._columns, usual = _Columns.of(X), usual | PRESETS["default"]["fitting"]
-            windows = _panel_windows(X, validation_years)
+            self._reader, usual = RowReader.of(X), usual | PRESETS["default"]["fitting"]
+            windows = panel_windows(X, validation_years)
         else:
-            self._columns, windows = _plain_windows(X, y)
+            self._reader, windows = plain_windows(X, y)
         settings = validated(FittingSettings, usual | fitting, ("fitting",))
         made = fit_year(self.model, self.spec(self.model.name).options, windows, settings, seed, test_year=0)
-        return self._holding(self._columns, made.final, made.settings)
+        return self._holding(self._reader, made.final, made.settings)
 
-    def _holding(self, columns: _Columns, fitted: Fitted, chosen: dict[str, Any]) -> Self:
-        self._columns, self._predict = columns, fitted.predict
+    def _holding(self, reader: RowReader, fitted: Fitted, chosen: dict[str, Any]) -> Self:
+        self._reader, self._predict = reader, fitted.predict
         self._combination = Combination({self.model.name: (1.0, fitted)})
-        self.best_params_, self.feature_names_in_ = chosen, np.array(columns.features, object)
-        self.n_features_in_ = len(columns.features)
+        self.best_params_, self.feature_names_in_ = chosen, np.array(reader.features, object)
+        self.n_features_in_ = len(reader.features)
         return self
 
 
@@ -235,7 +153,7 @@ class FactorEstimator(Estimator):
     def loadings(self, X: Any) -> Doubles:
         """Of `IPCA` and `Autoencoder`: each row's loading on each factor. `X` is as for `predict`."""
         model = self._factors
-        return self._columns.apply(model.loadings, X)
+        return self._reader.apply(model.loadings, X)
 
     def tangency_weights(self, X: Any) -> Doubles:
         """Each row's weight in the mix of the factors with the highest Sharpe ratio in the fitted months.
@@ -243,55 +161,18 @@ class FactorEstimator(Estimator):
         It is scaled to a volatility of 1% in those months. `X` is as for `predict`.
         """
         model = self._factors
-        return self._columns.apply(model.portfolios, X) @ model.tangency
+        return self._reader.apply(model.portfolios, X) @ model.tangency
 
     def factor_returns(self, panel: Panel) -> pd.DataFrame:
         """The factors' returns in each month of a `Panel`. They are out of sample only after the fitted months."""
-        model, years = self._factors, self._columns.checked(panel).years
+        model, years = self._factors, self._reader.checked(panel).years
         months = {month: f for year in years for month, f in factor_returns(model, panel, year).items()}
         return pd.DataFrame(months.values(), pd.DatetimeIndex(months, name="month"), range(1, len(model.premia) + 1))
 
     def total_r2(self, panel: Panel) -> float | None:
         """The share of a `Panel`'s squared returns, in percent, that each month's own factor returns explain."""
         model = self._factors
-        return total_r2(dict.fromkeys(self._columns.checked(panel).years, model), panel)
-
-
-def _panel_windows(panel: Panel, validation_years: int | None) -> Windows:
-    years = [year for year, record in panel.years.items() if record.scored_rows]
-    after = years[-1] + 1
-    count = default_split(panel.rows_by_year, after, validation_years).validation_years
-    if not 0 < count < len(years):
-        raise SettingsError(f"The panel has returns in {len(years)} years, so {count} cannot validate.")
-    # Seen from two years on, every target is complete, so no row is left out.
-    return Windows(
-        panel.scored(years[:-count], years[-count]),
-        panel.scored(years[-count:], after + 1),
-        panel.scored(years, after + 1),
-    )
-
-
-def _plain_windows(rows: Any, returns: Any) -> tuple[_Columns, Windows]:
-    frame = _as_frame(rows)
-    target = np.asarray([] if returns is None else returns, np.float64).ravel()
-    if len(target) != len(frame) or not np.isfinite(target).all():
-        raise InputError("fit takes a Panel, or rows and a finite return for each.")
-    not_features = (
-        "stock",
-        "month",
-        "excess_return",
-        "market_cap",
-        "industry",
-        "industry_name",
-        "industry_filled",
-        "country",
-    )
-    columns = _Columns([name for name in frame.columns if name not in not_features], pl.DataFrame({"month": []}))
-    checked = columns.frame(frame).with_columns(excess_return=target)
-    if "month" not in frame:
-        checked = checked.with_columns(month=(pl.int_range(pl.len()) * _RUNS // pl.len()).cast(pl.Date))
-    history = columns.arrays(checked.sort("month", maintain_order=True))
-    return columns, Windows.split(history, int(len(history.macro) * (1 - _VALIDATION_SHARE)))
+        return total_r2(dict.fromkeys(self._reader.checked(panel).years, model), panel)
 
 
 class FittedEnsemble(_Forecaster):
@@ -303,7 +184,7 @@ class FittedEnsemble(_Forecaster):
     """
 
     def __init__(self, fit: YearFit) -> None:
-        self._name, self._columns, self._predict = fit.spec.name, _Columns.of(fit.year.panel), fit.predict
+        self._name, self._reader, self._predict = fit.spec.name, RowReader.of(fit.year.panel), fit.predict
         self._combination, self._options = fit.combination(), fit.spec.options
         self.weights, self.best_params_ = fit.weights if isinstance(fit, CombinedFit) else {}, fit.record.settings
 
@@ -325,7 +206,7 @@ def as_estimator(fit: YearFit) -> Any:
     if isinstance(fit.final.forecaster, RegressorForecaster):
         return fit.final.forecaster.estimator
     estimator = ESTIMATORS[class_name(fit.spec.method.name)](**dict(fit.spec.options))
-    return estimator._holding(_Columns.of(fit.year.panel), fit.final, fit.record.settings)
+    return estimator._holding(RowReader.of(fit.year.panel), fit.final, fit.record.settings)
 
 
 def class_name(model: str) -> str:

@@ -126,7 +126,9 @@ def _pool(study: Fits) -> Outcome[ExplanationRecord]:
     # The best ensembles would repeat the best model's pictures.
     ranking = sorted(study.ranking, key=lambda model: model != MIX.name)
     best = [model for model in ranking if model in varying and model not in study.ensembles][:_MODELS_DRAWN]
-    named = [model for model in dict.fromkeys(name.lower() for name in settings.pictured) if model in varying]
+    # A study in memory may name its models in capitals.
+    spelt = (name if name in varying else name.lower() for name in settings.pictured)
+    named = [model for model in dict.fromkeys(spelt) if model in varying]
     if drawn := named if settings.pictured else best:
         tables["shap_sample"] = _sampled_values(study, {model: sampled[model] for model in drawn})
         if extremes := [part for model in drawn for part in _extreme_forecasts(study, model, sampled[model])]:

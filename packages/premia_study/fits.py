@@ -32,6 +32,8 @@ from premia_study.panel import Panel, feature_versions
 from premia_study.settings import ModelSpec, members_of
 
 _REFITTED, _STUDENT_FILE = "refitted_", "model.safetensors"
+# Of distil, and of a model whose forecasts the user gave.
+_STUDENT_EFFORT, _GIVEN_EFFORT = 20, 0.1
 
 
 @dataclass(frozen=True)
@@ -232,7 +234,11 @@ def fit_label(model: str, year: int | None) -> str:
 
 def relative_effort(method: object) -> float:
     """Rough time for a fit, with PLS as 1."""
-    return method.effort if isinstance(method, Model) else 1 if isinstance(method, Combiner) else 20 if method else 0.1
+    if isinstance(method, Model):
+        return method.effort
+    if isinstance(method, Combiner):
+        return 1
+    return _STUDENT_EFFORT if method else _GIVEN_EFFORT
 
 
 def mean_squared_error(rows: PanelArrays, forecasts: Doubles) -> float:
@@ -273,16 +279,25 @@ def _fit_model(model: Model[Any], spec: ModelSpec, year: TestYear) -> SavedFit:
     return SavedFit(record, {stage + model.file_name: forecaster.to_bytes() for stage, forecaster in stages.items()})
 
 
+def _teacher_among(specs: Mapping[str, ModelSpec], teacher: str) -> ModelSpec:
+    """A study in memory may hold the teacher under another name."""
+    for spec in specs.values():
+        if isinstance(spec.method, Combiner) and spec.method.name == teacher:
+            return spec
+    raise SettingsError(f"distil's teacher is the ensemble {teacher}, and another model has that name. Rename it.")
+
+
 def _fit_student(
     spec: ModelSpec, options: DistilOptions, year: TestYear, specs: Mapping[str, ModelSpec], member: Members
 ) -> SavedFit:
     """It learns its teacher's rule again, which is cheap, since a teacher must forecast made-up rows."""
     settings, windows, started = year.settings, year.windows, time.perf_counter()
     able = {name: member(name) for name in members_of(spec, specs) if specs[name].method}
-    rule, _ = learn_rule(specs[options.teacher], year, able)
+    teacher_spec = _teacher_among(specs, options.teacher)
+    rule, _ = learn_rule(teacher_spec, year, able)
     weights = {name: weight for name, weight in rule["weights"].items() if weight}
     saved_teacher = SavedFit(FitRecord(settings=rule | {"weights": weights}))
-    teacher = CombinedFit(specs[options.teacher], year, saved_teacher, member).predict
+    teacher = CombinedFit(teacher_spec, year, saved_teacher, member).predict
     with naming_failures(spec.name, year.year):
         student, epochs = distil(teacher, windows, options, settings.fitting, [settings.seed, year.year])
     months, stored = len(windows.validation.macro), student.forecaster.to_bytes()
@@ -297,7 +312,7 @@ def _fit_student(
     record = year.record(
         seconds=time.perf_counter() - started,
         validation_mse=error,
-        settings={"teacher": options.teacher, "members": list(weights), "epochs": epochs}
+        settings={"teacher": teacher_spec.name, "members": list(weights), "epochs": epochs}
         | ({"left_out": unable} if unable else {}),
         encoding=student.encoding.to_json(),
         sizes={

@@ -19,6 +19,7 @@ import premia
 from premia import Panel, PremiaError, Study
 from premia_schemas.errors import InputError, LeakError, SettingsError
 from premia_schemas.result_tables import TABLES
+from premia_study.explanations import EXPLANATIONS
 from tests.markets import SMALL_BUDGETS, make_frame
 
 COLUMNS = {"stock": "firm", "date": "period", "ret": "gain", "market_cap": "worth"}
@@ -154,6 +155,31 @@ def test_a_model_object_is_its_name_with_its_options(panel):
     by_name = premia.walk_forward(panel, ["pls"], model={"pls": {"max_components": 1}}, **SPLIT)
     assert by_object.table("forecasts")["forecast"].equals(by_name.table("forecasts")["forecast"])
     assert by_object.model("few", 2014).get_params() == {"max_components": 1}
+
+
+def test_models_under_names_of_ones_own_can_be_pictured_and_distilled(panel):
+    models = {"Few": "pls", "Teacher": "average", "Student": "distil"}
+    options = {"model": {"distil": {"rows": 2000, "epochs": 1}}, "explain": {"pictured": ["Few"], "shap_rows": 20}}
+    result = premia.walk_forward(panel, models, years=[2014], **SPLIT, **options)
+    assert result.table("distillation")["teacher"].to_list() == ["Teacher"]
+    assert result.outcome(EXPLANATIONS).record.drawn == ["Few"]
+
+
+def test_a_models_rows_may_spell_their_months_in_any_way_but_not_count_them(panel):
+    rows = panel.table("panel").drop_nulls("excess_return")
+    returns, model = rows["excess_return"], premia.models.FamaMacbeth()
+    expected = model.fit(rows, returns).predict(rows)
+    for month in (pl.col("month").dt.strftime("%Y%m").cast(int), pl.col("month").dt.strftime("%Y-%m")):
+        spelt = rows.with_columns(month)
+        np.testing.assert_array_equal(model.fit(spelt, returns).predict(spelt), expected)
+    for wrong, message in (
+        (pl.col("month").rank("dense"), "not a date"),
+        (pl.col("month").shift(), "month has missing values"),
+        (pl.lit("Banks").alias("industry"), "industry must hold codes"),
+        (pl.lit(3571).alias("industry"), "industry must hold codes"),
+    ):
+        with pytest.raises(InputError, match=message):
+            model.fit(rows.with_columns(wrong), returns)
 
 
 def test_premias_models_work_as_scikit_learns_do(panel):
