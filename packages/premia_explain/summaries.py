@@ -8,6 +8,7 @@ import polars as pl
 from premia_explain.parts import INDUSTRY, UNATTRIBUTED
 from premia_explain.shapley import Contributions
 from premia_schemas.arrays import Doubles
+from premia_schemas.registry import UNATTRIBUTED_MEANING
 
 
 def absolute_sums(
@@ -59,7 +60,7 @@ def steps_to_forecast(drivers: pl.DataFrame, shown: list[str], meanings: Mapping
 
     `drivers` has name, value, contribution and base.
     """
-    known = {**meanings, INDUSTRY: "the industry", UNATTRIBUTED: "what ranking, voting or a file of forecasts adds"}
+    known = {**meanings, INDUSTRY: "the industry", UNATTRIBUTED: UNATTRIBUTED_MEANING}
     named = pl.DataFrame({"name": shown, "meaning": [known[name] for name in shown]})
     steps = named.join(drivers.drop("base"), "name", maintain_order="left")
     if len(rest := drivers.filter(~pl.col("name").is_in(shown))):

@@ -52,12 +52,12 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Answer:
-    """With no sentences, nothing is shown."""
+    """A reader's question, and its answer. With no sentences, nothing is shown."""
 
     question: str
     sentences: Sequence[str]
     section: str
-    """The title of the one that has the evidence."""
+    """The title of the section that has the evidence."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,10 @@ class Ranking:
     """Rank, name, forecast, decile and drivers. A driver is its contribution, its name, and the stock's standing."""
     meanings: Mapping[str, str]
     caption: str = ""
+
+    @property
+    def has_drivers(self) -> bool:
+        return any(drivers for *_, drivers in self.stocks)
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,7 @@ class Table:
     caption: str = ""
     half_width: bool = False
     for_reference: bool = False
-    """It repeats a chart, or few will read it."""
+    """Folds it away, since it repeats a chart or few will read it."""
 
     @property
     def height(self) -> int:

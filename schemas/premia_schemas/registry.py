@@ -27,6 +27,9 @@ THESIS_CHARACTERISTICS = (
 MacroVariable = Literal["dp", "ep", "bm", "ntis", "tbl", "tms", "dfy", "svar"]
 MACRO_VARIABLES: tuple[MacroVariable, ...] = get_args(MacroVariable)
 
+OWN_FEATURE_MEANING = "a column of your own"
+UNATTRIBUTED_MEANING = "what ranking, voting or a file of forecasts adds"
+
 # What `mix` works out from past returns. Features are named in lower case, so these collide with none.
 PAST_THEME = "past returns"
 PAST_SIGNALS = {

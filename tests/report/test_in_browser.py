@@ -124,6 +124,19 @@ def test_printed_at_once_every_chart_is_there_under_its_title_with_every_table(c
             assert any(block.title in page and block.caption[:20] in page for page in pages), block.title
 
 
+def test_the_print_button_draws_every_chart_first_and_the_page_returns_to_one_section(chromium, report):
+    with offline_page(chromium, report) as page:
+        visit(page, report, DESKTOP)
+        # A headless browser has no dialog, so the page's state is noted where the dialog would open.
+        page.evaluate(f"() => {{ window.print = () => (window.printed = {MARKS_PER_CHART}); }}")
+        page.click("#print")
+        marks = page.wait_for_function("window.printed").json_value()
+        assert len(marks) > 1 and all(marks)
+        assert page.locator("section[hidden]").count() == 0
+        page.evaluate("dispatchEvent(new Event('afterprint'))")
+        assert (settled(page).locator(SHOWN).count(), page.locator(".paper").count()) == (1, 0)
+
+
 def test_with_17_models_and_30_years_a_phone_and_paper_keep_every_name_and_number(show):
     study = study_of([*MANY_MODELS, *LONG_NAMES], 360, compounded=True, simulated=True)
     page = show(study, PHONE)

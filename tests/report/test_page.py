@@ -9,8 +9,9 @@ from premia_report.blocks import Figure, Table
 from premia_report.charts.bars import axis_limits, cut_note
 from premia_report.formatting import decimal, p_value
 from premia_report.study.page import SECTIONS, render_report
+from premia_schemas.registry import OWN_FEATURE_MEANING
 from tests.evaluation.frames import cell
-from tests.report.studies import scored_market, study_of, with_panel
+from tests.report.studies import scored_market, study_of, with_panel, with_ranking
 
 STUDY = study_of()
 
@@ -47,6 +48,18 @@ def test_a_networks_size_is_the_sum_of_its_widths():
     fits = STUDY.tables["fits"].filter(model="nn2").with_columns(settings=pl.lit('{"widths": [32, 16]}'))
     (panel,) = block(replace(STUDY, tables=STUDY.tables | {"fits": fits}), Figure, "Chosen complexity").panels
     assert (panel.title, set(panel.chart.data["value"])) == ("nn2: hidden units", {48})
+
+
+def test_the_stacks_slopes_are_not_drawn_as_a_count():
+    fits = STUDY.tables["fits"].filter(model="pls").with_columns(settings=pl.lit('{"slopes": [0.02, -0.01]}'))
+    assert "non-zero slopes" not in markup(replace(STUDY, tables=STUDY.tables | {"fits": fits}))
+
+
+def test_drivers_have_a_heading_even_if_none_has_a_meaning():
+    study = with_ranking(STUDY, ["a", "b"])
+    drivers = study.tables["ranking_drivers"].with_columns(meaning=pl.lit(OWN_FEATURE_MEANING))
+    assert "Main drivers" in markup(replace(study, tables=study.tables | {"ranking_drivers": drivers}))
+    assert "Main drivers" not in markup(replace(study, tables=study.tables | {"ranking_drivers": drivers.clear()}))
 
 
 def test_each_inputs_rows_are_totalled_above_their_outcomes():

@@ -112,6 +112,11 @@ def test_says_what_is_missing():
     assert "has no Sharpe ratio" in text(portfolio_findings(flat))
 
 
+def test_the_deciles_say_when_the_forecast_is_of_several_months():
+    assert "The forecast is of 3 months' return" in text(portfolios(with_panel(STUDY, horizon=3)))
+    assert "The forecast is of" not in text(portfolios(STUDY))
+
+
 def test_a_caveat_about_the_data_stands_beside_the_portfolios():
     study = with_panel(STUDY, caveats=["Survivors only."])
     assert "Survivors only." in text(portfolios(study))

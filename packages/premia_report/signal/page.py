@@ -120,7 +120,8 @@ def _sorts(tables: Tables) -> Iterator[Block]:
         Subplot(bars(rows, "% a month", axis_limits(deciles["value"])), f"{str(weighting).capitalize()} weights")
         for (weighting,), rows in deciles.group_by("weighting", maintain_order=True)
     ]
-    yield Figure("Mean excess return by decile", panels, "Decile 1 has the lowest values.")
+    if panels:
+        yield Figure("Mean excess return by decile", panels, "Decile 1 has the lowest values.")
     for (sort,), rows in sorts.group_by("sort", maintain_order=True):
         columns = [names("Portfolio", [*rows["portfolio"].unique(maintain_order=True), "High less low"])]
         for (weighting,), part in rows.group_by("weighting", maintain_order=True):

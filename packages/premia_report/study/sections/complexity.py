@@ -50,13 +50,14 @@ def _panels(fits: pl.DataFrame) -> Iterator[Subplot]:
     for (model,), years in fits.group_by("model", maintain_order=True):
         chosen = {year: json.loads(text) for year, text in years.select("test_year", "settings").rows()}
         for key, measure in MEASURES.items():
-            sizes = [(year, _total(settings[key])) for year, settings in chosen.items() if key in settings]
-            if sizes:
+            totals = ((year, _total(settings[key])) for year, settings in chosen.items() if key in settings)
+            # Only a count is a size. The stack's "slopes" are the slopes themselves.
+            if sizes := [(year, total) for year, total in totals if isinstance(total, int)]:
                 rows = pl.DataFrame(sizes, schema=["test_year", "value"], orient="row")
                 yield Subplot(counts_by_year(rows, measure), f"{model}: {measure}")
 
 
-def _total(size: int | list[int]) -> int:
+def _total(size: float | list[float]) -> float:
     return sum(size) if isinstance(size, list) else size
 
 

@@ -85,5 +85,6 @@ def _left_out(explained: Explained) -> Iterator[str]:
             for model, years in unexplained.items()
         ]
         yield f"Not explained: {listed(models)}, since {WHY_UNEXPLAINED}."
-    if absent := [name for name in explained.settings.pictured if name.lower() not in explained.drawn]:
+    drawn = {model.lower() for model in explained.drawn}
+    if absent := [name for name in explained.settings.pictured if name.lower() not in drawn]:
         yield f"The setting pictured names {listed(absent)}, but no explained model of that name uses any predictor."

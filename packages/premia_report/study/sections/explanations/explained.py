@@ -7,10 +7,9 @@ import polars as pl
 
 from premia_report.study.content import ReportContent
 from premia_schemas.records import ExplanationRecord
-from premia_schemas.registry import PAST_SIGNALS, PAST_THEME
+from premia_schemas.registry import OWN_FEATURE_MEANING, PAST_SIGNALS, PAST_THEME, UNATTRIBUTED_MEANING
 
 GROUP_NAMES = {"all": "all", "top": "large", "bottom": "small"}
-UNATTRIBUTED_MEANING = "what ranking, voting or a file of forecasts adds"
 MACRO_MEANINGS = {
     "dp": "the market's dividend-price ratio",
     "ep": "the market's earnings-price ratio",
@@ -35,9 +34,9 @@ class Explained:
         self.theme_of |= dict.fromkeys(PAST_SIGNALS, PAST_THEME)
         varying = study.tables["shap"].filter(pl.col("mean_abs") > 0)
         self.models: list[str] = varying["model"].unique(maintain_order=True).to_list()
-        """Those that use any predictor."""
+        """The models that use any predictor."""
         self.averaged = [model for model in self.models if model not in study.ensembles] or self.models
-        """Those that count in a mean over models. An ensemble would count its members a second time."""
+        """The models that count in a mean over models. An ensemble would count its members a second time."""
         self.has_groups = {"top", "bottom"} <= set(varying["group"])
 
     def table(self, name: str) -> pl.DataFrame:
@@ -74,8 +73,8 @@ class Explained:
 
 
 def telling(meanings: Mapping[str, str]) -> dict[str, str]:
-    """Those that say more than the name does."""
-    return {name: meaning for name, meaning in meanings.items() if meaning != "a column of your own"}
+    """The meanings that say more than the name does."""
+    return {name: meaning for name, meaning in meanings.items() if meaning != OWN_FEATURE_MEANING}
 
 
 def meaning(name: str, meanings: Mapping[str, str]) -> str:

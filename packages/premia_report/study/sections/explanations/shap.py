@@ -29,7 +29,7 @@ def shap(explained: Explained) -> Iterator[Block]:
         return
     yield Heading("SHAP values", "what moves the forecasts, and which way")
     by_default = "the best by R², ensembles aside" if explained.study.ensembles else "the best by R²"
-    if models[0] == "mix":
+    if "mix" in models:
         by_default = f"the default model and {by_default}" if models[1:] else "the default model"
     chosen = "as the setting pictured asks" if explained.settings.pictured else by_default
     yield Paragraph(

@@ -27,6 +27,8 @@ def deciles(study: ReportContent) -> Iterator[Block]:
         panels,
         "Decile 10 has the highest forecasts. A model that ranks well runs from orange to blue.",
     )
+    horizon = study.panel.horizon
+    caption = f"The forecast is of {horizon} months' return, and the rest of one month's." if horizon > 1 else ""
     for weighting, part in parts.items():
         if len(rows := part.filter(model=study.lead)):
             columns = [
@@ -36,5 +38,4 @@ def deciles(study: ReportContent) -> Iterator[Block]:
                 numbers("Volatility (%)", 100 * rows["volatility"]),
                 numbers("Sharpe", rows["sharpe"]),
             ]
-            caption = "The forecast is of 12 months' return." if study.horizon_name == "annual" else ""
             yield Table(f"{weighting} deciles of {study.lead}", columns, caption, half_width=True)
