@@ -1,6 +1,6 @@
 """Writes a page into a folder, with its tables as CSV and as LaTeX."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,13 +23,17 @@ class Page:
     simulated: bool
 
 
-def check_results(page: Path, others: Iterable[Path] = ()) -> None:
-    """Files beside a page of premia's are its own. Any other that the results would replace is refused."""
+def check_results(page: Path, others: Iterable[Path] = (), is_ours: Callable[[Path], bool] = lambda _: True) -> None:
+    """Refuses to replace a file that premia did not write.
+
+    Of the `others`, premia's are those that stand beside a page of its own, and that pass `is_ours`.
+    """
     if blocking := next((folder for folder in page.parents if folder.is_file()), None):
         raise SettingsError(f"{blocking} is a file. Name a folder for the results.")
+    existing = [path for path in (page, *others) if path.exists()]
     if page.is_file() and is_premia_page(page):
-        return
-    if taken := [path.name for path in (page, *others) if path.exists()]:
+        existing = [path for path in existing if path != page and not is_ours(path)]
+    if taken := [path.name for path in existing]:
         raise SettingsError(
             f"The results would replace {', '.join(taken)} in {page.parent}, which premia did not write. "
             "Choose another folder."

@@ -17,7 +17,7 @@ from premia_models.classifiers.members import CLASSIFIERS
 from premia_models.classifiers.scoring import combine_scores, encode, fit_and_score
 from premia_schemas.errors import SettingsError
 from premia_sources.any_table import AnyTable, TableLike, has_columns, read_any_table
-from premia_store.atomic import is_premia_page, write_atomically
+from premia_store.atomic import write_atomically
 from premia_study.entries import as_list
 from premia_study.progress import Observer, watch
 from premia_study.system import absolute, explaining_os_errors
@@ -63,21 +63,12 @@ class Classification:
 
 def check_folder(folder: Path, table: Path | None = None) -> None:
     """Refuses a folder that `save` could not use, or in which it would replace a file that premia did not write."""
-    if folder.is_file():
-        raise SettingsError(f"{folder} is a file. Name a folder for the results.")
-    if table and absolute(table) in (absolute(folder / f"{name}.csv") for name in _TABLES):
+    from premia_report.folders import check_results
+
+    files = {folder / f"{name}.csv": column for name, column in _TABLES.items()}
+    if table and absolute(table) in map(absolute, files):
         raise SettingsError(f"The results would replace {table}. Choose another folder with --out.")
-    page = folder / PAGE
-    has_page = page.is_file() and is_premia_page(page)
-    others = [PAGE] if page.exists() and not has_page else []
-    for name, column in _TABLES.items():
-        if (path := folder / f"{name}.csv").exists() and not (has_page and has_columns(path, [column])):
-            others.append(path.name)
-    if others:
-        raise SettingsError(
-            f"The results would replace {', '.join(others)} in {folder}, which premia did not write. "
-            "Choose another folder with --out."
-        )
+    check_results(folder / PAGE, files, lambda path: has_columns(path, [files[path]]))
 
 
 def classify(
