@@ -1,7 +1,7 @@
 """HTML pages that open offline.
 
-`study`, `classification` and `clusters` say what is on each page. The modules beside them lay out any page, and
-`paper` writes the same blocks as LaTeX.
+`study`, `signal`, `sweep`, `classification` and `clusters` say what is on each page. The modules beside them lay out
+any page, and `paper` writes the same blocks as LaTeX.
 """
 
 from typing import Any

@@ -8,11 +8,10 @@ from scipy import stats
 from premia_report.blocks import Block, Column, Figure, KeyFigure, Paragraph, Sentences, Subplot, Table, Verdict
 from premia_report.charts.curves import roc_curves
 from premia_report.columns import names, numbers, scores
-from premia_report.formatting import decimal, percent, span
+from premia_report.formatting import SIGNIFICANT_T, decimal, percent, span
 from premia_report.page import render_page
 
 PLACES = 3
-_NORMAL_95 = 1.96
 
 
 def render_classification(
@@ -35,8 +34,11 @@ def render_classification(
 
 
 def beats_chance(auc: pl.DataFrame) -> pl.DataFrame:
-    """The models that do so clearly, best first. Of several on noise, one's own interval often leaves out 0.5."""
-    margin = (pl.col("auc") - pl.col("low")) / _NORMAL_95 * stats.norm.isf(0.025 / len(auc))
+    """The models that clearly beat chance, best first.
+
+    The intervals are widened by Bonferroni's rule, since among several models one would often pass by luck.
+    """
+    margin = (pl.col("auc") - pl.col("low")) / SIGNIFICANT_T * stats.norm.isf(0.025 / len(auc))
     return auc.filter(pl.col("auc") - margin > 0.5).sort("auc", descending=True, maintain_order=True)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 UNDEFINED = "–"
+SIGNIFICANT_T = 1.96
+"""Also the half-width of a 95% interval, in standard errors."""
 
 
 def decimal(value: float | None, places: int = 2) -> str:
@@ -20,6 +22,11 @@ def signed(value: float, places: int = 2) -> str:
 
 def percent(share: float | None, places: int = 1) -> str:
     return UNDEFINED if share is None else f"{decimal(100 * share, places)}%"
+
+
+def percent_with_t(mean: float | None, t: float | None) -> str:
+    """As papers print a return: 0.52 (2.10)."""
+    return UNDEFINED if mean is None else f"{decimal(100 * mean)} ({decimal(t)})"
 
 
 def chance(probability: float | None) -> str:

@@ -4,6 +4,7 @@ import altair as alt
 import polars as pl
 
 from premia_report.charts.style import BLUE, INK, ORANGE, PALE_BLUE, name_axis
+from premia_report.formatting import SIGNIFICANT_T
 
 _CURVE_HEIGHT, _GAP, _ROW_HEIGHT = 220, 16, 16
 
@@ -11,7 +12,7 @@ _CURVE_HEIGHT, _GAP, _ROW_HEIGHT = 220, 16, 16
 def specification_curve(results: pl.DataFrame, choices: pl.DataFrame, measure: str) -> alt.LayerChart:
     """`results` has value, error and net. `choices` has the same rows, and a column of labels for each setting."""
     place = results["value"].rank("ordinal")
-    margin = 1.96 * pl.col("error")
+    margin = SIGNIFICANT_T * pl.col("error")
     points = results.select("value", "net", low=pl.col("value") - margin, high=pl.col("value") + margin, place=place)
     labels = [label for column in choices for label in column.unique(maintain_order=True)]
     design = choices.select(pl.concat_str(pl.all(), separator=", ")).to_series() if labels else pl.lit("")

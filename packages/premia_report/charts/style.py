@@ -67,7 +67,7 @@ def name_legend(names: Sequence[str]) -> alt.Legend:
 
 
 def specification(chart: alt.Chart | alt.LayerChart) -> dict[str, Any]:
-    """Vega-Lite that lacks only a width, which it will fill."""
+    """The chart's Vega-Lite specification. The caller adds a width, which the chart then fills."""
     # A notebook may have given Altair a theme, or told it to keep data in files.
     with alt.data_transformers.enable("default", max_rows=None), alt.theme.enable("none"):
         # Checking every chart against Vega-Lite's schema is slow, and the browser test draws them all.

@@ -140,7 +140,7 @@ def _row(cells: Sequence[str]) -> str:
 
 
 def escape(text: str) -> str:
-    """A character that those fonts lack is shown by its code, as [U+4E2D]."""
+    """A character that LaTeX's standard fonts lack is shown by its code, as [U+4E2D]."""
     plain = unicodedata.normalize("NFC", " ".join(text.split()))
     # Two hyphens would join into a dash.
     return "{}".join("".join(map(_character, part)) for part in re.split("(?<=-)(?=-)", plain))

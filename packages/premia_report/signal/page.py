@@ -11,7 +11,7 @@ from premia_report.charts.signals import among_placebos, monthly_with_mean
 from premia_report.charts.style import BLUE, ORANGE
 from premia_report.columns import names, numbers, p_values
 from premia_report.folders import Page
-from premia_report.formatting import UNDEFINED, counted, decimal, percent, year_span
+from premia_report.formatting import counted, decimal, percent, percent_with_t, year_span
 from premia_report.signal.verdict import verdict_sentences
 from premia_schemas.result_tables.signal import LINEAR_FORECAST, SignalRecord
 
@@ -70,12 +70,7 @@ def _verdict(record: SignalRecord, tables: Tables) -> Iterator[Block]:
 
 
 def _with_t(title: str, returns: pl.Series, statistics: pl.Series) -> Column:
-    """In percent, as papers print them."""
-    cells = [
-        UNDEFINED if mean is None else f"{decimal(100 * mean)} ({decimal(t)})"
-        for mean, t in zip(returns, statistics, strict=True)
-    ]
-    return Column(title, cells, "number")
+    return Column(title, list(map(percent_with_t, returns, statistics)), "number")
 
 
 def _coverage(years: pl.DataFrame) -> Table:

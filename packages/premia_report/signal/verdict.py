@@ -20,7 +20,7 @@ THIN_COVERAGE = 0.5
 
 def verdict_sentences(record: SignalRecord, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
     if record.verdict == "useful" and not record.other_features:
-        yield f"{record.name} is useful: it predicts returns, out of sample too. It met no other feature."
+        yield f"{record.name} is useful: it predicts returns, out of sample too. The study has no other feature."
     else:
         yield _OPENINGS[record.verdict].format(record.name)
     yield from _regressions(record, tables["slopes"], tables["closest"])
@@ -93,7 +93,7 @@ def _gains(gain: pl.DataFrame) -> Iterator[str]:
 
 
 def _portfolios(record: SignalRecord, summary: pl.DataFrame) -> Iterator[str]:
-    bought, sold = ("highest", "lowest")[:: record.direction]
+    bought, sold = ("highest", "lowest") if record.direction > 0 else ("lowest", "highest")
     for place, line in enumerate(summary.drop_nulls(["t", "net_t"]).iter_rows(named=True)):
         gross, net = (
             f"{decimal(100 * mean)}% (t = {decimal(t)})"

@@ -19,7 +19,7 @@ class ReportContent:
     name: str
     preset: str
     tables: Mapping[str, pl.DataFrame]
-    """Those of the panel and the analyses, and `fits`."""
+    """The panel's tables, every analysis's, and `fits`."""
     records: Sequence[Record]
     """The panel's, and each analysis's."""
     leak_threshold: float
@@ -61,7 +61,7 @@ class ReportContent:
 
     @property
     def ensembles(self) -> Sequence[str]:
-        """Those of the models that combine the others."""
+        """The models that combine the others."""
         return self.record(EnsembleRecord).ensembles if self.has(EnsembleRecord) else ()
 
     @property
@@ -70,7 +70,7 @@ class ReportContent:
 
     @property
     def months(self) -> int:
-        """Those that were scored."""
+        """How many test months were scored."""
         return max(self.tables["rank_correlation"]["months"], default=0)
 
     @property

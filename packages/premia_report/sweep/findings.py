@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from premia_report.blocks import KeyFigure, Verdict
-from premia_report.formatting import chance, counted, decimal, percent, span
+from premia_report.formatting import SIGNIFICANT_T, chance, counted, decimal, percent, span
 from premia_schemas.result_tables.sweep import SWEEP
 
 
 def choice_columns(sweep: pl.DataFrame) -> list[str]:
-    """Those that tell its rows apart."""
+    """The columns that tell a sweep's rows apart."""
     varied = [name for name in sweep.columns if name not in (*SWEEP.columns, "models")]
     return [*varied, *(name for name in ("model", "strategy") if sweep[name].n_unique() > 1)] or ["model"]
 
@@ -19,21 +19,26 @@ def as_words(column: str) -> pl.Expr:
     return pl.col(column).cast(pl.String).fill_null("none")
 
 
+def _clear_and_profitable(designs: pl.DataFrame) -> tuple[int, int]:
+    """How many designs have a significant return before costs, and how many make money after them."""
+    return int((designs["t"] > SIGNIFICANT_T).sum()), int((designs["net_sharpe"] > 0).sum())
+
+
 def sweep_verdict(tables: Mapping[str, pl.DataFrame]) -> Verdict:
     if (designs := tables["sweep"].drop_nulls("sharpe")).is_empty():
         return Verdict("No design has a Sharpe ratio.")
     spread = tables["non_standard_errors"].filter(figure="sharpe").row(-1, named=True)
-    clear, total = int((designs["t"] > 1.96).sum()), len(designs)
+    (clear, profitable), total = _clear_and_profitable(designs), len(designs)
     who = "Every design" if clear == total else f"{clear:,} of the {total:,} designs" if clear else "No design"
     ends, error = span(spread["lowest"], spread["highest"]), decimal(spread["standard_error"])
     figures = [
         KeyFigure("Median Sharpe ratio", decimal(spread["median"]), f"from {ends}"),
         KeyFigure("Non-standard error", decimal(spread["non_standard_error"]), f"the standard error is {error}"),
-        KeyFigure("Make money after costs", f"{int((designs['net_sharpe'] > 0).sum()):,} of {total:,}", "designs"),
+        KeyFigure("Make money after costs", f"{profitable:,} of {total:,}", "designs"),
     ]
     grounds = (
-        "Significant means that the Newey-West t of the mean return is above 1.96. The intervals below are of the "
-        "Sharpe ratio, and can be narrower or wider."
+        f"Significant means that the Newey-West t of the mean return is above {SIGNIFICANT_T}. The intervals below are "
+        "of the Sharpe ratio, and can be narrower or wider."
     )
     return Verdict(f"{who} earned a significant return before costs.", grounds, figures)
 
@@ -55,10 +60,8 @@ def sweep_findings(tables: Mapping[str, pl.DataFrame], trials: int) -> Iterator[
             f"Their standard deviation, the non-standard error, is {decimal(spread['non_standard_error'])}. One "
             f"design's standard error, from the luck of the sample, is {decimal(spread['standard_error'])}."
         )
-    clear, profitable = (
-        int((designs[name] > least).sum()) / len(designs) for name, least in (("t", 1.96), ("net_sharpe", 0))
-    )
-    yield f"Of the designs, {percent(clear)} have a t above 1.96, and {percent(profitable)} make money after costs."
+    clear, profitable = (percent(count / len(designs)) for count in _clear_and_profitable(designs))
+    yield f"Of the designs, {clear} have a t above {SIGNIFICANT_T}, and {profitable} make money after costs."
     yield from _weightiest_choice(tables["choices"])
     best = designs.sort("sharpe", descending=True, maintain_order=True).head(1)
     chosen = ", ".join(f"{name}={best.select(as_words(name)).item()}" for name in choice_columns(designs))

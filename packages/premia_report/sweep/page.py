@@ -43,8 +43,7 @@ def _curve(sweep: pl.DataFrame) -> Iterator[Block]:
         return
     keys = [key for key in choice_columns(sweep) if sweep[key].n_unique() <= _MOST_VALUES_DRAWN]
     choices = designs.select(
-        pl.format("{} = {}", pl.lit(key.rpartition(".")[2] if _is_plain(key, keys) else key), as_words(key)).alias(key)
-        for key in keys
+        pl.format("{} = {}", pl.lit(_short_name(key, keys)), as_words(key)).alias(key) for key in keys
     )
     chart = specification_curve(
         designs.select(value="sharpe", error="sharpe_se", net="net_sharpe"), choices, "Sharpe ratio"
@@ -56,9 +55,10 @@ def _curve(sweep: pl.DataFrame) -> Iterator[Block]:
     yield Figure("The Sharpe ratio of every design", [Subplot(chart)], caption)
 
 
-def _is_plain(key: str, keys: Sequence[str]) -> bool:
-    """Whether its last word tells it from the others."""
-    return sum(other.rpartition(".")[2] == key.rpartition(".")[2] for other in keys) == 1
+def _short_name(key: str, keys: Sequence[str]) -> str:
+    """fitting.target is shown as target, unless another of the keys ends in that word too."""
+    word = key.rpartition(".")[2]
+    return word if sum(other.rpartition(".")[2] == word for other in keys) == 1 else key
 
 
 def _disagreement(errors: pl.DataFrame, choices: pl.DataFrame) -> Iterator[Block]:

@@ -41,7 +41,8 @@ def across_models(explained: Explained) -> Iterator[Block]:
     rows = own.sort("share", descending=True, nulls_last=True, maintain_order=True)["row"].to_list()
     caption = (
         "Zero-out importance is the fall in R² without a characteristic. These are shares of it, in percent and in the "
-        f"order of {first}. A negative one means that the model does better without it, and a blank that it lacks it."
+        f"order of {first}. A negative share means that the model does better without the characteristic, and a "
+        "blank that the model does not have it."
     )
     if cells["row"].n_unique() > _MAPPED:
         caption += f" These are the {_MAPPED} with the highest share in any model."

@@ -6,15 +6,9 @@ import polars as pl
 
 from premia_report.blocks import Block, Column, Heading, Paragraph, Sentences, Table
 from premia_report.columns import names, numbers, scores
-from premia_report.formatting import UNDEFINED, counted, listed
+from premia_report.formatting import UNDEFINED, counted, listed, percent_with_t
 from premia_report.study.content import ReportContent
-from premia_report.study.sections.portfolios.tables import (
-    FACTOR_TITLES,
-    alpha_text,
-    by_weighting,
-    cost_text,
-    microcaps_text,
-)
+from premia_report.study.sections.portfolios.tables import FACTOR_TITLES, by_weighting, cost_text, microcaps_text
 from premia_schemas.records import PortfolioCounts, PortfolioRecord
 from premia_schemas.result_tables import TABLES
 
@@ -106,12 +100,11 @@ def alphas(study: ReportContent) -> Iterator[Block]:
     for weighting, part in parts.items():
         models, columns, months = part["model"].unique(maintain_order=True), [], []
         for name in part["factors"].unique(maintain_order=True):
-            if len(rows := part.filter(factors=name)):
-                cells = {m: alpha_text(alpha, t) for m, alpha, t in rows["model", "alpha", "t"].rows()}
-                columns.append(
-                    Column(FACTOR_TITLES.get(name, name), [cells.get(model, UNDEFINED) for model in models], "number")
-                )
-                months.append(max(rows["months"]))
+            rows = part.filter(factors=name)
+            found = {model: percent_with_t(alpha, t) for model, alpha, t in rows["model", "alpha", "t"].rows()}
+            cells = [found.get(model, UNDEFINED) for model in models]
+            columns.append(Column(FACTOR_TITLES.get(name, name), cells, "number"))
+            months.append(max(rows["months"]))
         caption = f"Newey-West t in brackets. Months with the factors: {listed(sorted({str(n) for n in months}))}."
         if set(part["factors"]) < set(FACTOR_TITLES):
             caption += " French's five-factor and momentum files together give every column."

@@ -39,7 +39,8 @@ def portfolio_findings(study: ReportContent) -> Iterator[str]:
             yield f"{study.lead} has no Sharpe ratio: that needs two months, and forecasts that differ."
         return
     months, t = counted(whole["months"], "month"), whole["t"]
-    judged = f"Over {months}, that is {'' if is_gain(t and abs(t)) else 'not '}significantly different from zero."
+    how = "significantly" if is_gain(abs(t or 0)) else "not significantly"
+    judged = f"Over {months}, that is {how} different from zero."
     yield (
         f"The {whole['weighting']}-weighted portfolio {_earned(whole['mean'], t)} before costs. "
         + (f"Over only {months}, that may be luck." if study.is_short else judged)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from premia_report.formatting import decimal
+from premia_report.formatting import SIGNIFICANT_T
 from premia_report.study.content import ReportContent
 from premia_schemas.records import PortfolioRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
@@ -15,7 +15,6 @@ FACTOR_TITLES = {
     "ff5": "5 factors",
     "ff5_mom": "5 + momentum",
 }
-SIGNIFICANT_T = 1.96
 
 
 def by_weighting(study: ReportContent, table: str, **keys: str) -> dict[str, pl.DataFrame]:
@@ -29,10 +28,6 @@ def by_weighting(study: ReportContent, table: str, **keys: str) -> dict[str, pl.
 
 def is_gain(t: float | None) -> bool:
     return t is not None and t > SIGNIFICANT_T
-
-
-def alpha_text(alpha: float, t: float | None) -> str:
-    return f"{decimal(100 * alpha)} ({decimal(t)})"
 
 
 def cost_text(study: ReportContent) -> str:

@@ -6,9 +6,9 @@ import polars as pl
 
 from premia_report.blocks import Block, Column, Heading, Table
 from premia_report.columns import names, numbers
-from premia_report.formatting import year_span
+from premia_report.formatting import percent_with_t, year_span
 from premia_report.study.content import ReportContent
-from premia_report.study.sections.portfolios.tables import FACTOR_TITLES, alpha_text, by_weighting
+from premia_report.study.sections.portfolios.tables import FACTOR_TITLES, by_weighting
 
 _GROUP_TITLES = {10: "Deciles", 5: "Quintiles"}
 _BREAKPOINT_TITLES = {"all": "all stocks", "nyse": "NYSE"}
@@ -50,7 +50,7 @@ def alphas_by_leg(study: ReportContent) -> Iterator[Block]:
     for weighting, part in by_weighting(study, "alphas_by_leg", universe="all", model=study.lead).items():
         columns = [names("Portfolio", _LEG_TITLES.values())]
         for (name,), rows in part.group_by("factors", maintain_order=True):
-            cells = [alpha_text(alpha, t) for alpha, t in rows["alpha", "t"].rows()]
+            cells = list(map(percent_with_t, rows["alpha"], rows["t"]))
             columns.append(Column(FACTOR_TITLES.get(name, name), cells, "number"))
         caption = "Each tenth is shown as if held long, so a short sale gains from a negative alpha."
         yield Table(f"{weighting} alphas of {study.lead} by leg (% a month)", columns, caption)
