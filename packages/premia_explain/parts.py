@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 # Features are named in lower case, so these collide with none.
 BASE, INDUSTRY, UNATTRIBUTED = "Base", "Industry", "Unattributed"
-# At which marginal effects are taken.
+# Marginal effects are taken at these.
 PERCENTILES = (1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
 
 
@@ -54,7 +54,7 @@ class Combination:
 
     @property
     def industries(self) -> tuple[int, ...]:
-        """Those that have a dummy in any of its terms."""
+        """The industries that have a dummy in any of its terms."""
         known = (term if isinstance(term, Recorded) else term.encoding for _, term in self.terms.values())
         return tuple(sorted({code for term in known for code in term.industries}))
 
@@ -91,6 +91,7 @@ def as_seen(
 
 
 def _reads_past(term: Term, width: int) -> bool:
+    """Whether this fit has a column beyond the characteristics. `Model.reads_past` says only that one may."""
     pieces = parts(term.forecaster) if isinstance(term, Fitted) else ()
     return any(part.columns is not None and part.columns.max() >= width for part in pieces)
 

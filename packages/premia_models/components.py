@@ -20,11 +20,11 @@ from premia_schemas.arrays import Doubles, Floats
 from premia_schemas.errors import FitError
 from premia_schemas.section import Section
 
-_ABLE: list[Model[Any]] = [RIDGE[0], LASSO[0], RF, GBRT[0], XGB, *NETWORKS]
-_MODELS = {model.name: model for model in _ABLE}
+_INNER_MODELS: list[Model[Any]] = [RIDGE[0], LASSO[0], RF, GBRT[0], XGB, *NETWORKS]
+_MODELS = {model.name: model for model in _INNER_MODELS}
 _LANDMARKS, _NEIGHBOURS = 2000, 15
 _BLOCK_ROWS = 1024
-# That of ranks, which the models' penalties and ranges are made for.
+# The standard deviation of ranks on -1..1, which the models' penalties and ranges are made for.
 _SPREAD = 3**-0.5
 
 

@@ -62,11 +62,11 @@ class Model(Generic[Options]):
     bytes_a_value: float = 0.5
     """Roughly what a fit holds for each row and predictor, beside the panel. It decides which workers can take it."""
     characteristics: tuple[str, ...] = ()
-    """Those that it cannot do without."""
+    """The characteristics that it cannot do without."""
     uses_seed: bool = True
     """Whether another seed can give other forecasts."""
     reads_past: bool = False
-    """Whether it asks for a panel's `past`, and so rests on every earlier year."""
+    """Whether a fit may ask for a panel's `past`, so that its cache key must cover every earlier year."""
     before_refit: Callable[[Options], Options] = lambda options: options
     """Cheaper options for a `fit` that chooses nothing, when a refit follows and it only gives a validation error."""
     level: Literal["learnt", "linear", "arbitrary"] = "learnt"

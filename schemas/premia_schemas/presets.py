@@ -33,7 +33,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "dividends_lag": 0,
         },
         "evaluation": {"compounded": True},
-        # Its gamma of 1-9 and alpha of 40-180, at its σ of 0.17 and 1.5 million rows.
+        # The thesis's gamma of 1-9 and alpha of 40-180, at its σ of 0.17 and 1.5 million rows.
         "model": {"xgb": {"gamma": (35.0, 311.0), "alpha": (0.19, 0.86)}},
     },
     "gkx": {

@@ -63,5 +63,6 @@ def leak_caveats(table: AnyTable, sample: LabelledRows, best_auc: float) -> list
             ordered = (np.bincount(ordered, labels) / np.maximum(1, np.bincount(ordered)))[ordered]
         if abs(auc(labels, ordered)[0] - 0.5) >= _TOO_GOOD - 0.5:
             telling.append(column.name)
-    warning = f"One column alone gives the label away: {listing(telling)}. If it came from the label, use --ignore."
-    return [warning] * bool(telling)
+    if not telling:
+        return []
+    return [f"One column alone gives the label away: {listing(telling)}. If it came from the label, use --ignore."]

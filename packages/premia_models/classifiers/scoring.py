@@ -104,8 +104,8 @@ def _gathered(rows: int, folds: list[Fold], tested: int, results: list[Combined]
 
 
 def _own_scores(table: AnyTable) -> dict[str, Doubles]:
-    for column in table.texts:
-        raise InputError(f"{table.name}, column {column.name}: scores must be numbers, and these are text.")
+    if texts := table.texts.columns:
+        raise InputError(f"{table.name}, column {texts[0]}: scores must be numbers, and these are text.")
     for column in table.numbers:
         if column.name in (*ENSEMBLES, "fold"):
             raise InputError(f"{table.name}: the results have a column {column.name} of their own. Rename yours.")

@@ -52,7 +52,7 @@ def _learn(members: Sequence[str], forecasts: Scores, rows: PanelArrays, options
         views = views - forecasts[CONSTANT_MODEL][start:end, None]
         # The market's move is noise that all of a month's rows share, and it would swamp what tells members apart.
         returns = rows.returns[start:end] - rows.returns[start:end].mean()
-        features = [rows.characteristics[start:end]] * options.features
+        features = [rows.characteristics[start:end]] if options.features else []
         augmented = np.column_stack([views, *features, returns - views @ equal])
         moments.append(augmented.T @ augmented)
     coefficients, penalty = _cross_validated_ridge(np.array(moments), len(models), len(rows.returns))

@@ -23,14 +23,14 @@ def _solve(
 
 def _ols(name: str, description: str, only: tuple[str, ...], huber: bool) -> Model[Section]:
     return Model(
-        name=name + "_h" * huber,
+        name=f"{name}_h" if huber else name,
         description=f"{'Huber regression' if huber else 'Least squares'} on {description}.",
         options=Section,
         fit=untuned(partial(_solve, only, huber)),
         refit=partial(_solve, only, huber),
         load=Linear.from_bytes,
         version=1,
-        effort=1 + huber,
+        effort=2 if huber else 1,
         characteristics=only,
         uses_seed=False,
         level="linear",

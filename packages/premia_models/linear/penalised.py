@@ -56,14 +56,14 @@ def _refit(loss: Loss, window: Design, settings: dict[str, Any], options: PathOp
 def _variants(name: str, description: str, loss: Loss, effort: float) -> list[Model[PathOptions]]:
     return [
         Model(
-            name=name + "_h" * huber,
+            name=f"{name}_h" if huber else name,
             description=description + (", with Huber's loss." if huber else "."),
             options=PathOptions if loss.l1_share else RidgeOptions,
             fit=partial(_fit, replace(loss, huber=huber)),
             refit=partial(_refit, replace(loss, huber=huber)),
             load=Linear.from_bytes,
             version=1,
-            effort=effort * (1 + 2 * huber),
+            effort=3 * effort if huber else effort,
             uses_seed=False,
             level="linear" if loss.group_size == 1 else "learnt",
         )

@@ -85,9 +85,8 @@ class FactorNoise:
         """The generalised mean squared error."""
         errors = self.design.target - forecasts
         sums = exposures(self.design, errors)
-        return float(errors @ self.design.panel.weighted(errors) - np.vdot(self.factor_returns(sums), sums)) / len(
-            errors
-        )
+        common = np.vdot(self.factor_returns(sums), sums)
+        return float(errors @ self.design.panel.weighted(errors) - common) / len(errors)
 
 
 def exposures(design: Design, errors: Doubles) -> Doubles:
