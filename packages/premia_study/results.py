@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -284,7 +284,7 @@ class Results(Fits):
             accuracy_notes=self.notes,
             descriptions={model: spec.description for model, spec in self.specs.items()},
             settings_text=self.settings_text,
-            versions={library: version(library) for library in _LIBRARIES},
+            versions={library: _version(library) for library in _LIBRARIES},
             lead=lead,
             why_lead=why_lead,
             out_of_date=out_of_date,
@@ -347,3 +347,11 @@ def headline(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
     within = tables["r2_within"].select("model", r2_within="r2", slope="slope")
     ranks = tables["rank_correlation"].select("model", "rank_correlation", "t")
     return r2.join(within, "model", maintain_order="left").join(ranks, "model", maintain_order="left")
+
+
+def _version(library: str) -> str:
+    """TensorFlow and XGBoost are usually installed as their builds for the CPU, which go by other names."""
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return version(f"{library}-cpu")
