@@ -97,6 +97,10 @@ def _principal(panel: PanelArrays, count: int) -> Projection:
 
 
 def _umap(panel: PanelArrays, count: int, seed: int) -> Projection:
+    # First, since in a read-only install it gives UMAP, too, a place for its compiled code.
+    import premia_schemas.compiled  # noqa: F401
+
+    # isort: split
     from umap import UMAP
 
     drawn = np.random.default_rng(seed).choice(len(panel.returns), min(_LANDMARKS, len(panel.returns)), replace=False)
