@@ -19,7 +19,7 @@ from premia_features.threads import in_threads
 from premia_schemas.arrays import Doubles, Floats, Integers
 from premia_schemas.panel_settings import FeatureSettings
 from premia_schemas.panel_tables import MACRO, panel_schema
-from premia_schemas.registry import CHARACTERISTICS
+from premia_schemas.registry import CHARACTERISTICS, OWN_FEATURE_MEANING
 from premia_schemas.validation import validate
 
 _IS_HALTED = pl.col("ret").is_null() & pl.col("MonthReturn").is_not_null()
@@ -147,7 +147,7 @@ def _describe(source: StockMonths, months: pl.Series, present: Integers) -> pl.D
         lines.append(
             {
                 "feature": name,
-                "meaning": source.meanings.get(name) or (known.meaning if known else "a column of your own"),
+                "meaning": source.meanings.get(name) or (known.meaning if known else OWN_FEATURE_MEANING),
                 "theme": known.theme if known else "own",
                 "source": origin,
                 "coverage": counts.sum() / len(source.rows),
