@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from premia_models.linear.bases import with_splines
 from premia_models.linear.components import component_path
 from premia_models.linear.forecaster import Linear
 from premia_models.linear.moments import Moments
@@ -36,6 +37,12 @@ def test_moments_equal_the_dense_ones(seed, months, width, macro, industries, de
     np.testing.assert_allclose(moments.zy, expected[:-1, -1], atol=1e-8)
     assert moments.yy == pytest.approx(expected[-1, -1])
     np.testing.assert_array_equal(design.dense(np.arange(len(design))), dense(design))
+
+
+def test_the_splines_moments_are_summed_over_runs_of_months():
+    design = with_splines(make_designs(demeaned=True, months=250, stocks=6, width=4, industries=3)[0])
+    moments, expected = Moments.of(design), np.cov(np.column_stack([dense(design), design.target]).T, bias=True)
+    np.testing.assert_allclose(np.column_stack([moments.zz, moments.zy]), expected[:-1], atol=1e-7)
 
 
 @pytest.mark.parametrize("name", OUTSIDE)

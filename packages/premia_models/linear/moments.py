@@ -1,6 +1,8 @@
 """Sums of squares and products of the full design, built from the monthly ones."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Self
 
 import numpy as np
@@ -12,6 +14,7 @@ from premia_schemas.arrays import Doubles
 _CONSTANT = 1e-10
 # Below this share of the largest, a direction is rounding error.
 RANK_TOLERANCE = 1e-10
+_MONTHS_AT_ONCE = 120
 
 
 @dataclass(frozen=True)
@@ -27,19 +30,11 @@ class Moments:
     @classmethod
     def of(cls, design: Design) -> Self:
         """Z'Z = Σ_t (x_t x_t') ⊗ (C_t'C_t), and likewise Z'1 and Z'y."""
-        panel, state, shift = design.panel, design.state.astype(np.float64), design.target_shift
-        monthly, (months, states), width = panel.monthly_moments(), state.shape, panel.width
-        state_products = (state[:, :, None] * state[:, None, :]).reshape(months, -1)
-        blocks = (state_products.T @ monthly.reshape(months, -1)).reshape(states, states, width + 2, width + 2)
-        zz = blocks[:, :, :width, :width].transpose(0, 2, 1, 3).reshape(design.interactions, -1)
-        z_sum = (state.T @ monthly[:, :width, -2]).ravel()
-        zy = (state.T @ (monthly[:, :width, -1] - shift[:, None] * monthly[:, :width, -2])).ravel()
-        if design.industries:
-            sums = panel.monthly_industry_sums()[:, design.industries]
-            counts = sums[:, :, -2].sum(axis=0)
-            cross = np.tensordot(state, sums[:, :, :width], (0, 0)).transpose(0, 2, 1).reshape(len(zz), -1)
-            zz = np.block([[zz, cross], [cross.T, np.diag(counts)]])
-            z_sum, zy = np.append(z_sum, counts), np.append(zy, sums[:, :, -1].sum(axis=0) - shift @ sums[:, :, -2])
+        # Transformed columns' monthly moments are not kept between fits, and all at once the splines' take a gigabyte.
+        months = len(design.state)
+        step = _MONTHS_AT_ONCE if design.panel.transform else months
+        parts = (_sums(design, first, min(first + step, months)) for first in range(0, months, step))
+        zz, z_sum, zy = reduce(lambda total, part: tuple(map(iadd, total, part)), parts)
         rows = len(design)
         z_mean, y_mean = z_sum / rows, design.target_mean
         yy = design.mean_squared_error(y_mean)
@@ -56,3 +51,22 @@ class Moments:
         bias = intercepts + slopes @ self.z_mean - self.y_mean
         errors: Doubles = self.yy - 2 * slopes @ self.zy + ((slopes @ self.zz) * slopes).sum(axis=1) + bias**2
         return errors
+
+
+def _sums(design: Design, first: int, end: int) -> tuple[Doubles, ...]:
+    """Z'Z, Z'1 and Z'y over these months."""
+    panel, state, shift = design.panel.window(first, end), design.state[first:end], design.target_shift[first:end]
+    panel, state = panel.transformed(panel.transform) if panel.transform else panel, state.astype(np.float64)
+    monthly, (months, states), width = panel.monthly_moments(), state.shape, panel.width
+    state_products = (state[:, :, None] * state[:, None, :]).reshape(months, -1)
+    blocks = (state_products.T @ monthly.reshape(months, -1)).reshape(states, states, width + 2, width + 2)
+    zz = blocks[:, :, :width, :width].transpose(0, 2, 1, 3).reshape(design.interactions, -1)
+    z_sum = (state.T @ monthly[:, :width, -2]).ravel()
+    zy = (state.T @ (monthly[:, :width, -1] - shift[:, None] * monthly[:, :width, -2])).ravel()
+    if design.industries:
+        sums = panel.monthly_industry_sums()[:, design.industries]
+        counts = sums[:, :, -2].sum(axis=0)
+        cross = np.tensordot(state, sums[:, :, :width], (0, 0)).transpose(0, 2, 1).reshape(len(zz), -1)
+        zz = np.block([[zz, cross], [cross.T, np.diag(counts)]])
+        z_sum, zy = np.append(z_sum, counts), np.append(zy, sums[:, :, -1].sum(axis=0) - shift @ sums[:, :, -2])
+    return zz, z_sum, zy
