@@ -1,4 +1,4 @@
-"""Reading and ranking beside pandas, and the parser of plain numbers beside polars. It takes about two minutes."""
+"""Reading and ranking beside pandas. It takes about two minutes."""
 
 import argparse
 import shutil
@@ -11,8 +11,6 @@ from tempfile import TemporaryDirectory
 from benchmarks.markets import MARKETS, market, market_files
 from benchmarks.measuring import alone, peak_gigabytes, seconds_and_result
 from benchmarks.printing import markdown, ratio_row
-
-BLOCK_BYTES = 2**23
 
 
 def measured(work):
@@ -35,7 +33,7 @@ def start_study(folder, files, preset):
 
 def load_readers():
     """Before the clock starts, as pandas is on the other side."""
-    for name in ("premia_sources.reading", "premia_sources.containers.plain_numbers", "premia_features.panel"):
+    for name in ("premia_sources.reading", "premia_features.panel"):
         import_module(name)
 
 
@@ -56,39 +54,12 @@ def premia_runs(scratch, files, preset, runs):
         shutil.rmtree(folder)
 
 
-def parsers(path):
-    """Processor time for a gigabyte, by the best of five. Both sides check the width of every line."""
-    import polars as pl
-
-    from premia_schemas.registry import CHARACTERISTICS, THESIS_CHARACTERISTICS
-    from premia_sources.containers.line_blocks import separators_by_line
-    from premia_sources.containers.plain_numbers import parse_plain
-
-    with path.open("rb") as file:
-        header, text = file.readline().decode().strip().split(","), file.read(BLOCK_BYTES) + file.readline()
-
-    def cost(parse, *arguments, **options):
-        return min(measured(lambda: parse(text, *arguments, **options))[1] for _ in range(5)) * 1e9 / len(text)
-
-    rows = []
-    for names in (THESIS_CHARACTERISTICS, CHARACTERISTICS):
-        types = {0: pl.String, 1: pl.String} | {header.index(name): pl.Float32 for name in names}
-        schema = {str(place): types.get(place, pl.String) for place in range(len(header))}
-        theirs = cost(pl.read_csv, has_header=False, schema=schema, columns=sorted(types)) + cost(
-            separators_by_line, ","
-        )
-        rows.append(ratio_row(f"{len(names)} characteristics", theirs, cost(parse_plain, ",", len(header), types), "s"))
-    return rows
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--market", choices=MARKETS, default="full")
     parser.add_argument("--runs", type=int, default=3, help="of premia, whose median is given")
     given = parser.parse_args()
     files = market_files(given.market)
-    # First, so that the kernels are compiled. Starting a study then brings the files into the page cache.
-    markdown(["parsing a gigabyte, in processor time", "polars", "premia", "ratio"], alone(parsers, files[0]))
     with TemporaryDirectory() as scratch:
         runs = list(premia_runs(scratch, files, "thesis", given.runs))
         ours, usual = map(statistics.median, zip(*runs, strict=True)), alone(by_pandas, market(given.market))

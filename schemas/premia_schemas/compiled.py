@@ -19,8 +19,6 @@ kernel = njit(nogil=True, cache=True, error_model="numpy")
 inner_kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
 # Free to reorder its sums, without which they cannot use vector instructions.
 summing_kernel = njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
-# A small step of other kernels, to be compiled into them.
-inlined_kernel = njit(nogil=True, cache=True, error_model="numpy", inline="always")
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""Delimited text. Each block goes to the fastest parser that takes it: `plain_numbers`, polars or the csv module."""
+"""Delimited text: polars parses the blocks that are regular, and the csv module the rest."""
 
 import codecs
 import csv
@@ -27,8 +27,6 @@ from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Tab
 from premia_sources.messages import IN_ENTRY
 
 _HEAD_BYTES = 2**20
-# Polars parses this much of any file, in less time than it takes to load the compiled parser.
-_SMALL_FILE_BYTES = 2**26
 _MOST_NOTE_LINES = 30
 _ROWS_COMPARED = 20
 _SEPARATORS = ",;\t|"
@@ -83,18 +81,10 @@ class TextTable(Table):
         self._header_text = b"".join(lines[heading.lines]).removeprefix(codecs.BOM_UTF8) if may_repeat else b""
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
-        is_mostly_features = 2 * list(types.values()).count(pl.Float32) > len(types)
-
-        def parse(block: tuple[int, bytes]) -> tuple[int, pl.DataFrame | bytes]:
-            number, text = block
+        def parse(text: bytes) -> tuple[int, pl.DataFrame | bytes]:
             if self._header_text.endswith(b"\n"):
                 # Appending one export to another repeats the header. Blank lines keep the lines' numbers.
                 text = text.replace(self._header_text, b"\n" * self._header_text.count(b"\n"))
-            if is_mostly_features and number * size >= _SMALL_FILE_BYTES:
-                from premia_sources.containers.plain_numbers import parse_plain
-
-                if (plain := parse_plain(text, self.separator, len(self.header), types)) is not None:
-                    return plain.height, plain
             separators = separators_by_line(text, self.separator)
             lines = len(separators)
             # Polars pads a short line, and overlooks a long one when it reads only some columns.
@@ -102,10 +92,10 @@ class TextTable(Table):
             rows = self._parse_regular(text, types) if is_regular else None
             return lines, rows if rows is not None and rows.height == lines else text
 
-        line, size = self._first_line, block_bytes(len(self.header))
-        chunks = _after(self._chunks(size), self._bytes_above)
+        line = self._first_line
+        chunks = _after(self._chunks(block_bytes(len(self.header))), self._bytes_above)
         texts = whole_lines(self.name, chunks, self._line_end, self._limit)
-        for lines, rows in map_ahead(parse, enumerate(self._without_notes(texts))):
+        for lines, rows in map_ahead(parse, self._without_notes(texts)):
             yield (self._parse_irregular(rows, types, line) if isinstance(rows, bytes) else numbered(rows, line))
             line += lines
 
