@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 import premia
 from premia import Panel, PremiaError, Study
 from premia_evaluation.portfolios.performance import FEWEST_MONTHS
+from premia_report.signal.page import signal_page
 from premia_schemas.result_tables.signal import SIGNAL_TABLES
 from tests.evaluation.frames import cell, month_ends
 from tests.markets import UNEXPLAINED, make_frame, store_contents
@@ -160,6 +161,12 @@ def test_odd_signals_get_a_verdict_and_a_page(case, tmp_path):
     assert found.verdict in verdicts.split("|")
     assert found.findings[0] in found._repr_html_()
     assert found.save(tmp_path).exists()
+
+
+def test_a_signal_with_stocks_enough_for_quintiles_alone_gets_no_chart_of_deciles():
+    frame = FRAME.with_columns(real=pl.when(pl.col("stock") < 7).then("real"))
+    found = examined(frame, "real", refits=0, **DATING)
+    assert signal_page(found.record, found.tables).sections["Sorts"][0].title == "Quintiles"
 
 
 def test_a_signal_that_is_the_same_for_every_stock_is_refused():
