@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import get_type_hints
@@ -85,11 +86,9 @@ def main():
     parser.add_argument("--study", type=Path, help="a `gkx` study of the full market, to save building one")
     arguments = parser.parse_args()
     with TemporaryDirectory() as temporary:
-        if arguments.study:
-            save_windows(Study(arguments.study), Path(temporary))
-        else:
-            with full_study(preset="gkx") as study:
-                save_windows(study, Path(temporary))
+        with nullcontext(Study(arguments.study)) if arguments.study else full_study(preset="gkx") as study:
+            study.build_features(progress=False)
+            save_windows(study, Path(temporary))
         rows = []
         for case in (case for case, (name, *_) in CASES.items() if name in arguments.models):
             theirs, ours = (fit_under(side, temporary, case) for side in (arguments.other, Path(__file__).parents[1]))
