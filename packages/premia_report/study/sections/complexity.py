@@ -28,9 +28,10 @@ def complexity(study: ReportContent) -> Iterator[Block]:
     if fits.is_empty():
         return
     yield Heading("Complexity", "the settings chosen for each test year")
+    of_mix = " mix tunes nothing: its settings are its learners' weights." if "mix" in fits["model"] else ""
     yield Paragraph(
         "Each test year gets its own fit, with the settings that did best on the validation years before it. "
-        "Where it is as small as can be, such as no components, those years showed little to learn."
+        f"Where it is as small as can be, such as no components, those years showed little to learn.{of_mix}"
     )
     if panels := list(_panels(fits)):
         yield Figure("Chosen complexity by test year", panels)
