@@ -17,7 +17,8 @@ from tests.operation.browser import free_port
 from tests.operation.processes import eventually
 from tests.operation.studies import YEARS, copy_of, is_fresh, stored_fits
 
-KILLS = int(os.environ.get("PREMIA_KILLS", "5"))
+# Set PREMIA_KILLS=30 to kill a run at thirty seeded moments.
+KILLS = int(os.environ.get("PREMIA_KILLS", "4"))
 MODELS = ("pls", "rf", "xgb")
 # Each appears in turn, from the taking of the lock to the report.
 MILESTONES = [

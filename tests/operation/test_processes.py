@@ -1,5 +1,6 @@
 """Several fits at once on this computer."""
 
+import multiprocessing
 import os
 import signal
 
@@ -33,6 +34,11 @@ def test_the_number_of_processes_follows_cores_memory_and_work(
     monkeypatch.setattr(local, "free_memory", lambda: gigabytes * 1e9)
     jobs = [Job("rf", year, "", effort, 4e9, "") for year in range(10)]
     assert local.process_count(jobs, ComputeSettings(**settings)) == expected
+
+
+def test_a_study_in_a_users_own_pool_starts_no_processes(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    assert local.most_processes(ComputeSettings(processes=4)) == 1
 
 
 def test_the_forecasts_are_the_same_to_the_bit(market, tmp_path, monkeypatch):

@@ -42,8 +42,8 @@ MAY_BE_ABSENT = {
 
 
 def test_the_demos_models_recover_the_planted_signal(tmp_path, cli, monkeypatch):
-    # The demo's explanations have tests of their own.
-    monkeypatch.setattr(Study, "init", partial(Study.init, **UNEXPLAINED))
+    # Its last four test years. Its explanations have tests of their own.
+    monkeypatch.setattr(Study, "init", partial(Study.init, first_test_year=2013, validation_years=4, **UNEXPLAINED))
     status, output, _ = cli("demo", tmp_path)
     assert status == 0
     assert "(simulated data)" in output

@@ -16,8 +16,7 @@ from premia_schemas.compute_settings import ComputeSettings
 
 CONNECT_SECONDS, PATIENCE_SECONDS = 10, 60
 _OWN_VERSION = version("premia")
-# Dask kills a worker at 95% of its limit.
-_USABLE = 0.9
+_USABLE = 0.9  # Dask kills a worker at 95% of its limit.
 
 
 class _FitRoom(WorkerPlugin):
@@ -43,7 +42,7 @@ def fit_all(study: StudyState, jobs: Sequence[Job], compute: ComputeSettings) ->
     with client:
         try:
             _check_workers(client, study)
-            if _limits(client) and (refusal := _refusal(jobs, _limits(client))):
+            if (limits := _limits(client)) and (refusal := _refusal(jobs, limits)):
                 raise refusal
             client.register_plugin(_FitRoom())
             yield from _finished(client, {_submit(client, study, job): job for job in jobs})

@@ -29,9 +29,9 @@ def fit_elsewhere(study: Workspace, fits: Iterable[tuple[FitStep, Workspace, int
         return
     inputs = tuple(zip((entry.model_dump_json() for entry in study.input_files), study.input_hashes, strict=True))
     state = StudyState(str(study.folder), uuid.uuid4().hex, study.settings_text, compute.device, inputs)
-    if compute.cluster and not find_spec("distributed"):
-        raise ClusterError("Using a cluster needs dask. Install premia with its `cluster` extra.")
     if compute.cluster:
+        if not find_spec("distributed"):
+            raise ClusterError("Using a cluster needs dask. Install premia with its `cluster` extra.")
         from premia.scale_out import cluster
     for job in (cluster if compute.cluster else local).fit_all(state, jobs, compute):
         (store, address), deadline = places[job], time.monotonic() + _VISIBLE_WITHIN_SECONDS

@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
+from multiprocessing import current_process
 
 import psutil
 
@@ -18,7 +19,9 @@ _LEAST_EFFORT = 3e7
 
 
 def most_processes(compute: ComputeSettings) -> int:
-    """One fit keeps two cores busy, or a GPU."""
+    """One fit keeps two cores busy, or a GPU. A worker of the user's own pool may start no processes."""
+    if current_process().daemon:
+        return 1
     return compute.processes or (usable_cores() // 2 if compute.device == "cpu" else 1)
 
 
@@ -40,8 +43,8 @@ def fit_all(study: StudyState, jobs: Sequence[Job], compute: ComputeSettings) ->
                 future.result()
                 yield futures[future]
         except BrokenExecutor as error:
-            message = "A fit's process died, perhaps for lack of memory. Finished fits are kept."
-            raise FitError(f"{message} Set processes = {count - 1} under [compute], and run again.") from error
+            remedy = f"Set processes = {count - 1} under [compute], and run again. Finished fits are kept."
+            raise FitError(f"A fit's process died, perhaps for lack of memory. {remedy}") from error
         finally:
             pool.shutdown(kill_workers=True)
 

@@ -13,13 +13,11 @@ if TYPE_CHECKING:
 
 
 class StudyState(NamedTuple):
-    """A worker reads the rows from the store, and never opens the input files."""
-
     folder: str
-    run: str
+    run: str  # So that a worker keeps nothing from an earlier run.
     settings_text: str
     device: str
-    inputs: tuple[tuple[str, str], ...]  # Each one's entry, as JSON, and its hash.
+    inputs: tuple[tuple[str, str], ...]  # Each one's entry, as JSON, and its hash: a worker opens only the store.
 
 
 class Job(NamedTuple):
