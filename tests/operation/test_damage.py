@@ -66,8 +66,8 @@ def test_clean_removes_what_is_superseded_and_nothing_else(finished):
     (finished.folder / "store/fit_pls/2014/notes.txt").write_text("mine")
     before = store_contents(finished)
     removed, size = finished.clean()
-    # Eight fits, their forecasts, the evaluation, six analyses and the report.
-    assert (removed, size > 0) == (24, True)
+    # Eight fits, their forecasts, the evaluation, seven analyses and the report.
+    assert (removed, size > 0) == (25, True)
     # Explanations are off here, so no seed changes their empty artefacts.
     kept = ("panel", "features", "format.json", "importance", "shap", "trials")
     assert before.keys() - store_contents(finished).keys() == {path for path in old if path.parts[1] not in kept}

@@ -165,6 +165,12 @@ def test_a_run_never_starts_dagster(study):
     assert subprocess.check_output([sys.executable, "-c", script, study.folder], text=True) == "False False\n"
 
 
+def test_a_forecast_that_is_already_fitted_imports_nothing_heavy(finished):
+    script = "import sys, premia; premia.Study(sys.argv[1]).forecast('pls'); "
+    script += "print({'pandas', 'scipy', 'numba'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script, finished.folder], text=True) == "set()\n"
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys, premia.cli; print({'polars', 'numpy', 'pydantic', 'dagster'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

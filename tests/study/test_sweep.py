@@ -195,6 +195,8 @@ def test_compare_shows_the_noise_of_a_seed(ran, study, cli):
 
 def test_the_noise_from_one_more_run_is_close_to_the_spread_of_many(study):
     runs = study.sweep({"seed": range(25)}, "rf", progress=False).table()
-    _, r2, sharpe = refitting_noise(walked(["rf"]), ["rf"], "equal").row(0)
+    # Each estimate is itself noisy, so it is their typical size that is held to the spread.
+    estimates = [refitting_noise(walked(["rf"], seed=seed), ["rf"], "equal").row(0)[1:] for seed in range(0, 10, 2)]
+    r2, sharpe = np.sqrt(np.mean(np.square(estimates), axis=0))
     for estimate, figure in ((r2, "r2"), (sharpe, "sharpe")):
         assert 0.5 < estimate / (np.sqrt(2) * runs[figure].std()) < 2

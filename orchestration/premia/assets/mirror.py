@@ -1,7 +1,7 @@
 """The events that bring Dagster's picture into line with the store, whichever run or command changed it."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -33,6 +33,7 @@ class Mirror:
     def __init__(self, instance: dg.DagsterInstance, workspace: Workspace) -> None:
         self._instance, self._workspace, self._shape = instance, workspace, GraphShape.of(workspace)
         self._shown, self._told = cache(self._read_shown), set[tuple[str, Year]]()
+        self._latest: dict[str, Sequence[dg.EventLogRecord]] = {}
 
     def report(self) -> None:
         """Outside any run."""
@@ -71,11 +72,14 @@ class Mirror:
             for parents_year in [year] if year and self._shape.steps[parent].by_year else self._years(parent):
                 yield from self.built(parent, parents_year)
             # What Dagster would record of the parent had it emitted this event. It judges `Unsynced` by these.
-            for record in self._instance.fetch_materializations(dg.AssetKey(parent), 1).records:
+            if parent not in self._latest:
+                self._latest[parent] = self._instance.fetch_materializations(dg.AssetKey(parent), 1).records
+            for record in self._latest[parent]:
                 tags[f"dagster/input_data_version/{parent}"] = _tag(record, _VERSION)
                 tags[f"dagster/input_event_pointer/{parent}"] = str(record.storage_id)
         shown[partition] = told
         self._told.add((asset, year))
+        self._latest.pop(asset, None)
         metadata = describe(asset, year, artefact, self._workspace) if fresh else {}
         yield dg.AssetMaterialization(asset, "Reused: nothing was built." if again else None, metadata, partition, tags)
 
