@@ -49,7 +49,8 @@ def by_year(panel, forecasts):
 def real(names):
     settings, found = PortfolioSettings(use_spreads=False, borrow_fee_bps=0), {}
     for name in names:
-        panel, ours = real_panels.read_panel(name), real_panels.premia_forecasts(name, {"preset": "default"})
+        panel = real_panels.read_panel(name)
+        ours = real_panels.premia_forecasts(name, {"preset": "default", "models": ["mix"]})
         models = {"XGBoost": real_panels.peers_forecasts(name), "mix": ours}
         found[name] = figures = {}
         for model, forecasts in models.items():
