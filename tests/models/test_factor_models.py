@@ -143,3 +143,15 @@ def test_random_features_equal_ridge_on_the_features_held_whole(demeaned, monkey
     outside = Ridge(1e-3 * 30 * len(design)).fit(seen, design.target, panel.weights)
     level = np.average(design.target - features @ outside.coef_, weights=panel.weights)
     np.testing.assert_allclose(ours.predict(design), level + features @ outside.coef_, atol=2e-6)
+
+
+def test_a_month_that_cannot_pin_the_factors_down_is_left_out_of_their_mean():
+    panel = draw_factor_panel("a", 4, 0, 0)[0].window(0, 30)
+    # As before a characteristic's history begins: in the first month, the third hardly varies.
+    characteristics = panel.characteristics.copy()
+    characteristics[:200, 2] *= 1e-3
+    faint = PanelArrays.of(characteristics, panel.returns, np.diff(panel.starts), panel.macro)
+    ours = refit("ipca", plain(faint), {"factors": 4}, constant=False)
+    factors = ours.factors(faint)
+    assert np.abs(factors[0]).max() > 10 * np.abs(factors[1:]).max()
+    np.testing.assert_allclose(ours.premia, factors[1:].mean(axis=0), atol=1e-6)

@@ -14,7 +14,14 @@ from premia_features.design.regressions import least_squares
 from premia_features.macro_scaling import MacroScaler
 from premia_features.threads import in_threads, one_blas_thread
 from premia_models.contract import Model, Range, Tuned
-from premia_models.factors.forecaster import BLOCK_ROWS, FactorModel, block_outputs, followed_by, principal_factors
+from premia_models.factors.forecaster import (
+    BLOCK_ROWS,
+    FactorModel,
+    block_outputs,
+    followed_by,
+    principal_factors,
+    telling_months,
+)
 from premia_models.factors.ipca import FactorCount
 from premia_models.networks.forecaster import Network
 from premia_models.networks.network import decades
@@ -137,8 +144,10 @@ def _joined(window: _Months, members: Sequence[_Member]) -> FactorModel:
     that mean is cut back to as many factors as one of them has."""
     products = window.products(lambda rows: np.hstack([block_outputs(member.beta, rows) for member in members]))
     places = np.arange(products.shape[1] - 1).reshape(len(members), -1)
-    each = (products[:, [*own, -1]][:, :, [*own, -1]] for own in places)
+    each = [products[:, [*own, -1]][:, :, [*own, -1]] for own in places]
     factors = np.hstack([window.factors(own, member.encoder) for own, member in zip(each, members, strict=True)])
+    telling = np.column_stack([telling_months(own[:, :-1, :-1]) for own in each])
+    factors = np.where(telling.repeat(places.shape[1], axis=1), factors, 0)
     gram = products[:, :-1, :-1].sum(axis=0) / len(window.design)
     for_loadings, for_factors = principal_factors(gram, factors / len(members), places.shape[1])
     betas = [followed_by(member.beta, for_loadings[own]) for member, own in zip(members, places, strict=True)]
@@ -146,9 +155,9 @@ def _joined(window: _Months, members: Sequence[_Member]) -> FactorModel:
     encoder = np.hstack(encoders) @ for_factors / len(members) if encoders else None
     turn = np.pad(for_loadings, ((0, 1), (0, 1)))
     turn[-1, -1] = 1
-    return FactorModel.from_history(
-        betas, encoder, window.factors(turn.T @ products @ turn, encoder), window.predictors
-    )
+    products = turn.T @ products @ turn
+    history = window.factors(products, encoder)[telling_months(products[:, :-1, :-1])]
+    return FactorModel.from_history(betas, encoder, history, window.predictors)
 
 
 @one_blas_thread()
@@ -195,7 +204,7 @@ AUTOENCODER = Model(
     fit=_fit,
     refit=_refit,
     load=FactorModel.from_bytes,
-    version=2,
+    version=3,
     effort=120,
     # With a refit to follow, one seed is enough to choose the settings.
     before_refit=lambda options: options.model_copy(update={"seeds": 1}),

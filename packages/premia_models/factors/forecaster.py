@@ -16,10 +16,12 @@ from premia_models.composite import Sum
 from premia_models.linear.forecaster import Linear
 from premia_models.linear.moments import RANK_TOLERANCE
 from premia_models.networks.forecaster import Network, Networks
-from premia_schemas.arrays import Doubles, Floats
+from premia_schemas.arrays import Doubles, Floats, Mask
 
 TANGENCY_VOLATILITY = 0.01
 BLOCK_ROWS = 4096
+# A month's information on its least clear factor, as a share of a good month's.
+_LEAST_INFORMATION = 0.02
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,19 @@ def common_part(panel: PanelArrays, loadings: Doubles | Floats, factors: Doubles
     return np.concatenate(
         [loadings[start:end] @ f for (start, end), f in zip(pairwise(panel.starts), factors, strict=True)]
     )
+
+
+def telling_months(loading_products: Doubles) -> Mask:
+    """Those that pin every factor down, from each month's β'β.
+
+    With a handful of stocks, or before a characteristic begins, some mix of the loadings hardly varies. Its factor is
+    then noise of any size, and one such month would swamp the mean that makes the forecast.
+    """
+    sizes, axes = np.linalg.eigh(loading_products.mean(axis=0))
+    real = sizes > RANK_TOLERANCE * max(sizes[-1], 0)
+    whitening = axes[:, real] / np.sqrt(sizes[real])
+    least = np.linalg.eigvalsh(whitening.T @ loading_products @ whitening).min(axis=1, initial=1).clip(min=0)
+    return np.asarray(least >= _LEAST_INFORMATION * np.quantile(least, 0.9))
 
 
 def principal_factors(loading_products: Doubles, factors: Doubles, count: int) -> tuple[Doubles, Doubles]:

@@ -10,7 +10,7 @@ from pydantic import Field
 from premia_features.design import Design
 from premia_features.threads import one_blas_thread
 from premia_models.contract import Model, Range, Tuned
-from premia_models.factors.forecaster import FactorModel, principal_factors
+from premia_models.factors.forecaster import FactorModel, principal_factors, telling_months
 from premia_models.linear.moments import RANK_TOLERANCE
 from premia_models.networks.forecaster import Network
 from premia_models.tuning.errors import forecast_error
@@ -44,6 +44,7 @@ class _Point(NamedTuple):
     gamma: Doubles
     f: Doubles
     explained: float
+    grams: Doubles
 
 
 class _Alternation:
@@ -72,17 +73,18 @@ class _Alternation:
                 point, run = self._at(gamma), 1
             if not point.explained - before > _TOLERANCE * 10 ** (step / _STEPS_TO_EASE) * point.explained:
                 break
-        for_loadings, for_factors = principal_factors(point.gamma.T @ point.gamma, point.f, point.f.shape[1])
-        return self._model(point.gamma @ for_loadings, point.f @ for_factors)
+        f = point.f[telling_months(point.grams)]
+        for_loadings, for_factors = principal_factors(point.gamma.T @ point.gamma, f, f.shape[1])
+        return self._model(point.gamma @ for_loadings, f @ for_factors)
 
     def _at(self, gamma: Doubles) -> _Point:
         """f = (Γ'WΓ)⁻¹ Γ'q, for every month."""
         (i, j, _), (a, b, places) = _triangle(len(gamma)), _triangle(gamma.shape[1])
         left, right = gamma.T.take(i, axis=1), gamma.T.take(j, axis=1) * self._halving
         grams = self._w @ (left[a] * right[b] + left[b] * right[a]).T + _RIDGE * self._largest * (a == b)
-        sums = self._q @ gamma
-        f = np.asarray(np.linalg.solve(grams.take(places, axis=1), sums[..., None])[..., 0], np.float64)
-        return _Point(gamma, f, float(np.vdot(sums, f)))
+        grams, sums = grams.take(places, axis=1), self._q @ gamma
+        f = np.asarray(np.linalg.solve(grams, sums[..., None])[..., 0], np.float64)
+        return _Point(gamma, f, float(np.vdot(sums, f)), grams)
 
     def _gamma(self, f: Doubles) -> Doubles:
         """Solves (Σ ff' ⊗ W) vec Γ = Σ f ⊗ q, where vec stacks columns, and gives the nearest orthonormal matrix."""
@@ -124,7 +126,7 @@ IPCA = Model(
     fit=_fit,
     refit=_refit,
     load=FactorModel.from_bytes,
-    version=2,
+    version=3,
     effort=5,
     bytes_a_value=0.2,
     uses_seed=False,
