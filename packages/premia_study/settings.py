@@ -32,7 +32,7 @@ COLUMN_NAMES = (
     "decile", "weight", "group", "position", "index", "name", "value", "all", "top", "bottom", "oracle", "test_year",
     "Exchange", "RiskFree",
 )  # fmt: skip
-_ASSET_NAMES = (
+ASSET_NAMES = (
     "context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict", "int", "str",
     "float", "bool", "input", "output", "type", "update", "split", "trades", "importance", "shap", "report",
     *(table.source for table in TABLES.values() if table.source != "models"),
@@ -102,7 +102,7 @@ def resolve_settings(written: Mapping[str, Any]) -> Settings:
         raise SettingsError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     settings = validated(Settings, overlay(PRESETS[preset], written))
     for name in (*settings.models, *settings.model):
-        # A model that was added keeps its name, even if a later premia has one of that name.
+        # A model that was added keeps its name, even if a later premia has a model or an asset of that name.
         if "own" in settings.model.get(name, {}):
             check_model_name(name, taken=())
         elif name not in MODELS | ENSEMBLES:
@@ -152,13 +152,13 @@ def changed(settings: Settings, section: str, **values: Any) -> Settings:
     return settings.model_copy(update={section: getattr(settings, section).model_copy(update=values)})
 
 
-def check_model_name(name: str, taken: Collection[str] = (*MODELS, *ENSEMBLES)) -> None:
+def check_model_name(name: str, taken: Collection[str] = (*MODELS, *ENSEMBLES, *ASSET_NAMES)) -> None:
     """Refuses a name that a model added to a stored study cannot have."""
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,31}", name):
         raise SettingsError(
             f"{name!r} cannot name a model. Use up to 32 lower-case letters, digits and _, beginning with a letter."
         )
-    is_taken = name in (CONSTANT_MODEL, *taken, *COLUMN_NAMES, *_ASSET_NAMES, *keyword.kwlist)
+    is_taken = name in (CONSTANT_MODEL, *taken, *COLUMN_NAMES, *keyword.kwlist)
     if is_taken or _WINDOWS_DEVICES.fullmatch(name):
         raise SettingsError(f"The name {name} has another use in a study. Choose another, such as my_{name}.")
 

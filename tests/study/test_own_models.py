@@ -12,6 +12,7 @@ from premia import Study
 from premia.folder.own_models import OwnModel
 from premia.folder.workspace import Workspace
 from premia.steps.forecasts import forecast_steps
+from premia.ui.server import serve
 from premia_schemas.errors import FitError, InputError, LeakError, PartialResultsWarning, SettingsError
 from premia_sources.forecasts import read_forecasts
 from premia_study.settings import check_model_name
@@ -254,3 +255,14 @@ def test_a_file_that_is_unclear_is_refused_with_the_cause(tmp_path, text, messag
     (tmp_path / "mine.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_forecasts(tmp_path / "mine.csv")
+
+
+def test_a_model_keeps_a_name_that_a_later_release_gave_to_an_asset(copy, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("premia.folder.own_models.check_model_name", lambda name: None)
+        copy.add_forecasts("strategies", copy.folder / "theirs.csv", progress=False)
+    copy.run(progress=False)
+    assert forecasts_of(copy, "strategies").equals(forecasts_of(copy, "theirs"))
+    assert len(copy.table("strategy_summary"))
+    with pytest.raises(SettingsError, match="The UI has another use for the name strategies"):
+        serve(Workspace(copy.folder), 0, print)

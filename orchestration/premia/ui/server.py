@@ -24,6 +24,7 @@ from premia.ui.history import catch_up, dagster_home
 from premia.ui.report import serving_report
 from premia_schemas.errors import PremiaError, SettingsError
 from premia_study.progress import watch
+from premia_study.settings import ASSET_NAMES
 
 HOST = "127.0.0.1"
 _MODULE = "premia.definitions"
@@ -106,7 +107,9 @@ _STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if h
 
 def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> None:
     """Returns once the UI is stopped, and with it every process that it started."""
-    _ = workspace.settings  # A fault is told at once, and not after Dagster has started.
+    # This also tells a fault in the settings at once, and not after Dagster has started.
+    if taken := [name for name in workspace.settings.models if name in ASSET_NAMES]:
+        raise SettingsError(f"The UI has another use for the name {taken[0]}. Add that model under another name.")
     with _only_ui(workspace), dagster_home(workspace) as home, serving_report(workspace.folder, HOST) as report:
         stop_abandoned_server(home)
         _refuse_a_busy_port(port)
