@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import singledispatch
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -34,7 +34,7 @@ from premia_schemas.arrays import Doubles, Floats, Integers
 
 _BLOCK_ROWS = 1024
 # The rows of a block share the kernel's tables.
-_TREE_BLOCK_ROWS = 4096
+_TREE_BLOCK_ROWS, _TREES_A_TASK = 4096, 600
 _MADE_UP_ROWS = 50_000
 
 
@@ -210,17 +210,23 @@ def _tree_shap(trees: Trees, design: Design, rows: Integers, *_: object) -> Cont
     used, feature = np.unique(trees.feature, return_inverse=True)
     values = np.zeros((design.predictors, len(rows)))
 
-    def explain(first: int) -> None:
-        block = slice(first, first + _TREE_BLOCK_ROWS)
+    def explain(task: tuple[slice, slice]) -> Doubles:
+        block, some = task
         predictors = _predictors(design, rows[block], used)
-        sums = np.zeros(predictors.shape)
-        add_tree_shap(predictors, feature, trees.threshold, trees.value, trees.cover, trees.depth, rule, sums)
-        values[used, block] = sums
+        sums, heaps = np.zeros(predictors.shape), (feature, trees.threshold, trees.value, trees.cover)
+        add_tree_shap(predictors, *(heap[some] for heap in heaps), trees.depth, rule, sums)
+        return sums
 
-    in_threads(explain, range(0, len(rows), _TREE_BLOCK_ROWS))
+    tasks = list(product(_slices(len(rows), _TREE_BLOCK_ROWS), _slices(len(feature), _TREES_A_TASK)))
+    for (block, _some), sums in zip(tasks, in_threads(explain, tasks), strict=True):
+        values[used, block] += sums
     leaves = slice(trees.feature.shape[1], None)
     base = (trees.value[:, leaves] * trees.cover[:, leaves] / trees.cover[:, :1]).sum()
     return Contributions(design, np.full(len(rows), base), values.T)
+
+
+def _slices(count: int, size: int) -> list[slice]:
+    return [slice(first, first + size) for first in range(0, count, size)]
 
 
 def _predictors(design: Design, rows: Integers, used: Integers) -> Floats:
@@ -244,7 +250,9 @@ def _network_shap(
     first, finish = network.weights[0], after_first_layer(network)
     averages, months = average_stocks(design).astype(np.float32), design.panel.months_of(rows)
     starts = averages @ first + network.biases[0]
+    # A predictor that no unit reads moves nothing, and takes no step.
     orders = np.stack([random.permutation(design.predictors) for _ in range(pairs)])
+    orders = orders[first.any(axis=1)[orders]].reshape(pairs, -1)
     values = np.empty((len(rows), design.predictors), order="F")
     block_rows = max(1, ACTIVATIONS_A_BLOCK // first.shape[1])
 
@@ -256,7 +264,7 @@ def _network_shap(
         for some in np.split(orders, range(together, pairs, together)):
             # The walk back starts from the stock itself, and undoes the predictors in the same order.
             forth = np.tile(origin, (len(some), 1, 1))
-            back, before = forth + first.T @ gaps, np.empty((len(gaps) + 1, *forth.shape[::2]), np.float32)
+            back, before = forth + first.T @ gaps, np.empty((some.shape[1] + 1, *forth.shape[::2]), np.float32)
             before[0] = finish(forth) - finish(back)
             for step, changed in enumerate(some.T, start=1):
                 move = np.einsum("ou,or->our", first[changed], gaps[changed])
