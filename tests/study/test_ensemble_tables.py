@@ -42,9 +42,10 @@ def test_every_ensemble_is_scored_and_tested_like_any_model(combined):
     assert set(ENSEMBLES) <= set(combined.table("dm").drop_nulls("p")["model_b"])
 
 
-def test_blend_and_stack_beat_the_median_member(combined):
+def test_blend_and_stack_come_near_the_best_member_though_one_is_bad(combined):
     r2 = dict(combined.table("r2").filter(group="all").select("model", "r2").rows())
-    assert min(r2["blend"], r2["stack"]) > np.median([r2[member] for member in MEMBERS])
+    worst, _, best = sorted(r2[member] for member in MEMBERS)
+    assert min(r2["blend"], r2["stack"]) > best - (best - worst) / 10
 
 
 def test_the_users_weights_are_used(rows):

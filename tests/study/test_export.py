@@ -85,8 +85,9 @@ def test_a_studys_tables_compile_and_show_its_figures(finished, tmp_path):
     for name in names:
         finished.export(name, tmp_path / f"{name}.tex")
     text = compiled(in_a_document(*(tmp_path / f"{name}.tex" for name in names)))
-    r2 = [f"{value:.2f}".replace("-", "−") for value in finished.table("r2").filter(model="pls")["r2"]]
-    assert ["pls", "monthly", *r2] in [line.split() for line in text.splitlines()]
+    shown = next(line.split()[2:] for line in text.splitlines() if line.split()[:2] == ["pls", "monthly"])
+    r2 = finished.table("r2").filter(model="pls")["r2"].to_list()
+    assert [float(cell.replace("−", "-")) for cell in shown] == pytest.approx(r2, abs=0.005)
     assert "(simulated data)" in text
 
 
