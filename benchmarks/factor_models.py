@@ -71,11 +71,17 @@ def beside_the_package(folder, source, factors):
         design = Design(panel.with_target(panel.returns), MacroScaler())
         return seconds_and_result(lambda: model.refit(design, {"factors": factors}, model.options(), 0))
 
+    def total_r2(gamma):
+        """It does not depend on how the factors are rotated."""
+        months = zip(np.split(z @ gamma, panel.starts[1:-1]), np.split(panel.returns, panel.starts[1:-1]), strict=True)
+        left = sum(np.sum((r - beta @ np.linalg.lstsq(beta, r)[0]) ** 2) for beta, r in months)
+        return 100 * (1 - left / np.sum(panel.returns**2))
+
     theirs(np.random.default_rng(0).normal(size=(panel.starts[12], 2 * factors)), 1), ours()
     (slow, outside), (fast, found) = seconds_and_result(lambda: theirs(z, PACKAGE_STEPS)), ours()
     return (
         f"{source} {z.shape}, {factors} factors: the package {slow:.2f} s; premia {fast:.3f} s, {slow / fast:.0f}x. "
-        f"Γ differs by {np.abs(outside.Gamma - found.gamma).max():.1g}."
+        f"Total R² {total_r2(outside.Gamma):.5f} and {total_r2(found.gamma):.5f}."
     )
 
 
