@@ -252,7 +252,7 @@ def _network_shap(
     starts = averages @ first + network.biases[0]
     # A predictor that no unit reads moves nothing, and takes no step.
     orders = np.stack([random.permutation(design.predictors) for _ in range(pairs)])
-    orders = orders[first.any(axis=1)[orders]].reshape(pairs, -1)
+    orders = orders[np.count_nonzero(first, axis=1)[orders] > 0].reshape(pairs, -1)
     values = np.empty((len(rows), design.predictors), order="F")
     block_rows = max(1, ACTIVATIONS_A_BLOCK // first.shape[1])
 
