@@ -97,7 +97,8 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_finished_ones(model, market, start, tm
     eventually(lambda: (study.folder / "store/forecasts_mean/2016").exists() or run.has_ended(), "the constant")
     time.sleep(3)
     run.signal_all(signal.SIGINT)
-    assert run.process.wait(60) == 130
+    # Python ends by the signal itself if that fell in generated code, as during an import. A shell shows 130 for both.
+    assert run.process.wait(60) in (130, -signal.SIGINT)
     assert run.output.endswith("Stopped. Finished fits are kept; run again to go on.\n")
     assert "Traceback" not in run.output
     assert len(stored_fits(study)) == len(YEARS)
