@@ -31,7 +31,7 @@ MILESTONES = [
     "report.html",
 ]
 ENDLESS = {
-    "rf": {"trees": 2000, "features_per_split": list(range(20, 100))},
+    "rf": {"trees": 2000, "pilot_trees": 2000, "features_per_split": list(range(20, 100))},
     "xgb": {"trials": 100_000},
     "nn1": {"trials": 100_000},
 }
