@@ -56,7 +56,7 @@ def test_the_forecasts_are_the_same_to_the_bit(market, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("ending", ["ctrl-c", "run killed", "fit killed"])
 def test_no_process_outlives_the_run(ending, market, start, tmp_path):
-    endless = {"rf": {"trees": 2000, "features_per_split": list(range(20, 100))}}
+    endless = {"rf": {"trees": 2000, "pilot_trees": 2000, "features_per_split": list(range(20, 100))}}
     study = make_study(tmp_path / "study", market, models=["rf"], model=endless, compute={"processes": 2})
     run = start("run", study.folder, "--years", "2015-2016")
 
