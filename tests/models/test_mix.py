@@ -9,7 +9,6 @@ import pytest
 from premia_features.threads import limited_to
 from premia_models.mix import MIX
 from premia_models.mix.boosting import Boosting, Growth, gradients
-from premia_models.mix.model import _thinned
 from premia_models.mix.units import fit_units
 from premia_models.mix.weights import learner_weights
 from premia_models.mix.window import Forecasts, Window
@@ -130,7 +129,7 @@ def test_it_is_the_same_on_one_thread_and_on_three():
 
 def test_a_limit_on_rows_keeps_every_month_and_most_of_the_skill():
     options = OPTIONS.model_copy(update={"rows": len(TRAINING) // 2})
-    thinned = _thinned(TRAINING, options.rows)
+    thinned = TRAINING.thinned(options.rows)
     assert len(thinned.state) == len(TRAINING.state)
     assert len(thinned) == pytest.approx(options.rows, rel=0.05)
     whole, half = (r2(TEST, MIX.refit(TRAINING, {}, given, 0).predict(TEST)) for given in (OPTIONS, options))

@@ -132,6 +132,16 @@ def test_the_grid_uses_the_pyramid_and_the_forecast_is_the_mean_of_its_seeds():
     np.testing.assert_allclose(tuned.forecaster.predict(TEST), members.mean(axis=0))
 
 
+def test_epochs_are_scored_on_a_sample_of_a_large_validation_window():
+    model = MODELS["nn3"]
+
+    def stored(validation, **options):
+        return model.fit(TRAINING, validation, model.options(epochs=6, **options), 0).forecaster.to_bytes()
+
+    few = len(VALIDATION) // 100
+    assert stored(VALIDATION, validation_rows=few) == stored(VALIDATION.thinned(few)) != stored(VALIDATION)
+
+
 def keras_forecasts(widths, epochs, seeds):
     """For each seed, those of the best epoch. Batches are drawn row by row, and one traced epoch serves all."""
     # Keras gets its best chance: on raw returns it does far worse.

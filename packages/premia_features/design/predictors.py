@@ -90,6 +90,14 @@ class Design:
         )
         return replace(self, panel=replace(narrow, weights=panel.weights, read_past=panel.read_past))
 
+    def thinned(self, most_rows: int | None) -> "Design":
+        """Every kth row of each month, from a first one that moves from month to month."""
+        if not most_rows or len(self) <= most_rows:
+            return self
+        every, months = -(-len(self) // most_rows), enumerate(pairwise(self.panel.starts))
+        rows = [np.arange(start + month % min(every, end - start), end, every) for month, (start, end) in months]
+        return replace(self, panel=self.panel.take(np.concatenate(rows)))
+
     def tasks(self, most_rows: int) -> list[list[tuple[int, slice]]]:
         """Every row once, as (month, rows) blocks that lie within a month, bundled into work for a thread."""
         tasks: dict[int, list[tuple[int, slice]]] = {}

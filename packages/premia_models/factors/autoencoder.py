@@ -24,9 +24,9 @@ from premia_models.factors.forecaster import (
 )
 from premia_models.factors.ipca import FactorCount
 from premia_models.networks.forecaster import Network
-from premia_models.networks.network import decades
+from premia_models.networks.network import decades, with_other_seeds
 from premia_models.tuning.errors import forecast_error
-from premia_models.tuning.stopping import Checkpoint, best_so_far
+from premia_models.tuning.stopping import Checkpoint
 from premia_models.tuning.turns import last_of_each
 from premia_schemas.arrays import Doubles, Floats
 from premia_schemas.section import Section
@@ -181,9 +181,8 @@ def _fit(training: Design, validation: Design, options: AutoencoderOptions, seed
         ]
         best = search(lambda trial: checkpoints(grid[trial.number], 0), len(grid), options.patience, 4, seed, len(grid))
         others = (checkpoints(best.settings, number) for number in range(1, options.seeds))
-        members = [best, *last_of_each([best_so_far(run, options.patience) for run in others])]
-        epochs = round(sum(member.settings["epochs"] for member in members) / len(members))
-        return Tuned(_joined(fitted, [member.state for member in members]), {**best.settings, "epochs": epochs})
+        members, settings = with_other_seeds(best, others, options.patience)
+        return Tuned(_joined(fitted, members), settings)
 
     # More factors always explain more, so their number is chosen on the forecasts.
     fits = map(tuned, sorted(set(options.factors)))

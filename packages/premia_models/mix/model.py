@@ -7,7 +7,6 @@ the fitted years, set its size. Shrunk linear premia are then fitted to what the
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -90,7 +89,7 @@ _LOADERS: tuple[Callable[[bytes], Forecaster], ...] = (_load_trees, _load_trees,
 def _fit(design: Design, options: MixOptions, seed: int) -> Tuned:
     from premia_models.screened.shrinkage import shrunk_premia
 
-    design = _thinned(design, options.rows)
+    design = design.thinned(options.rows)
     window, random = Window.of(design, options.kept, options.past), np.random.default_rng(seed)
     # Few stocks average away less of the seed's luck, and make more draws cheap.
     more = max(1, _MANY_ROWS / len(design))
@@ -118,15 +117,6 @@ def _fit(design: Design, options: MixOptions, seed: int) -> Tuned:
     mix = Mix.of(window.columns, learners, width, Linear(level, unit * other_premia.slopes))
     # Rounded as it is stored.
     return Tuned(Mix.from_bytes(mix.to_bytes()), dict(zip(_PRIOR, weights.round(3).tolist(), strict=True)))
-
-
-def _thinned(design: Design, most_rows: int | None) -> Design:
-    """Every kth row of each month, from a first one that moves from month to month."""
-    if not most_rows or len(design) <= most_rows:
-        return design
-    every, months = -(-len(design) // most_rows), enumerate(pairwise(design.panel.starts))
-    rows = [np.arange(start + month % min(every, end - start), end, every) for month, (start, end) in months]
-    return replace(design, panel=design.panel.take(np.concatenate(rows)))
 
 
 def _lightened(options: MixOptions) -> MixOptions:

@@ -82,7 +82,8 @@ def _hidden_layer(
     """Normalises the small weight matrix instead of the large batch. `share` is one over the batch's rows."""
     scale, offset, weights, bias = parameters
     mean = tf.reduce_mean(active, 0, keepdims=True)
-    variance = tf.nn.relu(tf.reduce_mean(tf.square(active), 0, keepdims=True) - tf.square(mean))
+    # The norm takes one pass over the batch, and a mean of squares two.
+    variance = tf.nn.relu(share * tf.square(tf.math.reduce_euclidean_norm(active, 0)) - tf.square(mean))
     inverse_deviation = tf.math.rsqrt(variance + NORMALISATION_EPSILON)
     stretch = scale * inverse_deviation
     stretches = tf.reshape(stretch, [-1, 1])

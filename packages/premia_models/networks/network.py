@@ -1,7 +1,7 @@
 """Networks with one to five hidden layers: the thesis's, of tuned width, and Gu, Kelly and Xiu's."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice, product
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,7 +13,7 @@ from premia_features.design import Design
 from premia_features.threads import one_blas_thread
 from premia_models.contract import Model, Range, Tuned
 from premia_models.networks.forecaster import Network, Networks
-from premia_models.tuning.stopping import Checkpoint, best_so_far
+from premia_models.tuning.stopping import Checkpoint, State, best_so_far
 from premia_models.tuning.turns import last_of_each
 from premia_schemas.section import Section
 
@@ -39,6 +39,8 @@ class NetworkOptions(Section):
     """The most passes over the training rows."""
     patience: PositiveInt = 5
     """Training stops after this many epochs without a lower validation error."""
+    validation_rows: PositiveInt = 150_000
+    """About the most rows that score an epoch. Above this, every month is thinned evenly."""
     batch_size: int = Field(10_000, ge=4, le=1_000_000)
     """Rows in a gradient step. It shrinks by itself on a small panel."""
     units: Range[PositiveInt] = (5, 150)
@@ -77,11 +79,12 @@ def _epochs(window: Design, settings: dict[str, Any], options: NetworkOptions, *
 def _fit(layers: int, training: Design, validation: Design, options: NetworkOptions, seed: int) -> Tuned:
     from premia_models.tuning.search import search
 
+    # A month's stocks share its shocks, so more of them would tell two epochs apart hardly any better.
+    scored = validation.thinned(options.validation_rows)
+
     def checkpoints(settings: dict[str, Any], *seeds: int) -> Iterator[Checkpoint[Network]]:
         return (
-            Checkpoint(
-                validation.mean_squared_error(network.predict(validation)), network, {**settings, "epochs": epoch}
-            )
+            Checkpoint(scored.mean_squared_error(network.predict(scored)), network, {**settings, "epochs": epoch})
             for epoch, network in enumerate(islice(_epochs(training, settings, options, *seeds), options.epochs), 1)
         )
 
@@ -95,15 +98,23 @@ def _fit(layers: int, training: Design, validation: Design, options: NetworkOpti
         abreast=len(grid) if options.search == "grid" else _SAMPLED_ABREAST,
     )
     others = (checkpoints(best.settings, seed, 0, number) for number in range(1, options.seeds))
-    members = [best, *last_of_each([best_so_far(run, options.patience) for run in others])]
-    epochs = round(sum(member.settings["epochs"] for member in members) / len(members))
-    return Tuned(Networks([member.state for member in members]), {**best.settings, "epochs": epochs})
+    members, settings = with_other_seeds(best, others, options.patience)
+    return Tuned(Networks(members), settings)
 
 
 @one_blas_thread()
 def _refit(window: Design, settings: dict[str, Any], options: NetworkOptions, seed: int) -> Networks:
     runs = (_epochs(window, settings, options, seed, 1, number + 1) for number in range(options.seeds))
     return Networks(last_of_each([islice(run, settings["epochs"]) for run in runs]))
+
+
+def with_other_seeds(
+    best: Checkpoint[State], others: Iterable[Iterator[Checkpoint[State]]], patience: int
+) -> tuple[list[State], dict[str, Any]]:
+    """The search's winner and each other run at its best epoch, and the winner's settings with their mean epoch."""
+    members = [best, *last_of_each([best_so_far(run, patience) for run in others])]
+    epochs = round(sum(member.settings["epochs"] for member in members) / len(members))
+    return [member.state for member in members], {**best.settings, "epochs": epochs}
 
 
 def decades(low: float, high: float) -> list[float]:
