@@ -1,5 +1,6 @@
 import pytest
 
+from premia_models.tuning.races import race
 from premia_models.tuning.search import search
 from premia_models.tuning.stopping import Checkpoint
 from premia_schemas.errors import FitError
@@ -39,11 +40,26 @@ def test_the_seed_alone_decides_the_search():
     assert first == again != other
 
 
-def test_a_grid_run_abreast_is_pruned_as_it_is_in_turn():
-    grid = [{"x": x} for x in (0.5, 0.1, 0.9, 0.35, 0.7, 0.2, 0.8)]
-    alone, abreast = (run(lambda x, step: abs(x - 0.3) + 1 / step, grid, abreast=n) for n in (1, len(grid)))
-    assert alone == abreast
-    assert min(map(len, alone[1])) < 30
+def raced(curves, patience=3):
+    seen = [[] for _ in curves]
+
+    def checkpoints(number):
+        for error in curves[number]:
+            seen[number].append(error)
+            yield Checkpoint(error, number, {})
+
+    best = race(map(checkpoints, range(len(curves))), patience)
+    return best.state, best.error, list(map(len, seen))
+
+
+def test_only_the_best_third_of_a_race_go_on_after_four_steps():
+    falling = [[start - step for step in range(9)] for start in (50, 20, 60, 40, 70)]
+    overtaking = [27, 26, 25, 24, 3, 2, 4, 4, 4, 1]
+    assert raced([*falling, overtaking]) == (5, 2, [4, 9, 4, 4, 4, 9])
+
+
+def test_a_run_that_ends_within_the_heat_can_still_win():
+    assert raced([[1, 5, 5, 5], [4, 3], [9, 8, 7, 6, 0]], patience=1) == (0, 1, [2, 2, 4])
 
 
 def test_a_trial_that_fails_on_another_thread_fails_the_search():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import chain, count, islice, product
+from itertools import chain, count, islice
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -24,8 +24,9 @@ from premia_models.factors.forecaster import (
 )
 from premia_models.factors.ipca import FactorCount
 from premia_models.networks.forecaster import Network
-from premia_models.networks.network import decades, with_other_seeds
+from premia_models.networks.network import rates_and_penalties
 from premia_models.tuning.errors import forecast_error
+from premia_models.tuning.races import race, with_other_seeds
 from premia_models.tuning.stopping import Checkpoint
 from premia_models.tuning.turns import last_of_each
 from premia_schemas.arrays import Doubles, Floats
@@ -162,8 +163,6 @@ def _joined(window: _Months, members: Sequence[_Member]) -> FactorModel:
 
 @one_blas_thread()
 def _fit(training: Design, validation: Design, options: AutoencoderOptions, seed: int) -> Tuned:
-    from premia_models.tuning.search import search
-
     fitted, held_out = _Months(training), _Months(validation)
 
     def checkpoints(settings: dict[str, Any], number: int) -> Iterator[Checkpoint[_Member]]:
@@ -175,11 +174,8 @@ def _fit(training: Design, validation: Design, options: AutoencoderOptions, seed
         )
 
     def tuned(factors: int) -> Tuned:
-        grid = [
-            {"factors": factors, "l1": l1, "rate": rate}
-            for rate, l1 in product(decades(*options.rate), decades(*options.l1))
-        ]
-        best = search(lambda trial: checkpoints(grid[trial.number], 0), len(grid), options.patience, 4, seed, len(grid))
+        grid = [{"factors": factors, **each} for each in rates_and_penalties(options.rate, options.l1)]
+        best = race((checkpoints(settings, 0) for settings in grid), options.patience)
         others = (checkpoints(best.settings, number) for number in range(1, options.seeds))
         members, settings = with_other_seeds(best, others, options.patience)
         return Tuned(_joined(fitted, members), settings)

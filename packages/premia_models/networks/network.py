@@ -1,7 +1,7 @@
 """Networks with one to five hidden layers: the thesis's, of tuned width, and Gu, Kelly and Xiu's."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice, product
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,7 +13,8 @@ from premia_features.design import Design
 from premia_features.threads import one_blas_thread
 from premia_models.contract import Model, Range, Tuned
 from premia_models.networks.forecaster import Network, Networks
-from premia_models.tuning.stopping import Checkpoint, State, best_so_far
+from premia_models.tuning.races import race, with_other_seeds
+from premia_models.tuning.stopping import Checkpoint
 from premia_models.tuning.turns import last_of_each
 from premia_schemas.section import Section
 
@@ -60,9 +61,8 @@ class DeepNetworkOptions(NetworkOptions):
 
 
 def suggest_network(trial: "Trial", layers: int, options: NetworkOptions) -> dict[str, Any]:
-    tuned = (trial.suggest_int(f"units_{layer}", *options.units) for layer in range(layers))
     return {
-        "widths": list(_PYRAMID[:layers] if options.search == "grid" else tuned),
+        "widths": [trial.suggest_int(f"units_{layer}", *options.units) for layer in range(layers)],
         "l1": trial.suggest_float("l1", *options.l1, log=True),
         "rate": trial.suggest_float("rate", *options.rate, log=True),
     }
@@ -77,8 +77,6 @@ def _epochs(window: Design, settings: dict[str, Any], options: NetworkOptions, *
 
 @one_blas_thread()
 def _fit(layers: int, training: Design, validation: Design, options: NetworkOptions, seed: int) -> Tuned:
-    from premia_models.tuning.search import search
-
     # A month's stocks share its shocks, so more of them would tell two epochs apart hardly any better.
     scored = validation.thinned(options.validation_rows)
 
@@ -88,15 +86,20 @@ def _fit(layers: int, training: Design, validation: Design, options: NetworkOpti
             for epoch, network in enumerate(islice(_epochs(training, settings, options, *seeds), options.epochs), 1)
         )
 
-    grid = [{"l1": l1, "rate": rate} for rate, l1 in product(decades(*options.rate), decades(*options.l1))]
-    best = search(
-        lambda trial: checkpoints(suggest_network(trial, layers, options), seed, trial.number),
-        trials=grid if options.search == "grid" else options.trials,
-        patience=options.patience,
-        first_pruning=2,
-        seed=seed,
-        abreast=len(grid) if options.search == "grid" else _SAMPLED_ABREAST,
-    )
+    if options.search == "grid":
+        grid = [{"widths": list(_PYRAMID[:layers]), **each} for each in rates_and_penalties(options.rate, options.l1)]
+        best = race((checkpoints(settings, seed, number) for number, settings in enumerate(grid)), options.patience)
+    else:
+        from premia_models.tuning.search import search
+
+        best = search(
+            lambda trial: checkpoints(suggest_network(trial, layers, options), seed, trial.number),
+            trials=options.trials,
+            patience=options.patience,
+            first_pruning=2,
+            seed=seed,
+            abreast=_SAMPLED_ABREAST,
+        )
     others = (checkpoints(best.settings, seed, 0, number) for number in range(1, options.seeds))
     members, settings = with_other_seeds(best, others, options.patience)
     return Tuned(Networks(members), settings)
@@ -108,16 +111,12 @@ def _refit(window: Design, settings: dict[str, Any], options: NetworkOptions, se
     return Networks(last_of_each([islice(run, settings["epochs"]) for run in runs]))
 
 
-def with_other_seeds(
-    best: Checkpoint[State], others: Iterable[Iterator[Checkpoint[State]]], patience: int
-) -> tuple[list[State], dict[str, Any]]:
-    """The search's winner and each other run at its best epoch, and the winner's settings with their mean epoch."""
-    members = [best, *last_of_each([best_so_far(run, patience) for run in others])]
-    epochs = round(sum(member.settings["epochs"] for member in members) / len(members))
-    return [member.state for member in members], {**best.settings, "epochs": epochs}
+def rates_and_penalties(rate: tuple[float, float], l1: tuple[float, float]) -> list[dict[str, float]]:
+    """The grid of every power of ten in both ranges."""
+    return [{"l1": penalty, "rate": step} for step, penalty in product(_decades(*rate), _decades(*l1))]
 
 
-def decades(low: float, high: float) -> list[float]:
+def _decades(low: float, high: float) -> list[float]:
     """From high to low, a factor of ten apart or as near to that as fits."""
     return [float(value) for value in np.geomspace(high, low, round(math.log10(high / low)) + 1)]
 

@@ -1,7 +1,7 @@
 """Hyperparameter search: Optuna's TPE sampler with Hyperband pruning, and early stopping in each trial."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator
 
 import optuna
 
@@ -19,7 +19,7 @@ _REDUCTION = 3
 
 def search(
     train: Callable[[optuna.Trial], Iterator[Checkpoint[State]]],
-    trials: int | Sequence[Mapping[str, float]],
+    trials: int,
     patience: int,
     first_pruning: int,
     seed: int,
@@ -27,9 +27,9 @@ def search(
 ) -> Checkpoint[State]:
     """The checkpoint with the least validation error among all that `train` yields, in any trial.
 
-    `trials` is how many settings to sample, or the very settings to try. A trial ends after `patience`
-    checkpoints without a new best, or when Hyperband prunes it, which it does no sooner than checkpoint
-    `first_pruning`. Budgets are counts, never seconds, so the result does not depend on the machine's speed.
+    A trial ends after `patience` checkpoints without a new best, or when Hyperband prunes it, which it does no sooner
+    than checkpoint `first_pruning`. Budgets are counts, never seconds, so the result does not depend on the machine's
+    speed.
 
     `abreast` trials run at once. If that is more than one, `train` must draw its settings before it returns.
     """
@@ -39,9 +39,6 @@ def search(
         sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_STARTS, seed=seed),
         pruner=optuna.pruners.HyperbandPruner(first_pruning, first_pruning * _REDUCTION ** (_BRACKETS - 1), _REDUCTION),
     )
-    for settings in () if isinstance(trials, int) else trials:
-        study.enqueue_trial(dict(settings))
-    count = trials if isinstance(trials, int) else len(trials)
     started: list[tuple[optuna.Trial, Generator[Checkpoint[State]]]] = []
 
     def start() -> Iterator[Checkpoint[State]]:
@@ -51,7 +48,7 @@ def search(
 
     def results() -> Iterator[Checkpoint[State]]:
         steps, pruned, latest = Counter[int](), set(), {}
-        for number, best in in_turns((start() for _ in range(count)), abreast):
+        for number, best in in_turns((start() for _ in range(trials)), abreast):
             trial, run = started[number]
             if best is not None:
                 latest[number] = best
