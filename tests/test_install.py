@@ -22,3 +22,9 @@ def test_kernels_run_where_numba_has_no_folder_for_its_cache():
     program = "import numpy, premia_features.scaling as s; print(s.scaled_ranks(numpy.float32([[3, 1, 2]])))"
     done = subprocess.run([sys.executable, "-c", program], env=settings, capture_output=True, text=True, check=True)
     assert done.stdout == "[[ 0.5 -0.5  0. ]]\n"
+
+
+def test_the_command_keeps_the_bytecode_that_the_install_left_out(tmp_path):
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONPYCACHEPREFIX": str(tmp_path)}
+    subprocess.run([sys.executable, "-m", "premia", "--help"], env=settings, capture_output=True, check=True)
+    assert list(tmp_path.rglob("typer/main.*.pyc"))

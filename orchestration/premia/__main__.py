@@ -1,3 +1,17 @@
-from premia.cli import main
+"""What the command `premia` and `python -m premia` run."""
 
-main()
+import os
+import sys
+
+
+def main() -> None:
+    # uv installs no bytecode, which saves 0.3 GB. Unless Python may keep what it compiles, every start is slow.
+    sys.dont_write_bytecode = False
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    from premia import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()
