@@ -66,6 +66,10 @@ class Deployment:
     def years(self, asset):
         return [int(event.partition) for event in self.events(asset)]
 
+    def state(self, asset, year):
+        partitions = self.graph.get(key := dg.AssetKey(asset)).partitions_def
+        return self.instance.get_status_by_partition(key, [str(year)], partitions)[str(year)].name
+
     def metadata(self, asset):
         """Of its last event. A table is a list of rows."""
         entries = self.events(asset)[-1].metadata.items()

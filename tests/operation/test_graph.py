@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import dagster as dg
 import pytest
@@ -12,6 +13,7 @@ from premia.demo import demo_study
 from premia.folder.workspace import Workspace
 from premia.running import find_the_years
 from premia.steps.results import EVALUATION
+from premia_schemas.errors import FitError
 from tests.markets import make_market, make_study, set_setting
 from tests.operation.deployment import built_by
 from tests.operation.studies import YEARS, add_disagreeing_returns, add_model, add_months_after, cut_off_after, is_fresh
@@ -119,15 +121,26 @@ def test_a_bad_file_fails_itself_and_the_features_until_it_is_removed(finished, 
     errors = dagster.failing(["ERROR"])
     assert {asset for asset, _ in errors} == {"again_csv", "crsp_csv", "features"}
     assert all("again.csv" in why for why in errors.values())
+    assert result.dagster_run.is_failure
 
-    # Asked for everything, everything fails, and must not stay red afterwards.
-    dagster.materialize(years=(2016, 2016), fails=True)
+    # Dagster draws red all that a failed run selected, and nothing that a cancelled one did.
+    everything = dagster.materialize(years=(2016, 2016), fails=True)
+    assert (everything.dagster_run.status.name, dagster.state("pls", 2016)) == ("CANCELED", "MATERIALIZED")
+    assert dagster.failing(["ERROR"]) == errors
     bad.unlink()
     dagster.reload()
     dagster.run(dagster.settle())
-    partitions = dagster.graph.get(pls := dg.AssetKey("pls")).partitions_def
-    assert dagster.instance.get_status_by_partition(pls, ["2016"], partitions)["2016"].name == "MATERIALIZED"
-    assert (len(dagster.events("features")), dagster.failing(), dagster.unsynced()) == (2, {}, set())
+    assert (dagster.failing(), dagster.unsynced()) == ({}, set())
+
+
+def test_what_is_fresh_does_not_stay_red_after_a_failed_run(finished, deploy, monkeypatch):
+    (dagster := deploy(finished)).show_status()
+    monkeypatch.setattr("premia.running.updating", Mock(side_effect=FitError("It diverged.")))
+    dagster.materialize(years=(2016, 2016), fails=True)
+    assert dagster.state("pls", 2016) == "FAILED"
+    dagster.show_status()
+    assert (dagster.state("pls", 2016), len(dagster.events("features"))) == ("MATERIALIZED", 2)
+    assert (dagster.failing(), dagster.unsynced()) == ({}, set())
 
 
 def test_a_users_text_makes_no_picture_in_a_check(finished, deploy):

@@ -111,6 +111,9 @@ def test_new_files_update_the_study_and_a_bad_one_turns_only_its_own_part_red(ui
     eventually(lambda: ui.red() == {"again_csv", "crsp_csv", "features"}, "the cause", 2)
     ui.visit("assets/features?view=checks&checkDetail=inputs_are_valid").get_by_text("again.csv").first.wait_for()
     ui.look_away()
+    ui.materialize("locations/premia.definitions/jobs/update", "All")
+    assert ui.wait_for_runs(runs + 3)[-1] == "CANCELED"
+    assert ui.red() == {"again_csv", "crsp_csv", "features"}
     with pytest.warns(OutOfDateWarning, match="again.csv"):
         assert ui.study.table("r2").equals(undisturbed.table("r2"))
     ui.switch_sensor(on=False)

@@ -55,7 +55,7 @@ def study_definitions(folder: Path) -> dg.Definitions:
     def read(context: dg.AssetCheckExecutionContext, study: StudyFolder):  # type: ignore[no-untyped-def]
         """Reads the inputs, if they have changed."""
         with study.opened(context.log) as workspace:
-            yield from _read(context.instance, workspace)
+            yield from _read(context.instance, context.run, workspace)
             yield from Mirror(context.instance, workspace).events()
 
     # Dagster marks backfill policies as beta, which is nothing for a user to act on.
@@ -91,16 +91,19 @@ def _spec(step: Step, shape: GraphShape) -> dg.AssetSpec:
     )
 
 
-def _read(instance: dg.DagsterInstance, workspace: Workspace) -> Iterator[Event]:
+def _read(instance: dg.DagsterInstance, run: dg.DagsterRun, workspace: Workspace) -> Iterator[Event]:
     try:
         running.build_features(workspace)
     except PremiaError as error:
         yield from Mirror(instance, workspace).events(error)
+        if run.asset_selection != {dg.AssetKey(FEATURES.asset)}:
+            # A failed run would turn red all that it selected, though none of that was tried.
+            instance.report_run_canceling(run, f"Called off, since the features cannot be built: {error}")
         raise
 
 
 def _build(context: dg.AssetExecutionContext, workspace: Workspace, shape: GraphShape) -> Iterator[Event]:
-    yield from _read(context.instance, workspace)
+    yield from _read(context.instance, context.run, workspace)
     mirror = Mirror(context.instance, workspace)
     chosen = [step for asset, step in shape.steps.items() if dg.AssetKey(asset) in context.selected_asset_keys]
     years = list(map(int, context.partition_keys)) if any(step.by_year for step in chosen) else []
