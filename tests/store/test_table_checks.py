@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from premia_schemas.errors import InputError
 from premia_schemas.result_tables.schema import COUNT, SHARE, TableSchema, one_of
 
 SCHEMA = TableSchema("shares", "Shares", {"kind": one_of("a", "b"), "count": COUNT}, {"share": SHARE})
+OPEN_SCHEMA = replace(SCHEMA, has_more_columns=True)
 ROWS = st.tuples(
     st.sampled_from(["a", "b", "a", "b", "c", None]),
     st.sampled_from([0, 1, 2, 3, -1, None]),
@@ -16,11 +19,16 @@ CHANGES = [pl.all(), pl.all(), ["share", "kind", "count"], ["kind", "count"], [p
 CHANGES += [["kind", pl.col("count").cast(pl.Int32), "share"]]
 
 
-@given(st.lists(ROWS, max_size=3), st.sampled_from(CHANGES))
-def test_the_quick_check_passes_nothing_that_pandera_refuses(rows, columns):
-    table = pl.DataFrame(rows, SCHEMA.types, orient="row").select(columns)
-    if SCHEMA.is_met_by(table):
-        SCHEMA.pandera.validate(table)
+@given(st.lists(ROWS, max_size=3), st.sampled_from(CHANGES), st.sampled_from([SCHEMA, OPEN_SCHEMA]))
+def test_the_quick_check_passes_nothing_that_pandera_refuses(rows, columns, schema):
+    table = pl.DataFrame(rows, schema.types, orient="row").select(columns)
+    if schema.is_met_by(table):
+        schema.pandera.validate(table)
+
+
+def test_further_columns_may_come_first():
+    table = SCHEMA.of([("a", 0, 0.5)]).select(pl.lit(1).alias("seed"), pl.all())
+    assert (OPEN_SCHEMA.is_met_by(table), SCHEMA.is_met_by(table)) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ class TableSchema:
     needs: str = ""
     """What a study must have for the table to be made, if not every study can."""
     has_more_columns: bool = False
-    """Whether columns named after the study's own features or factors follow."""
+    """Whether it also has columns named after the study's own features, factors or settings."""
     notes: str = ""
     """What the columns' names leave unsaid. The API reference prints it."""
     source: str = ""
@@ -81,8 +81,9 @@ class TableSchema:
         return table
 
     def is_met_by(self, table: pl.DataFrame) -> bool:
-        found = list(table.schema.items())
-        if (found[: len(self.columns)] if self.has_more_columns else found) != list(self.types.items()):
+        types = self.types
+        found = [(name, kind) for name, kind in table.schema.items() if name in types or not self.has_more_columns]
+        if found != list(types.items()):
             return False
         rules = [rule.all() for name, column in self.columns.items() for rule in column.rules(pl.col(name)).values()]
         rules += [~pl.col(name).has_nulls() for name, column in self.columns.items() if not column.nullable]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import polars as pl
-from scipy import stats
 
 from premia_report.blocks import Block, Column, Figure, Heading, Paragraph, Subplot, Table
 from premia_report.charts.rankings import ranking
@@ -41,6 +40,7 @@ def _comparisons(explained: Explained) -> dict[str, pl.DataFrame]:
 
 def _compared(pooled: pl.DataFrame, yearly: pl.DataFrame) -> pl.DataFrame:
     """name; its shares in percent, averaged over the models; their gap; the years, and the p of their gaps."""
+    from scipy import stats
 
     def by_group(table: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         sums = table.drop_nulls("share").group_by(*keys, "group", "model", maintain_order=True).agg(pl.sum("share"))
