@@ -69,12 +69,14 @@ class Sweep:
     """Making one checks the whole grid, and touches no data."""
 
     def __init__(self, study: Workspace, vary: Mapping[str, Any], models: Sequence[str] | str | None) -> None:
-        self._study, self._grid, _ = study, checked_grid(vary), study.settings
+        self._study, self._grid = study, checked_grid(vary)
+        _ = study.settings  # A fault in study.toml is reported as such, and not as one of a design.
         asked = [models] if isinstance(models, str) else models
         self._designs = specifications(parse_toml(study.settings_text), self._grid, asked)
         self._with_strategies, self._opener = needs_strategies(self._grid), Designs(study)
         self._store = self._opener.store
-        self._scorer = lru_cache(maxsize=2)(Scorer)
+        # Not cached for the module, which would hold a panel's rows after the sweep has ended.
+        self._scorer, self._has_market_caps = lru_cache(maxsize=2)(Scorer), lru_cache(maxsize=1)(_has_market_caps)
 
     def _by_panel(self) -> list[Specification]:
         """So that each panel is loaded once, and one at a time."""
@@ -106,7 +108,7 @@ class Sweep:
         for design in self._by_panel():
             try:
                 workspace = self._open(design)
-                _check_suits(design, panel := FEATURES.panel(workspace))
+                self._check_suits(design, panel := FEATURES.panel(workspace))
                 years = FEATURES.splits(workspace)
             except PremiaError as error:
                 raise PremiaError(f"With {design}: {error}") from error
@@ -121,6 +123,14 @@ class Sweep:
                             rows = FEATURES.test_year(workspace, year).fitted_rows
                             missing[address] = MissingFit(design, part.asset, year, rows)
         return len(needed), missing, sum(unscored.values())
+
+    def _check_suits(self, design: Specification, panel: Panel) -> None:
+        for model, needed in lacking_characteristics(design.settings.models, panel.features).items():
+            raise SettingsError(f"{model} needs {needed}, which the study does not have.")
+        check_neutral(design.settings.portfolios, panel.features, has_industries=True)
+        fitting, weighting = design.settings.fitting, design.settings.portfolios.weighting
+        if (reads_market_caps(fitting) or weighting != "equal") and not self._has_market_caps(panel):
+            raise SettingsError("that needs market caps, and the study has none. Map a column to market_cap.")
 
     def plan(self) -> SweepPlan:
         fits, missing, rows = self._needs
@@ -203,15 +213,5 @@ class Sweep:
             yield f"With {' and '.join(keys)} varied, the designs are not scored on the same rows or returns."
 
 
-def _check_suits(design: Specification, panel: Panel) -> None:
-    for model, needed in lacking_characteristics(design.settings.models, panel.features).items():
-        raise SettingsError(f"{model} needs {needed}, which the study does not have.")
-    check_neutral(design.settings.portfolios, panel.features, has_industries=True)
-    fitting, weighting = design.settings.fitting, design.settings.portfolios.weighting
-    if (reads_market_caps(fitting) or weighting != "equal") and not _has_market_caps(panel):
-        raise SettingsError("that needs market caps, and the study has none. Map a column to market_cap.")
-
-
-@lru_cache(maxsize=1)
 def _has_market_caps(panel: Panel) -> bool:
     return bool((panel.rows("panel", None, ["market_cap"]).to_series().fill_nan(None) > 0).any())

@@ -40,11 +40,9 @@ def forecast(
     from premia.stored import table_path
     from premia.study import Study
     from premia_report.export import write_table
-    from premia_study.system import absolute
 
     study = Study(folder)
-    if out:
-        table_path(study.folder, out)
+    target = table_path(study.folder, out) if out else None
     made = study.forecast(model and model.strip().lower(), month, drivers=drivers)
     span = f"{made.month:%B %Y}" if made.horizon == 1 else f"the {made.horizon} months from {made.month:%B %Y}"
     title, stocks = f"Forecast returns for {span}", len(made.table)
@@ -60,9 +58,9 @@ def forecast(
             print_table(f"{title}, in percent: the {top} {end} of {stocks:,}", _readable(rows), made.simulated)
     print_lines(made.sources)
     print_notes(made.notes)
-    if out:
-        write_table(made.table, absolute(out), title, made.simulated)
-    typer.echo(f"Every stock: {absolute(out)}" if out else "For every stock, add --out FILE.")
+    if target:
+        write_table(made.table, target, title, made.simulated)
+    typer.echo(f"Every stock: {target}" if target else "For every stock, add --out FILE.")
 
 
 def _print_stocks(made: "MonthForecast", asked: list[str], span: str) -> None:

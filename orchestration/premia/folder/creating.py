@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,7 @@ def _frames_as_files(folder: Path, entries: Sequence[Entry]) -> Iterator[list[En
     try:
         for entry in map(dict, entries):
             name = re.sub(r"[^\w-]", "_", str(entry.pop("name")))
-            names = (f"{name}_{number}" if number > 1 else name for number in range(1, len(entries) + 1000))
+            names = (f"{name}_{number}" if number > 1 else name for number in count(1))
             path = next(path for stem in names if not (path := folder / "inputs" / f"{stem}.parquet").exists())
             with blaming(name):
                 as_polars(entry.pop("frame")).write_parquet(buffer := io.BytesIO())
