@@ -49,6 +49,9 @@ class RunSummary:
     """The (model, test year) pairs that had to be fitted."""
     was_up_to_date: bool
     r2: pl.DataFrame
+    portfolio_summary: pl.DataFrame
+    strategy_summary: pl.DataFrame | None
+    """None if the study trades no model."""
     notes: list[str]
     """What to bear in mind when reading `r2`."""
     simulated: bool
@@ -67,9 +70,16 @@ def bring_up_to_date(workspace: Workspace, models: Sequence[str] | None, years: 
     is_fresh = not stale and REPORT.fresh(workspace)
     if not is_fresh:
         _update(workspace, chosen_models, chosen_years, AFTER_THE_MODELS)
-    results = analysed_results(workspace, [EVALUATION.ensure(workspace)])
-    was_up_to_date = bool(is_fresh) and not built_features
-    return RunSummary(fitted, was_up_to_date, results.table("r2"), results.notes, results.panel.record.simulated)
+    results = analysed_results(workspace, [step.ensure(workspace) for step in ANALYSES.values()])
+    return RunSummary(
+        fitted=fitted,
+        was_up_to_date=bool(is_fresh) and not built_features,
+        r2=results.table("r2"),
+        portfolio_summary=results.table("portfolio_summary"),
+        strategy_summary=results.outcome(STRATEGIES).tables.get("strategy_summary"),
+        notes=results.notes,
+        simulated=results.panel.record.simulated,
+    )
 
 
 def build_features(workspace: Workspace) -> bool:

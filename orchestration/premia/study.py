@@ -13,11 +13,12 @@ from premia.folder import own_models
 from premia.folder.workspace import Workspace
 from premia.reading import readable_results
 from premia.steps.designs import clean_sweeps
+from premia.steps.features import FEATURES
 from premia.steps.plan import clean
 from premia.steps.results import EVALUATION, fresh_results
 from premia.stored import StudyReader
 from premia_schemas.errors import InputError, PremiaError
-from premia_study.building import Check, check_inputs
+from premia_study.building import Check, build_years
 from premia_study.progress import watch
 from premia_study.scoring import compare_studies
 from premia_study.system import absolute, explaining_os_errors
@@ -78,12 +79,16 @@ class Study(StudyReader):
         return cls(folder)
 
     def check(self, *, progress: bool = True) -> Check:
-        """Reads and validates the inputs, and makes the leak check. It stores nothing.
+        """Reads and validates the inputs, and makes the leak check, unless a run has done so. It stores nothing.
 
         The result has `accounting`, `split`, `features`, `leak_check` and `notes`.
         """
         with self._reading(progress) as workspace:
-            return check_inputs(workspace.read_inputs, workspace.settings)
+            if FEATURES.fresh(workspace):
+                panel = FEATURES.panel(workspace)
+                return Check.of(panel.record, panel.tables, workspace.settings)
+            record, tables = build_years(workspace.read_inputs, workspace.settings, keep=lambda *_: None)
+            return Check.of(record, tables, workspace.settings)
 
     def run(
         self,
@@ -96,7 +101,8 @@ class Study(StudyReader):
     ) -> running.RunSummary:
         """Brings the study up to date, doing only what is stale, and writes its report.
 
-        The result has `r2`, `notes`, `was_up_to_date`, and `fitted`: the (model, year) pairs that were fitted.
+        The result has the tables `r2`, `portfolio_summary` and `strategy_summary`, with `notes`, `was_up_to_date`, and
+        `fitted`: the (model, year) pairs that were fitted.
 
         Args:
             models: Only these, with the constant and any ensemble's members.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
@@ -158,14 +158,12 @@ class Check:
     notes: list[str]
     simulated: bool
 
+    @classmethod
+    def of(cls, record: PanelRecord, tables: Tables, settings: Settings) -> Self:
+        split = split_table(record.rows_by_year, yearly_splits(record.rows_by_year, settings.split).values())
+        notes = [*record.notes, *record.caveats]
+        return cls(tables["accounting"], split, tables["features"], tables["leak_check"], notes, record.simulated)
+
     def _repr_html_(self) -> str:
         tables = {"Rows": self.accounting, "Split": self.split}
         return notebook_view("The inputs are valid", tables, self.notes, self.simulated)
-
-
-def check_inputs(read: Callable[[], Inputs], settings: Settings) -> Check:
-    """Builds the panel, and keeps none of it."""
-    record, tables = build_years(read, settings, keep=lambda *_: None)
-    split = split_table(record.rows_by_year, yearly_splits(record.rows_by_year, settings.split).values())
-    notes = [*record.notes, *record.caveats]
-    return Check(tables["accounting"], split, tables["features"], tables["leak_check"], notes, record.simulated)

@@ -4,6 +4,7 @@ A record is stored as JSON. The aliases are the names that it has there, which a
 is added needs a default, so that older records still load.
 """
 
+from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -65,7 +66,7 @@ class PanelRecord(Record):
     caveats: list[str]
     """What biases every result."""
 
-    @property
+    @cached_property
     def rows_by_year(self) -> dict[int, YearRows]:
         return {year: YearRows(record.rows, record.scored_rows) for year, record in self.years.items()}
 

@@ -152,6 +152,14 @@ def test_check_prints_the_accounting_and_split_and_stores_nothing(market, tmp_pa
     assert not (tmp_path / "store").exists()
 
 
+def test_check_of_built_features_says_the_same_without_reading_the_files(market, tmp_path, cli, monkeypatch):
+    study = make_study(tmp_path, market)
+    before = cli("check", study.folder)[:2]
+    study.build_features(progress=False)
+    monkeypatch.delattr("premia.folder.workspace.Workspace.read_inputs")
+    assert cli("check", study.folder)[:2] == before
+
+
 def test_simulate_is_seeded(tmp_path, cli):
     for folder, seed in (("a", 1), ("b", 1), ("c", 2)):
         assert cli("simulate", tmp_path / folder, "--seed", seed)[0] == 0

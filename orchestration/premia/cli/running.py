@@ -1,17 +1,15 @@
 """Commands that check, run and look after a study."""
 
-import warnings
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from premia.cli.terminal import Folder, Models, comma_list, print_notes, print_table, shown
-from premia_schemas.errors import LeakError, PartialResultsWarning, StoreError
+from premia_schemas.errors import LeakError
 
 if TYPE_CHECKING:
-    from premia.study import Study
+    from premia.running import RunSummary
 
 
 def check(folder: Folder) -> None:
@@ -77,7 +75,7 @@ def run(
     r2 = r2.rename({"all": "all stocks", "top": "largest", "bottom": "smallest"}, strict=False)
     horizon = next(iter(summary.r2["horizon"]), "monthly")
     print_table(f"Out-of-sample {horizon} R², in percent", r2, summary.simulated)
-    _print_sharpe_ratios(study, summary.simulated)
+    _print_sharpe_ratios(summary)
     print_notes(summary.notes)
     fits = len(summary.fitted)
     typer.echo(
@@ -87,22 +85,18 @@ def run(
     typer.echo(f"Next: `premia forecast {shown(folder)}` ranks the newest month, and `premia --help` lists the rest.")
 
 
-def _print_sharpe_ratios(study: "Study", simulated: bool) -> None:
+def _print_sharpe_ratios(summary: "RunSummary") -> None:
     import polars as pl
 
-    # The run's own notes say what is left out.
-    with warnings.catch_warnings(action="ignore", category=PartialResultsWarning):
-        summary = study.table("portfolio_summary").filter(scenario="base", universe="all")
-    if len(ratios := summary.drop_nulls("sharpe").select("model", "weighting", gross="sharpe", net="net_sharpe")):
+    base = summary.portfolio_summary.filter(scenario="base", universe="all").drop_nulls("sharpe")
+    if len(ratios := base.select("model", "weighting", gross="sharpe", net="net_sharpe")):
         columns = ratios.unpivot(index=["model", "weighting"]).sort("weighting", maintain_order=True)
         named = columns.select("model", "value", column=pl.format("{}, {}", "weighting", "variable"))
         side_by_side = named.pivot("column", index="model")
-        print_table("Long-short Sharpe ratio by weighting, gross and net of costs", side_by_side, simulated)
-    # A study of the constant alone has no strategies.
-    with warnings.catch_warnings(action="ignore", category=PartialResultsWarning), suppress(StoreError):
-        if len(traded := study.table("strategy_summary").drop_nulls("sharpe")):
-            shown = traded.select("model", "strategy", "sharpe", "net_sharpe", "turnover", "largest_position")
-            print_table("Strategies", shown, simulated)
+        print_table("Long-short Sharpe ratio by weighting, gross and net of costs", side_by_side, summary.simulated)
+    if summary.strategy_summary is not None and len(traded := summary.strategy_summary.drop_nulls("sharpe")):
+        shown = traded.select("model", "strategy", "sharpe", "net_sharpe", "turnover", "largest_position")
+        print_table("Strategies", shown, summary.simulated)
 
 
 def status(folder: Folder) -> None:

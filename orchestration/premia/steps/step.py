@@ -48,11 +48,12 @@ class Step(ABC):
         if known := workspace.known_fresh.get((self.name, self.partition(year))):
             return known.address
         key = self.key(workspace, year)
-        if self.was_in_first_release:
-            first = Address(self.name, self.partition(year), fingerprint(as_in_first_release(key, workspace.settings)))
+        address = Address(self.name, self.partition(year), fingerprint(key))
+        if self.was_in_first_release and not workspace.store.find(address):
+            first = address._replace(fingerprint=fingerprint(as_in_first_release(key, workspace.settings)))
             if workspace.store.find(first):
                 return first
-        return Address(self.name, self.partition(year), fingerprint(key))
+        return address
 
     def save(
         self,
