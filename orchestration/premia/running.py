@@ -115,8 +115,11 @@ def updating(
     # Quick models first: a mistake then shows in seconds, not after hours.
     for step, year in sorted(stale, key=lambda task: (bool(task[0].fit.members), task[0].fit.relative_effort)):
         yield _build(workspace, step, year)
-    for result in later:
-        yield from (_build(workspace, result, year) for year in (years if result.by_year else [None]))
+    yield from (_build(workspace, step, year) for step in later if step.by_year for year in years)
+    if pooled := [step for step in later if not step.by_year and not step.fresh(workspace)]:
+        # These hold every year's forecasts at once, and need few of the panel's columns.
+        workspace.release_rows()
+        yield from (_build(workspace, step, None) for step in pooled)
 
 
 def forecast_month(workspace: Workspace, model: str | None, month: str | date | None, drivers: int) -> MonthForecast:

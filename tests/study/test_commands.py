@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tomllib
+import weakref
 from functools import partial
 from importlib.metadata import version
 
@@ -11,7 +12,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from premia import Study
+from premia import Study, running
+from premia.folder.workspace import Workspace
+from premia.steps.features import FEATURES
 from premia_report.export import write_delimited
 from premia_schemas.presets import FOR_NEW_STUDIES, PRESETS
 from premia_schemas.result_tables import TABLES, tables_of
@@ -165,6 +168,14 @@ def test_simulate_is_seeded(tmp_path, cli):
         assert cli("simulate", tmp_path / folder, "--seed", seed)[0] == 0
     a, b, c = ((tmp_path / folder / "crsp.csv").read_bytes() for folder in "abc")
     assert a == b != c
+
+
+def test_the_rows_that_fits_loaded_are_freed_before_the_evaluation(market, tmp_path):
+    workspace = Workspace(make_study(tmp_path, market, models=("pls", "rf", "average"), explain={}).folder)
+    rows = weakref.ref(FEATURES.panel(workspace)._history.characteristics)
+    steps = running.updating(workspace, None, [2016], running.AFTER_THE_MODELS)
+    held = {step.asset: rows() is not None for step, _ in steps}
+    assert (held["shap"], held["evaluation"]) == (True, False)
 
 
 def test_a_run_never_starts_dagster(study):
