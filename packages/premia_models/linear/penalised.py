@@ -1,6 +1,6 @@
 """Ridge, the lasso, the elastic net, and splines under a group lasso: each follows a path of penalties."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,6 @@ from pydantic import Field, PositiveInt
 
 from premia_features.design import Design
 from premia_models.contract import Model, Tuned
-from premia_models.linear.bases import SPLINE_TERMS, with_splines
 from premia_models.linear.forecaster import Linear
 from premia_models.linear.moments import Moments
 from premia_models.linear.regression import Loss, Regression
@@ -32,25 +31,29 @@ class RidgeOptions(PathOptions):
     """Each penalty is this share of the one before."""
 
 
-def _columns(design: Design, loss: Loss) -> Design:
-    return with_splines(design) if loss.group_size > 1 else design
+def _error_on(validation: Design, loss: Loss) -> Callable[[Linear], float]:
+    """Plain moments are kept between fits. The splines' are not, and cost more than a whole path's forecasts."""
+    if loss.on_splines:
+        return lambda fitted: validation.mean_squared_error(fitted.predict(validation))
+    moments = Moments.of(validation)
+    return lambda fitted: moments.mean_squared_errors(np.array([fitted.intercept]), fitted.slopes[None])[0]
 
 
 def _fit(loss: Loss, training: Design, validation: Design, options: PathOptions, seed: int) -> Tuned:
-    regression, held_out = Regression(_columns(training, loss), loss), Moments.of(_columns(validation, loss))
+    regression, error = Regression(training, loss), _error_on(validation, loss)
 
     def path() -> Iterator[Checkpoint[Linear]]:
         for penalty in regression.largest_useful_penalty() * options.ratio ** np.arange(options.penalties):
             fitted = regression.solve(penalty)
-            error = held_out.mean_squared_errors(np.array([fitted.intercept]), fitted.slopes[None])[0]
-            yield Checkpoint(error, fitted, {"penalty": float(penalty), "slopes": int(np.count_nonzero(fitted.slopes))})
+            settings = {"penalty": float(penalty), "slopes": int(np.count_nonzero(fitted.slopes))}
+            yield Checkpoint(error(fitted), fitted, settings)
 
     best = stop_early(path(), options.patience)
-    return Tuned(replace(best.state, on_splines=loss.group_size > 1), best.settings)
+    return Tuned(best.state, best.settings)
 
 
 def _refit(loss: Loss, window: Design, settings: dict[str, Any], options: PathOptions, seed: int) -> Linear:
-    return replace(Regression(_columns(window, loss), loss).solve(settings["penalty"]), on_splines=loss.group_size > 1)
+    return Regression(window, loss).solve(settings["penalty"])
 
 
 def _variants(name: str, description: str, loss: Loss, effort: float) -> list[Model[PathOptions]]:
@@ -65,7 +68,7 @@ def _variants(name: str, description: str, loss: Loss, effort: float) -> list[Mo
             version=1,
             effort=3 * effort if huber else effort,
             uses_seed=False,
-            level="linear" if loss.group_size == 1 else "learnt",
+            level="learnt" if loss.on_splines else "linear",
         )
         for huber in (False, True)
     ]
@@ -74,4 +77,4 @@ def _variants(name: str, description: str, loss: Loss, effort: float) -> list[Mo
 RIDGE = _variants("ridge", "Ridge regression", Loss(False), effort=1)
 LASSO = _variants("lasso", "The lasso", Loss(False, l1_share=1), effort=1)
 ENET = _variants("enet", "The elastic net, half lasso and half ridge", Loss(False, l1_share=0.5), effort=1)
-GLM = _variants("glm", "Quadratic splines under a group lasso", Loss(False, 1, SPLINE_TERMS), effort=10)
+GLM = _variants("glm", "Quadratic splines under a group lasso", Loss(False, l1_share=1, on_splines=True), effort=10)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from premia_features.design import Design
+from premia_models.linear.bases import SPLINE_TERMS, with_splines
 from premia_models.linear.forecaster import Linear
 from premia_models.linear.moments import RANK_TOLERANCE, Moments
 from premia_models.losses.huber import huber_threshold
@@ -27,8 +28,12 @@ class Loss:
 
     huber: bool
     l1_share: float = 0.0
-    group_size: int = 1
-    """Of the interactions, in order. A dummy is always a group by itself."""
+    on_splines: bool = False
+
+    @property
+    def group_size(self) -> int:
+        """Of the interactions, in order. A dummy is always a group by itself."""
+        return SPLINE_TERMS if self.on_splines else 1
 
 
 class Regression:
@@ -36,6 +41,7 @@ class Regression:
 
     def __init__(self, training: Design, loss: Loss, used: np.ndarray | None = None) -> None:
         """`used` marks the only predictors that may have a slope."""
+        training = with_splines(training) if loss.on_splines else training
         self._training, self._loss, self._moments = training, loss, Moments.of(training)
         self._scale = self._moments.inverse_scale() * (1 if used is None else used)
         self._rotations = self._decorrelating_rotations()
@@ -96,7 +102,7 @@ class Regression:
             real = variances > RANK_TOLERANCE * variances[-1]
             self._beta = directions @ (covariances @ directions / np.where(real, variances + penalty, np.inf))
         slopes = self._rotated(self._beta, self._rotations.transpose(0, 2, 1)) * self._scale
-        return Linear(mean - slopes @ self._moments.z_mean, slopes)
+        return Linear(mean - slopes @ self._moments.z_mean, slopes, self._loss.on_splines)
 
     @cached_property
     def _spectrum(self) -> tuple[Doubles, Doubles]:
@@ -116,7 +122,7 @@ class Regression:
         return self._rotated(values * self._scale, self._rotations)
 
     def _rotated(self, values: np.ndarray, rotations: np.ndarray) -> np.ndarray:
-        if self._loss.group_size == 1:
+        if not self._loss.on_splines:
             return values
         interactions, dummies = np.split(values, [self._training.interactions], axis=-1)
         by_group = interactions.reshape(-1, *rotations.shape[:2]).swapaxes(0, 1) @ rotations
