@@ -56,6 +56,15 @@ def test_fama_macbeth_passes_over_thin_months_and_those_without_a_characteristic
     np.testing.assert_allclose(ours.slopes, [0.01, 0.04])
 
 
+def test_fama_macbeth_takes_no_slope_from_the_one_stock_that_tells_twins_apart():
+    random = np.random.default_rng(0)
+    c = np.repeat(random.uniform(-1, 1, (6000, 1)), 2, axis=1).astype("f")
+    c[::200, 1] += 0.01
+    returns = 0.02 * c[:, 0] + random.normal(0, 0.1, len(c))
+    ours = refit("fama_macbeth", plain(PanelArrays.of(c, returns, [200] * 30, np.empty((30, 0)))), {"months": 120})
+    np.testing.assert_allclose(ours.slopes, [0.01, 0.01], atol=0.003)
+
+
 def test_ipca_equals_alternating_regressions_on_the_rows():
     panel = draw_factor_panel("a", 4, 0, 0)[0].window(0, 30)
     months, gamma = months_of(panel), np.eye(5, 3)
