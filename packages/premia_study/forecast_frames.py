@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from premia_evaluation import evaluate as score
@@ -198,22 +199,18 @@ def _read(
     collapse_repeats(blocks, [*_KEYS, *fields.keys() & {"model"}], counts)
     rows = pl.concat(blocks).rename({"ret": "excess_return", "exchange": "Exchange"}, strict=False)
     described = [name for name in ("excess_return", "Exchange", *_ROLES[2:], *features.values()) if name in rows]
-    wide, names = rows.select(*_KEYS, *described, *values), list(values)
+    wide, names, lines_a_row = rows.select(*_KEYS, *described, *values), list(values), 1
     if "model" in fields:
         names = rows["model"].unique(maintain_order=True).to_list()
         _check_names(names)
-        wide = rows.pivot("model", index=[*_KEYS, *described], values=next(iter(values)))
+        wide, lines_a_row = _widened(source, rows, described, next(iter(values)), names), len(names)
     complete = wide.drop_nulls(names)
     if complete.is_empty() or not complete["excess_return"].count():
         raise InputError(f"{source.name} has no row with a return and a forecast from each of {', '.join(names)}.")
-    kept = rows.join(complete, _KEYS, "semi")
-    counts.drop(source.name, "not every model has a forecast for it", len(rows) - len(kept))
-    counts.count(
-        kept,
-        pl.when(pl.col("excess_return").is_null())
-        .then(pl.lit("kept, not scored: no return"))
-        .otherwise(pl.lit("kept")),
-    )
+    counts.drop(source.name, "not every model has a forecast for it", len(rows) - lines_a_row * len(complete))
+    outcome = pl.when(pl.col("excess_return").is_null()).then(pl.lit("kept, not scored: no return"))
+    for _ in range(lines_a_row):
+        counts.count(complete.lazy().with_columns(input=pl.lit(source.name)), outcome.otherwise(pl.lit("kept")))
     for name in names:
         refuse_leaking_forecasts(complete, name, name, "that each was made before its row's month began")
     absent = {"market_cap": pl.Float64, "Exchange": pl.String, "RiskFree": pl.Float64}
@@ -223,6 +220,32 @@ def _read(
     complete = complete.with_columns(pl.lit(None, kind).alias(n) for n, kind in absent.items() if n not in complete)
     industries = dict(enumerate(source.industries.names, FIRST_NAMED_INDUSTRY))
     return _Given(complete, names, counts.table(), earlier, features, industries)
+
+
+def _widened(source: Source, rows: pl.DataFrame, described: list[str], column: str, models: list[str]) -> pl.DataFrame:
+    """A row for each stock and month, and a column for each model. `pivot` takes several times the time and memory."""
+    stocks = rows["stock"].cast(pl.Enum(rows["stock"].unique().sort())).to_physical()
+    keys = rows["month"].to_physical().cast(pl.Int64) * 2**32 + stocks
+    distinct = keys.unique().sort()
+    places, chosen = distinct.search_sorted(keys).to_numpy(), np.empty(len(distinct), np.uint32)
+    chosen[places] = np.arange(len(rows), dtype=np.uint32)
+    wide = rows.select(*_KEYS, *described)[chosen]
+    for name in described:
+        given, kept = rows[name], wide[name].gather(places)
+        differing = given.ne_missing(kept).arg_true()
+        if given.dtype.is_float():
+            # A copy may have passed through single precision.
+            is_close = given.gather(differing).is_close(kept.gather(differing), rel_tol=1e-6, abs_tol=1e-6)
+            differing = differing.filter(~is_close.fill_null(False))
+        if len(differing):
+            stock, month = rows.select(_KEYS).row(differing[0])
+            raise InputError(
+                f"{source.name} has more than one {name.lower().removeprefix('feature ')} for stock {stock} in "
+                f"{month:%Y-%m}. Give every model's row the same."
+            )
+    forecasts = np.full((len(models), len(wide)), np.nan)
+    forecasts[rows["model"].cast(pl.Enum(models)).to_physical().to_numpy(), places] = rows[column].to_numpy()
+    return wide.with_columns(pl.Series(*named, nan_to_null=True) for named in zip(models, forecasts, strict=True))
 
 
 def _return_column(source: Source) -> str:

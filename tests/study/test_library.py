@@ -206,6 +206,20 @@ def test_evaluate_and_backtest_give_a_studys_tables_from_long_or_wide_frames(res
         assert_frame_equal(premia.backtest(frame, **named)["portfolio_summary"], result.table("portfolio_summary"))
 
 
+def test_a_long_frame_in_any_order_loses_a_row_for_every_model_and_may_not_contradict_itself(result):
+    rows = result.table("forecasts").filter(pl.col("model").is_in(["mean", "pls"]))
+    outcomes = dict(premia.evaluate(rows[3:].reverse())["accounting"]["outcome", "rows"].rows())
+    assert outcomes == {"kept": len(rows) - 6, "dropped: not every model has a forecast for it": 3}
+    returns = pl.col("excess_return")
+    rounded, doubled = (
+        rows.with_columns(excess_return=pl.when(model="pls").then(other).otherwise(returns))
+        for other in (returns.cast(pl.Float32), 2 * returns)
+    )
+    assert premia.evaluate(rounded)["r2"]["rows"][0] == len(rows) / 2
+    with pytest.raises(PremiaError, match="more than one excess_return for stock"):
+        premia.evaluate(doubled)
+
+
 def test_evaluate_counts_what_it_drops_and_refuses_leaks(result):
     rows = result.table("forecasts").filter(model="pls").drop("model")
     scored = premia.evaluate(rows.with_columns(pl.when(pl.int_range(pl.len()) > 2).then("forecast")))
