@@ -8,9 +8,7 @@ import polars as pl
 from premia_evaluation.inference import newey_west_standard_error
 from premia_evaluation.scored_rows import month_bounds
 from premia_models.ensembles.agreement import correlations, monthly_hit_rates, monthly_means
-from premia_models.ensembles.contract import Starts
 from premia_models.ensembles.distil import DISTIL
-from premia_schemas.arrays import Doubles
 from premia_schemas.records import EnsembleRecord
 from premia_schemas.result_tables import CONSTANT_MODEL
 from premia_study.fits import CombinedFit, YearFit
@@ -25,7 +23,7 @@ def _analyse(study: Fits) -> Outcome[EnsembleRecord]:
     if rows["excess_return"].count():
         tables["hit_rates"] = _hit_rates(rows, study.models, study.panel.horizon)
         if len(members) > 1:
-            tables["model_correlations"] = _correlations(rows.drop_nulls("excess_return"), members)
+            tables["model_correlations"] = _correlations(rows, members)
     if combined := [fit for fit in fits if isinstance(fit, CombinedFit)]:
         tables["ensemble_weights"] = _weights(combined)
     if students := [fit for fit in fits if fit.record.settings.get("teacher") in study.models]:
@@ -33,25 +31,27 @@ def _analyse(study: Fits) -> Outcome[EnsembleRecord]:
     return Outcome(EnsembleRecord(ensembles=study.ensembles, caveats=_caveats(fits)), tables)
 
 
-def _arrays(rows: pl.DataFrame, models: list[str]) -> tuple[Doubles, Starts]:
-    """A row of forecasts for each model, and where each month starts."""
-    return rows.select(models).to_numpy(order="fortran").T, month_bounds(rows)
-
-
 def _hit_rates(rows: pl.DataFrame, models: list[str], horizon: int) -> pl.DataFrame:
-    forecasts, starts = _arrays(rows, models)
-    rates = 100 * monthly_hit_rates(forecasts, rows["excess_return"].to_numpy(), starts)
+    forecasts = (rows[model].to_numpy() for model in models)
+    rates = 100 * monthly_hit_rates(forecasts, rows["excess_return"].to_numpy(), month_bounds(rows))
     months = rates.shape[1]
     errors = [newey_west_standard_error(rate, horizon) if months > 1 else None for rate in rates]
     table = {"model": models, "hit_rate": rates.mean(axis=1), "standard_error": errors, "months": months}
     return pl.DataFrame(table, schema_overrides={"standard_error": pl.Float64})
 
 
-def _correlations(scored: pl.DataFrame, members: list[str]) -> pl.DataFrame:
-    (forecasts, starts), returns = _arrays(scored, members), scored["excess_return"].to_numpy()
-    errors = returns - forecasts
-    gains = monthly_means(np.square(returns - scored[CONSTANT_MODEL].to_numpy()) - np.square(errors), starts)
-    kinds = {"errors": correlations(errors), "forecasts": correlations(forecasts, starts), "gains": correlations(gains)}
+def _correlations(rows: pl.DataFrame, members: list[str]) -> pl.DataFrame:
+    # A long study's forecasts take hundreds of megabytes, so one copy of them is made, and turned into the errors.
+    has_return = rows["excess_return"].is_not_null()
+    scored = rows.select("month", "excess_return", CONSTANT_MODEL).filter(has_return)
+    returns, starts = scored["excess_return"].to_numpy(), month_bounds(scored)
+    forecasts = np.fromiter(
+        (rows[name].filter(has_return).to_numpy() for name in members), (float, len(scored)), len(members)
+    )
+    alike, errors = correlations(forecasts, starts), np.subtract(returns, forecasts, out=forecasts)
+    constant = np.square(returns - scored[CONSTANT_MODEL].to_numpy())
+    gains = np.array([monthly_means(constant - np.square(own), starts) for own in errors])
+    kinds = {"errors": correlations(errors), "forecasts": alike, "gains": correlations(gains)}
     return pl.DataFrame(
         {"model_a": members[a], "model_b": members[b], **{kind: matrix[a, b] for kind, matrix in kinds.items()}}
         for a, b in combinations(range(len(members)), 2)
@@ -71,7 +71,8 @@ def _distillation(rows: pl.DataFrame, students: list[YearFit]) -> pl.DataFrame:
     lines = []
     for fit in students:
         teacher, year = fit.record.settings["teacher"], fit.year.year
-        pair, starts = _arrays(rows.filter(pl.col("month").dt.year() == year), [teacher, fit.spec.name])
+        tested = rows.filter(pl.col("month").dt.year() == year)
+        pair, starts = tested.select(teacher, fit.spec.name).to_numpy().T, month_bounds(tested)
         fidelity = {"correlation": correlations(pair)[0, 1], "within_month": correlations(pair, starts)[0, 1]}
         lines.append({"test_year": year, "teacher": teacher, **fidelity, **fit.record.sizes})
     return pl.DataFrame(lines).fill_nan(None)

@@ -109,11 +109,13 @@ class YearFit(ABC):
     def record(self) -> FitRecord:
         return self.saved.record
 
-    @cached_property
+    @property
     def forecasts(self) -> Doubles:
-        """For every row of the test year."""
-        if self.saved.read_forecasts:
-            return self.saved.read_forecasts()
+        """For every row of the test year. Stored ones are not kept, or each analysis would leave a copy of them all."""
+        return self.saved.read_forecasts() if self.saved.read_forecasts else self._computed_forecasts
+
+    @cached_property
+    def _computed_forecasts(self) -> Doubles:
         with naming_failures(self.spec.name, self.year.year):
             if not np.isfinite(forecasts := self.forecast_test_year()).all():
                 raise FitError("its forecasts are not finite")

@@ -1,5 +1,7 @@
 """How alike models are, and how often they pick the right half of the month."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from premia_models.ensembles.contract import Starts
@@ -12,11 +14,11 @@ _FLAT = 1e-6
 
 def correlations(series: Doubles, starts: Starts | None = None) -> Doubles:
     """Between the rows of `series`, each less its monthly means if `starts` is given. NaN for a flat row."""
-    starts = np.array([0, series.shape[1]]) if starts is None else starts
-    centred = series - np.repeat(monthly_means(series, starts), np.diff(starts), axis=1)
-    products = centred @ centred.T
+    months = [series] if starts is None else np.split(series, starts[1:-1], axis=1)
+    centred = (month - month.mean(axis=1, keepdims=True) for month in months)
+    products = np.sum([month @ month.T for month in centred], axis=0)
     lengths = np.sqrt(products.diagonal())
-    lengths = np.where(lengths > _FLAT * np.linalg.norm(series, axis=1), lengths, np.nan)
+    lengths = np.where(lengths > _FLAT * np.sqrt(np.einsum("ij,ij->i", series, series)), lengths, np.nan)
     clipped: Doubles = (products / np.outer(lengths, lengths)).clip(-1, 1)
     return clipped
 
@@ -26,8 +28,8 @@ def monthly_means(series: Doubles, starts: Starts) -> Doubles:
     return means
 
 
-def monthly_hit_rates(forecasts: Doubles, returns: Doubles, starts: Starts) -> Doubles:
-    """For each row of `forecasts`, in each month that has returns. A missing return is NaN."""
+def monthly_hit_rates(forecasts: Iterable[Doubles], returns: Doubles, starts: Starts) -> Doubles:
+    """For each model's `forecasts`, in each month that has returns. A missing return is NaN."""
     known = ~np.isnan(returns)
     scored_starts = np.unique(np.append(0, known.cumsum())[starts])
     outcomes = above_median(returns[known], scored_starts)
