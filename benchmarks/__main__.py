@@ -10,6 +10,7 @@ BENCHMARKS = (
     "boosting",
     "scaling",
     "interfaces",
+    "research",
     "in_memory",
     "explanations",
     "portfolios",

@@ -1,4 +1,4 @@
-"""Times each feature through the command line, Python and the Dagster UI, on three inputs.
+"""Times the everyday commands through the command line, Python and the Dagster UI, on three inputs.
 
 The real prices are daily_600.parquet and Goyal's workbook in the folder that PREMIA_SAMPLE_DATA names.
 """
@@ -7,12 +7,13 @@ import argparse
 import os
 import shutil
 import signal
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.markets import market_files
-from benchmarks.measuring import alone, command, timed
-from benchmarks.printing import markdown
+from benchmarks.measuring import alone, timed
+from benchmarks.tasks import Task, from_python, from_the_command_line, print_columns
 from premia import Study
 from tests.operation.browser import ask, free_port, launch_update, run_states
 from tests.operation.processes import commands, eventually
@@ -31,25 +32,26 @@ def inputs(name):
     return [samples / "stocks/daily_600.parquet", samples / "goyal/PredictorData2024.xlsx"], {"preset": "quick"}
 
 
-def features(folder, stock, month):
-    """Each one's arguments on the command line, and its call in Python."""
-    out = folder.with_suffix(".parquet")
+def everyday_tasks(folder, stock, month):
+    out, study = folder.with_suffix(".parquet"), partial(Study, folder)
     return {
-        "check": ([], lambda study: study.check()),
-        "run": ([], lambda study: study.run()),
-        "run, with nothing to do": ([], lambda study: study.run()),
-        "status": ([], lambda study: study.status()),
-        "export, r2": (["r2", "--out", out], lambda study: study.export("r2", out)),
-        "export, forecasts": (["forecasts", "--out", out], lambda study: study.export("forecasts", out)),
-        "export, report": (["report"], lambda study: study.export_report(folder / "paper")),
-        "forecast": (["--month", month], lambda study: study.forecast(month=month)),
-        "explain": (
-            ["--model", "rf", "--stock", stock, "--month", month],
-            lambda study: study.explain("rf", stock, month),
+        "check": Task(lambda: study().check(), ["check", folder]),
+        "run": Task(lambda: study().run(), ["run", folder]),
+        "run, with nothing to do": Task(lambda: study().run(), ["run", folder]),
+        "status": Task(lambda: study().status(), ["status", folder]),
+        "export, r2": Task(lambda: study().export("r2", out), ["export", folder, "r2", "--out", out]),
+        "export, forecasts": Task(
+            lambda: study().export("forecasts", out), ["export", folder, "forecasts", "--out", out]
         ),
-        "compare": ([folder], lambda study: study.compare(folder)),
-        "audit": (["--models", AUDITED], lambda study: study.audit(models=[AUDITED])),
-        "clean": ([], lambda study: study.clean()),
+        "export, report": Task(lambda: study().export_report(folder / "paper"), ["export", folder, "report"]),
+        "forecast": Task(lambda: study().forecast(month=month), ["forecast", folder, "--month", month]),
+        "explain": Task(
+            lambda: study().explain("rf", stock, month),
+            ["explain", folder, "--model", "rf", "--stock", stock, "--month", month],
+        ),
+        "compare": Task(lambda: study().compare(folder), ["compare", folder, folder]),
+        "audit": Task(lambda: study().audit(models=[AUDITED]), ["audit", folder, "--models", AUDITED]),
+        "clean": Task(lambda: study().clean(), ["clean", folder]),
     }
 
 
@@ -63,18 +65,8 @@ def start(folder, files, settings):
     return seconds, (stock, f"{month:%Y-%m}")
 
 
-def from_the_command_line(folder, example):
-    calls = features(folder, *example).items()
-    return {name: command(name.split(",")[0], folder, *arguments)[0] for name, (arguments, _) in calls}
-
-
-def from_python(folder, example):
-    """In one session, as in a notebook."""
-    seconds = {}
-    for name, (_, call) in features(folder, *example).items():
-        with timed(seconds, name):
-            call(Study(folder))
-    return seconds
+def in_python(folder, example):
+    return from_python(everyday_tasks(folder, *example))
 
 
 def from_the_ui(folder, years):
@@ -100,9 +92,14 @@ def measure(name):
         first = Path(scratch, "cli")
         started, example = alone(start, first, *inputs(name))
         second, third = (shutil.copytree(first, first.with_name(copy)) for copy in ("python", "ui"))
-        columns = [from_the_command_line(first, example), started | alone(from_python, second, example)]
+        columns = {"command line": from_the_command_line(everyday_tasks(first, *example))}
+        columns["Python"] = _without_peaks(started) | alone(in_python, second, example)
         years = Study(first).table("split")["test_year"]
-        return [*columns, from_the_ui(third, (years.min(), years.max()))]
+        return columns | {"UI": _without_peaks(from_the_ui(third, (years.min(), years.max())))}
+
+
+def _without_peaks(seconds):
+    return {task: (taken,) for task, taken in seconds.items()}
 
 
 def main():
@@ -110,10 +107,7 @@ def main():
     available = ["demo", *["prices"] * ("PREMIA_SAMPLE_DATA" in os.environ), "unseen"]
     parser.add_argument("--inputs", nargs="+", choices=available, default=available)
     for name in parser.parse_args().inputs:
-        columns = measure(name)
-        tasks = dict.fromkeys(task for column in columns for task in column)
-        rows = [[task, *(f"{column[task]:.1f}" if task in column else "" for column in columns)] for task in tasks]
-        markdown([f"{name}, seconds", "command line", "Python", "UI"], rows)
+        print_columns(name, measure(name))
 
 
 if __name__ == "__main__":
