@@ -21,8 +21,9 @@ from benchmarks.markets import full_study
 from benchmarks.measuring import command, seconds_and_result
 from benchmarks.printing import markdown, ratio_row
 from premia_evaluation.inference import newey_west_lags
+from premia_evaluation.portfolios.months import Month
 from premia_evaluation.signals.correlations import HORIZONS, rank_correlations
-from premia_evaluation.signals.sorts import Month, sorted_returns
+from premia_evaluation.signals.sorts import sorted_returns
 from premia_study.scoring import portfolio_rows
 
 DATING = {"known_at": "month_end", "return_month": "next"}

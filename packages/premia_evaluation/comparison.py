@@ -7,7 +7,7 @@ import polars as pl
 
 from premia_evaluation.inference import compare_pairs
 from premia_evaluation.r2 import monthly_sums
-from premia_evaluation.scored_rows import check_scored, scored_rows
+from premia_evaluation.scored_rows import check_scored, scored_rows, shared_rows
 from premia_schemas.errors import PremiaError
 from premia_schemas.result_tables import COMPARISON
 
@@ -18,15 +18,14 @@ RETURN_TOLERANCE = 0.005
 
 def compare(a: pl.DataFrame, b: pl.DataFrame, models: Sequence[str], horizon: int = 1) -> pl.DataFrame:
     """Each model's R² in both studies and a test of the difference. Positive means b is more accurate."""
-    common = _side(a, models, "a", "The first study").join(
-        _side(b, models, "b", "The second study"), on=["stock", "month"]
-    )
-    if common.is_empty():
+    a, b = shared_rows(_side(a, models, "a", "The first study"), _side(b, models, "b", "The second study"))
+    common = a.hstack(b.drop("stock", "month"))
+    if (returns := common.select("stock", "month", "a.excess_return", "b.excess_return").drop_nulls()).is_empty():
         raise PremiaError(
             "The two studies share no scored row. Their test years must overlap, and they must name "
             "stocks in the same way."
         )
-    _check_returns_agree(common)
+    _check_returns_agree(returns)
     # Scoring both against the midpoint keeps rounding in the returns out of the test, and favours neither.
     common = common.with_columns(
         excess_return=(pl.col("a.excess_return") + pl.col("b.excess_return")) / 2, market_cap=None
@@ -35,7 +34,7 @@ def compare(a: pl.DataFrame, b: pl.DataFrame, models: Sequence[str], horizon: in
     sums = monthly_sums(scored_rows(common, [column for pair in pairs for column in pair]))
     return COMPARISON.of(
         (
-            (model, common.height, sums.r2(in_a), sums.r2(in_b), *test)
+            (model, len(returns), sums.r2(in_a), sums.r2(in_b), *test)
             for model, (in_a, in_b), test in zip(models, pairs, compare_pairs(sums, pairs, horizon), strict=True)
         ),
     )
@@ -44,7 +43,7 @@ def compare(a: pl.DataFrame, b: pl.DataFrame, models: Sequence[str], horizon: in
 def _side(scored: pl.DataFrame, models: Sequence[str], side: str, what: str) -> pl.DataFrame:
     check_scored(scored, models, what)
     values = [pl.col(column).alias(f"{side}.{column}") for column in ("excess_return", *models)]
-    return scored.select("stock", "month", *values).drop_nulls(f"{side}.excess_return")
+    return scored.select("stock", "month", *values)
 
 
 def _check_returns_agree(common: pl.DataFrame) -> None:

@@ -1,7 +1,8 @@
 """Forecasts and returns in one fixed order, so that every later sum is reproducible to the bit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import pairwise
 
 import numpy as np
@@ -58,13 +59,24 @@ def check_scored(scored: pl.DataFrame, models: Sequence[str], what: str = "The s
     """Refuses what would otherwise give a quietly wrong figure."""
     if absent := [model for model in models if model not in scored.columns]:
         raise PremiaError(f"{what} has no forecasts from {', '.join(absent)}.")
-    if scored.select(pl.struct("stock", "month").n_unique()).item() < scored.height:
-        stock, month = scored.select("stock", "month").filter(pl.struct(pl.all()).is_duplicated()).row(0)
+    keys = scored.select("stock", "month")
+    # Hashes are far quicker to count, and the keys settle any that collide.
+    if keys.hash_rows().n_unique() < len(keys) and len(repeated := keys.filter(keys.is_duplicated())):
+        stock, month = repeated.row(0)
         raise PremiaError(f"{what} has more than one row for stock {stock} in {month:%Y-%m}.")
     has_return = scored["excess_return"].is_not_null()
     for column in ("excess_return", *models):
         if unusable := (has_return & ~scored[column].is_finite().fill_null(False)).sum():
             raise PremiaError(f"{what} has {unusable:,} scored rows where {column} is missing or not finite.")
+
+
+def shared_rows(a: pl.DataFrame, b: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each one's rows for the stocks and months that both have, in the order of `a`."""
+    ours, theirs = a.select("stock", "month"), b.select("stock", "month")
+    if ours.equals(theirs):
+        return a, b
+    places = ours.with_row_index("a").join(theirs.with_row_index("b"), ours.columns, maintain_order="left")
+    return a[places["a"]], b[places["b"]]
 
 
 def run_starts(*keys: NDArray[np.generic]) -> NDArray[np.intp]:
@@ -78,6 +90,14 @@ def run_starts(*keys: NDArray[np.generic]) -> NDArray[np.intp]:
 def month_bounds(rows: pl.DataFrame) -> Integers:
     """Where each month's rows begin, and where the last month's end."""
     return np.append(run_starts(rows["month"].to_numpy()), len(rows)).astype(np.int64)
+
+
+def month_runs(months: pl.Series) -> Iterator[tuple[date, slice]]:
+    """Each month of a sorted column, and its rows."""
+    first = 0
+    for count, month in months.rle().struct.unnest().iter_rows():
+        yield month, slice(first, first + count)
+        first += count
 
 
 def month_slices(rows: ScoredRows) -> list[slice]:

@@ -1,5 +1,6 @@
 """Shows by experiment that nothing made for a month depends on what came after that month began."""
 
+import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -83,7 +84,9 @@ def audit(
         refitted = _forecasts(TestYear(other, settings, month.year), specs, fitted, observer, traded)
         after = chain(_known(other, month), refitted)
         lines += [{"month": month, "part": part, **_differences(before[part], rows, month)} for part, rows in after]
+        # Its fits refer to each other and to it, so it takes a collection to free it before the next is built.
         del other
+        gc.collect()
     table = pl.DataFrame(lines, schema_overrides={"example": pl.String})
     notes = [_CANNOT_PROVE] if table["moved"].sum() else [_PROVES, _CANNOT_PROVE]
     if given:

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from premia_evaluation.inference import newey_west_lags
+from premia_evaluation.portfolios.months import Month
 from premia_evaluation.portfolios.performance import performance
 from premia_evaluation.r2 import monthly_sums
 from premia_evaluation.scored_rows import scored_rows
 from premia_evaluation.sharpe import sharpe_influence
-from premia_evaluation.signals.sorts import Month, sorted_returns
+from premia_evaluation.signals.sorts import sorted_returns
 from premia_models.contract import Model
 from premia_schemas.arrays import Doubles
 from premia_schemas.errors import SettingsError

@@ -1,6 +1,7 @@
 """Does this feature add anything? Every table that a referee asks for, and a verdict."""
 
 import difflib
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,13 +14,14 @@ import polars as pl
 
 from premia_evaluation.fama_macbeth import fama_macbeth
 from premia_evaluation.inference import mean_test, upper_tail
+from premia_evaluation.portfolios.months import Month, stock_numbers
 from premia_evaluation.portfolios.performance import factor_models, performance
 from premia_evaluation.scored_rows import month_bounds, scored_rows
 from premia_evaluation.signals.correlations import coverage, rank_correlations
 from premia_evaluation.signals.placebos import Placebos, linear_gain, placebo_moments
 from premia_evaluation.signals.portfolios import alpha_table, sort_tables, spanning_table
 from premia_evaluation.signals.regressions import Regressions
-from premia_evaluation.signals.sorts import Month, sorted_returns, stock_numbers
+from premia_evaluation.signals.sorts import sorted_returns
 from premia_evaluation.signals.verdict import deciding_controls, verdict
 from premia_evaluation.within_month import monthly_rank_correlations, within_month_fit
 from premia_models.contract import Model
@@ -72,12 +74,6 @@ class SignalResult(NamedTables):
     @property
     def notes(self) -> list[str]:
         return self.record.notes
-
-    def table(self, name: str) -> pl.DataFrame:
-        """One of the tables that the API reference lists, as a polars frame."""
-        if name not in self.tables:
-            raise SettingsError(f"A signal has no table {name!r}. Choose from {', '.join(self.tables)}.")
-        return self.tables[name]
 
     def save(self, folder: str | PathLike[str], figures: bool = False) -> Path:
         """Writes a page that opens offline, and each table as CSV and as LaTeX. Returns the page's path.
@@ -275,6 +271,8 @@ class Signal:
             if version in labels:
                 with study.observer.task(labels[version]):
                     changed = with_feature(panel, self._name, np.nan_to_num(values))
+                    # A year's fits refer to each other, so the last copy of the panel's rows would otherwise linger.
+                    gc.collect()
                     known[version] = refitted_forecasts(changed, study.settings, spec, years)
             yield version, known[version]
 

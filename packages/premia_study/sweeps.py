@@ -10,16 +10,16 @@ import numpy as np
 import polars as pl
 
 from premia_evaluation.inference import mean_test, newey_west_standard_error
+from premia_evaluation.portfolios.months import Month
 from premia_evaluation.portfolios.performance import performance
 from premia_evaluation.portfolios.returns import BASIS_POINT
 from premia_evaluation.r2 import pooled_r2
 from premia_evaluation.scored_rows import scored_rows
 from premia_evaluation.sharpe import deflated_sharpe, distinct, sharpe_influence
-from premia_evaluation.signals.sorts import Month, sorted_returns
+from premia_evaluation.signals.sorts import sorted_returns
 from premia_evaluation.within_month import monthly_rank_correlations, within_month_fit
 from premia_report.sweep.findings import sweep_findings
 from premia_schemas.arrays import Doubles
-from premia_schemas.errors import SettingsError
 from premia_schemas.records import Record
 from premia_schemas.result_tables import Records
 from premia_schemas.result_tables.sweep import CHOICES, EVERY_MODEL, NON_STANDARD_ERRORS, SWEEP
@@ -185,9 +185,7 @@ class SweepResult(NamedTables):
 
     def table(self, name: str = "sweep") -> pl.DataFrame:
         """One of its tables, as a polars frame."""
-        if name not in self.tables:
-            raise SettingsError(f"A sweep has no table {name!r}. Choose from {', '.join(self.tables)}.")
-        return self.tables[name]
+        return super().table(name)
 
     def save(self, folder: str | PathLike[str], figures: bool = False) -> Path:
         """Writes a page with the specification curve, and each table as CSV and as LaTeX. Returns the page's path.

@@ -11,11 +11,11 @@ from sklearn.linear_model import LinearRegression
 
 from premia_evaluation.inference import mean_test
 from premia_evaluation.portfolios import backtest
+from premia_evaluation.portfolios.months import Month
 from premia_evaluation.signals.correlations import coverage, rank_correlations
 from premia_evaluation.signals.placebos import Placebos, linear_gain, placebo_moments
 from premia_evaluation.signals.portfolios import sort_tables
 from premia_evaluation.signals.regressions import Regressions
-from premia_evaluation.signals.sorts import Month
 from premia_features.design import PanelArrays
 from premia_features.scaling import scaled_ranks
 from premia_schemas.portfolio_settings import PortfolioSettings

@@ -1,4 +1,4 @@
-"""Every portfolio table of one study, and two studies' portfolios side by side."""
+"""Every portfolio table of one study."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,6 @@ from premia_schemas.portfolio_settings import PortfolioSettings
 from premia_schemas.records import PortfolioCounts, PortfolioRecord
 from premia_schemas.result_tables import (
     CONSTANT_MODEL,
-    PORTFOLIO_COMPARISON,
     SCENARIOS,
     TABLES,
     UNIVERSES,
@@ -154,23 +153,3 @@ def _summary(rows: pl.DataFrame) -> tuple[object, ...]:
         rows["stressed"].sum(),
         rows["largest_position"].max(),
     )
-
-
-def compare_portfolios(a: pl.DataFrame, b: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
-    """Before costs, and by value if both have market caps. A positive `spread_t` means that b earned more."""
-
-    def spreads(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-        common = rows.join(other, ["stock", "month"], "semi")
-        found = backtest(common, models, PortfolioSettings(), with_other_sorts=False)
-        return found.tables["long_short"].filter(universe="all", scenario="base")
-
-    both = spreads(a, b).join(spreads(b, a), ["model", "weighting", "month"], suffix="_b", maintain_order="left")
-    return PORTFOLIO_COMPARISON.of(_compared(both, models))
-
-
-def _compared(both: pl.DataFrame, models: Sequence[str]) -> Records:
-    weighting = "value" if "value" in both["weighting"] else "equal"
-    for model in models:
-        a, b = both.filter(model=model, weighting=weighting).select("spread", "spread_b").to_numpy().T
-        figures = (performance(a).sharpe, performance(b).sharpe, t_statistic(b - a)) if len(a) else (None,) * 3
-        yield model, weighting, *figures

@@ -1,7 +1,7 @@
 """Cuts the rows into months, keeping what was known when each began apart from what it then brought."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from premia_evaluation.scored_rows import check_scored
+from premia_evaluation.scored_rows import check_scored, month_runs
 from premia_schemas.arrays import Doubles, Mask
 from premia_schemas.errors import PremiaError
 
@@ -44,6 +44,35 @@ class Earned:
     rate: float
 
 
+@dataclass(frozen=True)
+class Month:
+    opening: Opening
+    earned: Earned
+    rows: slice
+    """Where its stocks lie among all the rows."""
+
+    @classmethod
+    def cut(cls, rows: pl.DataFrame) -> list["Month"]:
+        """The months that have returns. `rows` are as for `backtest`, but a panel's: checked, and in order of month."""
+        return [month for month in _months(rows, stock_numbers(rows["stock"])) if not month.earned.is_missing.all()]
+
+
+def stock_numbers(names: pl.Series) -> Positions:
+    return names.cast(pl.Enum(names.unique().sort())).to_physical().to_numpy().astype(np.intp)
+
+
+def _months(rows: pl.DataFrame, stocks: Positions) -> Iterator[Month]:
+    """Without forecasts, and with no stock marked as lost."""
+    returns = rows["excess_return"].cast(pl.Float64)
+    earned, is_missing = returns.fill_null(0).to_numpy(), returns.is_null().to_numpy()
+    caps = rows["market_cap"].cast(pl.Float64).fill_nan(None).fill_null(0).clip(0).to_numpy()
+    on_nyse = rows["Exchange"].cast(pl.String).eq_missing("NYSE").to_numpy()
+    for month, part in month_runs(rows["month"]):
+        sizes, rate = (caps[part], on_nyse[part]), rows["RiskFree"][part.start] or 0
+        opening = Opening(month, rows["stock"][part], stocks[part], *sizes, *large_stocks(*sizes), {})
+        yield Month(opening, Earned(earned[part], is_missing[part], np.zeros_like(is_missing[part]), rate), part)
+
+
 def months_of(
     rows: pl.DataFrame, models: Sequence[str], returning: Collection[str] = ()
 ) -> Iterator[tuple[Opening, Earned]]:
@@ -51,46 +80,21 @@ def months_of(
     check_scored(rows, models)
     if unsortable := [model for model in models if not rows[model].is_finite().fill_null(False).all()]:
         raise PremiaError(f"Portfolios need a finite forecast for every row, which {unsortable[0]} does not give.")
-    number = pl.col("month").to_physical()
-    last_return = pl.when(pl.col("excess_return").is_not_null()).then(number).max().over("number")
-    is_gone = (number > last_return).fill_null(True) & ~pl.col("stock").is_in(list(returning))
+    when = pl.col("month").to_physical()
+    last_return = pl.when(pl.col("excess_return").is_not_null()).then(when).max().over("number")
     keys = (
-        rows.select(
-            "month",
-            "stock",
-            pl.col("excess_return", "RiskFree").cast(pl.Float64),
-            cap=pl.col("market_cap").cast(pl.Float64).fill_nan(None).fill_null(0).clip(0),
-            on_nyse=pl.col("Exchange").cast(pl.String).eq_missing("NYSE"),
-            number=pl.col("stock").cast(pl.Enum(rows["stock"].unique().sort())).to_physical(),
-        )
+        rows.select("month", "stock", "excess_return", "RiskFree", "market_cap", "Exchange")
+        .with_columns(number=stock_numbers(rows["stock"]))
         .with_row_index("position")
         .sort("month", "number")
-        .with_columns(is_lost=is_gone)
-        .with_columns(is_lost=pl.col("is_lost") & pl.struct("number", "is_lost").is_first_distinct())
+        .with_columns(is_gone=(when > last_return).fill_null(True) & ~pl.col("stock").is_in(list(returning)))
+        .with_columns(is_lost=pl.col("is_gone") & pl.struct("number", "is_gone").is_first_distinct())
     )
     forecasts = {model: rows[model].to_numpy() for model in models}
-    first = 0
-    for count, month in keys["month"].rle().struct.unnest().iter_rows():
-        part, first = keys.slice(first, count), first + count
-        caps, positions = part["cap"].to_numpy(), part["position"].to_numpy().astype(np.intp)
-        returns, on_nyse = part["excess_return"], part["on_nyse"].to_numpy()
-        yield (
-            Opening(
-                month,
-                part["stock"],
-                part["number"].to_numpy().astype(np.intp),
-                caps,
-                on_nyse,
-                *large_stocks(caps, on_nyse),
-                {model: values[positions].astype(np.float64) for model, values in forecasts.items()},
-            ),
-            Earned(
-                returns.fill_null(0).to_numpy(),
-                returns.is_null().to_numpy(),
-                part["is_lost"].to_numpy(),
-                part["RiskFree"][0] or 0,
-            ),
-        )
+    positions, is_lost = keys["position"].to_numpy().astype(np.intp), keys["is_lost"].to_numpy()
+    for month in _months(keys, keys["number"].to_numpy().astype(np.intp)):
+        sorted_on = {model: values[positions[month.rows]].astype(np.float64) for model, values in forecasts.items()}
+        yield replace(month.opening, forecasts=sorted_on), replace(month.earned, is_lost=is_lost[month.rows])
 
 
 def follows(month: date, earlier: date) -> bool:

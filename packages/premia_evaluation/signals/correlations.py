@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from premia_evaluation.inference import mean_test
-from premia_evaluation.signals.sorts import Month
+from premia_evaluation.portfolios.months import Month
 from premia_evaluation.within_month import is_flat, unit_ranks
 from premia_features.threads import in_threads
 from premia_schemas.arrays import Doubles, Floats
@@ -78,11 +78,12 @@ def _inner(a: Doubles | None, b: Doubles | None) -> float:
 def _pearson(a: Floats, b: Floats) -> Doubles:
     """Along the last axis, over the places that both have."""
     both = ~np.isnan(a + b)
-    a, b, count = np.where(both, a, 0), np.where(both, b, 0), both.sum(axis=-1)
-    sum_a, sum_b = a.sum(axis=-1), b.sum(axis=-1)
+    # In single precision, values that lie close together, as min-max scaling leaves them, would lose their variance.
+    first, second = (np.where(both, values, np.float64(0)) for values in (a, b))
+    count, sum_a, sum_b = both.sum(axis=-1), first.sum(axis=-1), second.sum(axis=-1)
     covariance, *variances = (
         count * np.einsum("...i,...i", x, y) - sums
-        for x, y, sums in ((a, b, sum_a * sum_b), (a, a, sum_a**2), (b, b, sum_b**2))
+        for x, y, sums in ((first, second, sum_a * sum_b), (first, first, sum_a**2), (second, second, sum_b**2))
     )
     size = np.sqrt(np.prod(np.maximum(variances, 0), axis=0))
-    return np.asarray(covariance / np.where((count >= _FEWEST_STOCKS) & (size > 1e-6 * count**2), size, np.nan))
+    return np.asarray(covariance / np.where((count >= _FEWEST_STOCKS) & (size > 1e-12 * count**2), size, np.nan))

@@ -6,11 +6,11 @@ from typing import get_args
 import polars as pl
 
 from premia_evaluation.inference import mean_test
+from premia_evaluation.portfolios.months import Month
 from premia_evaluation.portfolios.performance import alphas, break_even_bps, performance
 from premia_evaluation.portfolios.returns import BASIS_POINT
 from premia_evaluation.signals.sorts import (
     SORTS,
-    Month,
     market_returns,
     size_third,
     sorted_returns,

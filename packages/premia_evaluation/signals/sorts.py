@@ -1,51 +1,18 @@
 """Portfolios sorted on a signal, by the rules that a study's forecasts are sorted by."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import polars as pl
 
 from premia_evaluation.portfolios.formation import extreme_legs, position_sizes
-from premia_evaluation.portfolios.months import Earned, Opening, Positions, large_stocks
+from premia_evaluation.portfolios.months import Month, Opening
 from premia_evaluation.portfolios.returns import ROUNDING, Book
 from premia_evaluation.sorting import sort_into_groups
 from premia_schemas.arrays import Doubles, Floats, Mask
 from premia_schemas.portfolio_settings import Weighting
 
 SORTS = {"deciles": 10, "quintiles": 5, "nyse_deciles": 10}
-
-
-@dataclass(frozen=True)
-class Month:
-    opening: Opening
-    earned: Earned
-    rows: slice
-    """Where its stocks lie among all the rows."""
-
-    @classmethod
-    def cut(cls, rows: pl.DataFrame) -> list[Self]:
-        """The months that have returns. `rows` are as for `backtest`, but a panel's: checked, and in order of month."""
-        stocks, returns = stock_numbers(rows["stock"]), rows["excess_return"].cast(pl.Float64)
-        caps = rows["market_cap"].cast(pl.Float64).fill_nan(None).fill_null(0).clip(0).to_numpy()
-        on_nyse = rows["Exchange"].cast(pl.String).eq_missing("NYSE").to_numpy()
-        earned, is_missing = returns.fill_null(0).to_numpy(), returns.is_null().to_numpy()
-        months, first = [], 0
-        for count, month in rows["month"].rle().struct.unnest().iter_rows():
-            part, first = slice(first, first + count), first + count
-            if not is_missing[part].all():
-                sizes = caps[part], on_nyse[part]
-                opening = Opening(month, rows["stock"][part], stocks[part], *sizes, *large_stocks(*sizes), {})
-                outcome = Earned(
-                    earned[part], is_missing[part], np.zeros(count, bool), rows["RiskFree"][part.start] or 0
-                )
-                months.append(cls(opening, outcome, part))
-        return months
-
-
-def stock_numbers(names: pl.Series) -> Positions:
-    return names.cast(pl.Enum(names.unique().sort())).to_physical().to_numpy().astype(np.intp)
 
 
 def sorted_returns(

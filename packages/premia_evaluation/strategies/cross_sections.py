@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from premia_evaluation.portfolios.months import Positions
+from premia_evaluation.scored_rows import month_runs
 from premia_schemas.arrays import Doubles, Integers, Mask
 
 NO_CODE = -1
@@ -77,7 +78,7 @@ class ByStock:
 def cross_sections(blocks: Iterable[Block]) -> Iterator[tuple[CrossSection, Realised]]:
     numbers: dict[str, int] = {}
     for block in blocks:
-        rows, first = block.rows, 0
+        rows = block.rows
         for name in rows["stock"].unique(maintain_order=True):
             numbers.setdefault(name, len(numbers))
         stocks = rows["stock"].cast(pl.Enum(list(numbers))).to_physical().to_numpy().astype(np.intp)
@@ -90,8 +91,7 @@ def cross_sections(blocks: Iterable[Block]) -> Iterator[tuple[CrossSection, Real
         returns = np.nan_to_num(returns)
         days = rows["daily_returns"].to_numpy() if "daily_returns" in rows else None
         features, forecasts = ({c.name: c.to_numpy() for c in frame} for frame in (block.features, block.forecasts))
-        for count, month in rows["month"].rle().struct.unnest().iter_rows():
-            part, first = slice(first, first + count), first + count
+        for month, part in month_runs(rows["month"]):
             yield (
                 CrossSection(
                     month,
