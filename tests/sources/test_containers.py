@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from premia_schemas.errors import InputError
 from premia_schemas.input_settings import InputFile
 from premia_sources.containers import limits
-from premia_sources.containers.line_blocks import separators_by_line
+from premia_sources.containers.lines import Lines
 from premia_sources.containers.opening import open_tables
 from premia_sources.containers.workbook import sheet_tables
 
@@ -195,10 +195,26 @@ def test_a_late_cell_settles_the_decimal_mark_and_the_date_order(write, read, ti
     assert rows.select("month", "price").row(0) == (date(2020, 2, 29), 1500)
 
 
-@given(st.lists(st.text(alphabet="a,", max_size=150), min_size=1))
-def test_separators_by_line(lines):
-    text = "".join(f'{line}",,"\n' for line in lines).encode()
-    assert separators_by_line(text, ",").tolist() == [line.count(",") for line in lines]
+CELLS = st.sampled_from(["", "1.5", "a" * 70, '"a,b"', '"a ""b"", c"', f'"{"," * 70}"'])
+
+
+@given(st.lists(st.lists(CELLS, min_size=2, max_size=4), min_size=1, max_size=4), st.sampled_from(["\n", "\r\n"]))
+def test_widths_are_those_of_the_lines_as_written(rows, end):
+    lines = Lines("".join(",".join(cells) + end for cells in rows).encode())
+    assert len(lines) == len(rows)
+    for cells in (2, 3, 4):
+        assert lines.all_have(cells, ",") == all(len(row) == cells for row in rows)
+
+
+def test_a_quoted_name_after_a_space_shifts_no_column(write, read):
+    path = write('permno, date, name, cik, ret, ticker\n1, 202001, A, 7, 0.5, A\n2, 202001, "B, Inc", 8, 0.25, B\n')
+    assert read(path).returns["ret"].to_list() == [0.5, 0.25]
+
+
+@pytest.mark.parametrize("start, end", [("", "\n"), ("\ufeff", "\r\n")])
+def test_exports_may_be_appended_to_each_other(write, read, start, end):
+    text = "".join(f"{start}permno,date,ret{end}{stock},202001,0.5{end}" for stock in "12")
+    assert read(write(text.encode())).returns["stock"].to_list() == ["1", "2"]
 
 
 def test_sheets(write, read, refusal):

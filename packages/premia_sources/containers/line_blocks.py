@@ -15,9 +15,8 @@ from premia_sources.containers import limits
 MAX_BLOCK_BYTES = 8 * limits.MIB
 _BYTES_A_COLUMN = 2**18
 _MAX_LINE_BYTES = 16 * limits.MIB
-_NEWLINE, _QUOTE = b'\n"'
-# Polars spreads each block over all cores, so two are enough to fill the gaps between blocks.
-_BLOCKS_AHEAD = 2
+# Polars spreads each block over all cores. The others fill its gaps, and those that wait keep it fed meanwhile.
+_BLOCKS_AT_ONCE, _BLOCKS_AHEAD = 4, 8
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -69,31 +68,16 @@ def whole_lines(name: str, chunks: Iterable[bytes], line_end: bytes, limit: int)
 
 def _start_of_open_quote(text: bytes) -> int | None:
     """Where the last line with a quote starts, if that quote leaves a cell running into the next block."""
-    if _QUOTE not in text or np.count_nonzero(np.frombuffer(text, np.uint8) == _QUOTE) % 2 == 0:
+    if b'"' not in text or np.count_nonzero(np.frombuffer(text, np.uint8) == ord('"')) % 2 == 0:
         return None
     return text.rfind(b"\n", 0, text.rfind(b'"')) + 1
-
-
-def separators_by_line(text: bytes, separator: str) -> np.ndarray:
-    """How many each line has outside quotes. Counted 64 bytes at a time, to keep pace with the parser."""
-    codes = np.frombuffer(text, np.uint8)
-    line_ends = np.flatnonzero(codes == _NEWLINE).astype(np.uint64)
-    is_separator = codes == ord(separator)
-    if _QUOTE in text:
-        is_separator &= ~np.logical_xor.accumulate(codes == _QUOTE)
-    bits = np.packbits(is_separator, bitorder="little")
-    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
-    word, bit = np.divmod(line_ends, 64)
-    through_word = np.cumsum(np.bitwise_count(words), dtype=np.int64)[word]
-    counts: np.ndarray = np.diff(through_word - np.bitwise_count(words[word] >> bit), prepend=0)
-    return counts
 
 
 def map_ahead(work: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
     """As `map`. Threads start only at the second item, since many callers need no more than the first."""
     yield from map(work, islice(items, 1))
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(_BLOCKS_AHEAD) as workers:
+    with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as workers:
         for item in items:
             pending.append(workers.submit(work, item))
             if len(pending) > _BLOCKS_AHEAD:

@@ -22,7 +22,8 @@ from premia_sources.containers.header import (
     read_header,
     width,
 )
-from premia_sources.containers.line_blocks import block_bytes, map_ahead, read_lines, separators_by_line, whole_lines
+from premia_sources.containers.line_blocks import block_bytes, map_ahead, read_lines, whole_lines
+from premia_sources.containers.lines import Lines
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, numbered
 from premia_sources.messages import IN_ENTRY
 
@@ -30,7 +31,8 @@ _HEAD_BYTES = 2**20
 _MOST_NOTE_LINES = 30
 _ROWS_COMPARED = 20
 _SEPARATORS = ",;\t|"
-_COMMONLY_MISSING = ["NA", "."]
+# Looking out for a code slows the parser, so it starts with none.
+_COMMONLY_MISSING = [None, "NA", "."]
 COMMON_ENCODINGS = (
     '"cp1252" for the CSV that Excel saves in America and western Europe, "utf-16" for its Unicode text, '
     'or another such as "gbk", "shift_jis" or "cp1250"'
@@ -82,15 +84,9 @@ class TextTable(Table):
 
     def blocks(self, types: ColumnTypes) -> Iterator[pl.DataFrame]:
         def parse(text: bytes) -> tuple[int, pl.DataFrame | bytes]:
-            if self._header_text.endswith(b"\n"):
-                # Appending one export to another repeats the header. Blank lines keep the lines' numbers.
-                text = text.replace(self._header_text, b"\n" * self._header_text.count(b"\n"))
-            separators = separators_by_line(text, self.separator)
-            lines = len(separators)
-            # Polars pads a short line, and overlooks a long one when it reads only some columns.
-            is_regular = (separators == len(self.header) - 1).all()
-            rows = self._parse_regular(text, types) if is_regular else None
-            return lines, rows if rows is not None and rows.height == lines else text
+            lines = self._without_headers(Lines(text))
+            rows = self._parse_regular(lines, types) if lines.all_have(len(self.header), self.separator) else None
+            return len(lines), rows if rows is not None and rows.height == len(lines) else lines.text
 
         line = self._first_line
         chunks = _after(self._chunks(block_bytes(len(self.header))), self._bytes_above)
@@ -98,6 +94,14 @@ class TextTable(Table):
         for lines, rows in map_ahead(parse, self._without_notes(texts)):
             yield (self._parse_irregular(rows, types, line) if isinstance(rows, bytes) else numbered(rows, line))
             line += lines
+
+    def _without_headers(self, lines: Lines) -> Lines:
+        """Appending one export to another repeats the header. Blank lines in its place keep the lines' numbers."""
+        header = self._header_text
+        if not header.endswith(b"\n") or not lines.may_hold(header):
+            return lines
+        blank = b"\n" * header.count(b"\n")
+        return Lines(lines.text.replace(codecs.BOM_UTF8 + header, blank).replace(header, blank))
 
     def _chunks(self, size: int) -> Iterator[bytes]:
         """The file as UTF-8. Every byte is decoded strictly, so that no name is garbled unseen."""
@@ -135,27 +139,28 @@ class TextTable(Table):
     def _cells(self, line: bytes) -> list[str]:
         return next(csv.reader([line.decode().replace("\r", "")], delimiter=self.separator, skipinitialspace=True))
 
-    def _parse_regular(self, text: bytes, types: ColumnTypes) -> pl.DataFrame | None:
+    def _parse_regular(self, lines: Lines, types: ColumnTypes) -> pl.DataFrame | None:
+        def parse(types: ColumnTypes, missing: dict[str, str] | None) -> pl.DataFrame:
+            return pl.read_csv(
+                lines.text,
+                has_header=False,
+                separator=self.separator,
+                quote_char='"' if lines.has_quotes else None,
+                schema={str(place): types.get(place, pl.String) for place in range(len(self.header))},
+                columns=sorted(types),
+                null_values=missing,
+            )
+
         # Text keeps its codes for missing, since NA is also a ticker.
         numbers = [str(place) for place, dtype in types.items() if dtype != pl.String]
         for code in dict.fromkeys((self._missing, *_COMMONLY_MISSING)) if numbers else ():
             with suppress(pl.exceptions.PolarsError):
-                rows = self._read_csv(text, types, dict.fromkeys(numbers, code))
+                rows = parse(types, dict.fromkeys(numbers, code) if code else None)
                 self._missing = code
                 return rows
         with suppress(pl.exceptions.PolarsError):
-            return self._read_csv(text, dict.fromkeys(types, pl.String), None)
+            return parse(dict.fromkeys(types, pl.String), None)
         return None
-
-    def _read_csv(self, text: bytes, types: ColumnTypes, missing: dict[str, str] | None) -> pl.DataFrame:
-        return pl.read_csv(
-            text,
-            has_header=False,
-            separator=self.separator,
-            schema={str(place): types.get(place, pl.String) for place in range(len(self.header))},
-            columns=sorted(types),
-            null_values=missing,
-        )
 
     def _parse_irregular(self, text: bytes, types: ColumnTypes, first_line: int) -> pl.DataFrame:
         lines = io.StringIO(text.decode("utf-8-sig"), newline="")
