@@ -8,6 +8,7 @@ from premia_schemas.errors import InputError, SettingsError
 from premia_sources.any_table.opening import TableLike, advising_without_a_study, lone_source
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE
+from premia_sources.fields import Number
 from premia_sources.source import Source
 
 _FORECAST_NAMES = ("forecast", "prediction", "predicted", "pred", "yhat", "expectedreturn")
@@ -40,7 +41,8 @@ def read_forecasts(
         stock, date = (_key_column(source, role) for role in ("stock", "date"))
         values = _forecast_column(source, column)
         keys = {"stock": source.stock(stock), "month": source.month(date)}
-        read = pl.concat(source.read_some({**keys, "forecast": source.number(values)}), how="vertical_relaxed")
+        forecasts = Number(source.place(values), in_percent=percent)
+        read = pl.concat(source.read_some({**keys, "forecast": forecasts}), how="vertical_relaxed")
     filled = read.filter(pl.col("forecast").is_finite()).with_columns(pl.col("stock").str.to_lowercase())
     if filled.is_empty():
         raise InputError(f"{source.name} has no number in the column {values}. Name another with --column.")
@@ -52,9 +54,7 @@ def read_forecasts(
     dropped = {outcome: rows for _, outcome, rows in source.accounting.counts}
     dropped |= {"dropped: no forecast": len(read) - len(filled), "dropped: repeated": len(filled) - len(distinct)}
     month = pl.col("month").dt.offset_by(f"{lag}mo").dt.month_end()
-    return ForecastTable(
-        source.name, distinct.select("stock", month, pl.col("forecast") / (100 if percent else 1)), dropped
-    )
+    return ForecastTable(source.name, distinct.select("stock", month, "forecast"), dropped)
 
 
 def _key_column(source: Source, role: str) -> str:

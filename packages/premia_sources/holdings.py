@@ -7,6 +7,7 @@ from premia_sources.any_table.opening import TableLike, advising_without_a_study
 from premia_sources.cells.codes import match_stocks
 from premia_sources.column_names import USUAL_NAMES
 from premia_sources.containers.table import LINE
+from premia_sources.fields import Number
 from premia_sources.source import Source
 
 _WEIGHT_NAMES = ("weight", "weights", "portfolioweight")
@@ -21,7 +22,8 @@ def read_holdings(table: TableLike, capital: float) -> pl.DataFrame:
         if (stock := source.column_for("stock")) is None:
             raise source.lacks("stock", f"Give it one of these names: {', '.join(USUAL_NAMES['stock'][:10])}.")
         column, unit = _size_column(source, capital)
-        blocks = source.read({"name": source.stock(stock), "weight": source.number(column)})
+        size = Number(source.place(column), in_percent="%" in column)
+        blocks = source.read({"name": source.stock(stock), "weight": size})
     if not blocks:
         return pl.DataFrame(schema={"stock": pl.String, "weight": pl.Float64})
     rows = pl.concat(blocks, how="vertical_relaxed").rename({"name": "stock"})
@@ -46,12 +48,12 @@ def as_study_spells(holdings: pl.DataFrame, stocks: pl.Series) -> pl.DataFrame:
 
 
 def _size_column(source: Source, capital: float) -> tuple[str, float]:
-    if column := source.find(*_WEIGHT_NAMES):
-        return column, 100 if "%" in column else 1
-    if (column := source.find(*_VALUE_NAMES)) is None:
+    if (column := source.find(*_WEIGHT_NAMES, *_VALUE_NAMES)) is None:
         raise source.lacks(
             "weight or value", "Give each position as a share of capital, or in money; a short as negative."
         )
+    if source.find(*_WEIGHT_NAMES) or "%" in column:
+        return column, 1
     if not capital:
         raise InputError(f"{source.name} gives values in money, so the fund's capital is needed too. Give --capital.")
     return column, capital

@@ -11,6 +11,7 @@ from premia_sources.messages import IN_ENTRY
 
 _MOST_NAMES = 5000
 _FOUR_DIGIT_SIC = ("siccd", "hsiccd")
+_NEVER_SIC = re.compile("naics|gics|ggroup")
 
 
 class IndustryCodes:
@@ -29,7 +30,8 @@ class IndustryCodes:
         if all(number or word in (None, "z") for number, word in zip(numbers, words, strict=True)):
             largest = max(filter(None, numbers), default=0)
             # Any other column with three digits at most has codes of its own, which cannot be shortened.
-            if column in _FOUR_DIGIT_SIC or ("naics" not in column and largest > (99 if "sic" in column else 999)):
+            is_long = largest > (99 if "sic" in column else 999)
+            if column in _FOUR_DIGIT_SIC or (is_long and not _NEVER_SIC.search(column)):
                 return [(number or 0) // 100 or None for number in numbers]
             if largest < FIRST_NAMED_INDUSTRY:
                 return numbers

@@ -7,6 +7,7 @@ import pytest
 
 from premia_schemas.input_settings import InputFile
 from premia_sources.forecasts import read_forecasts
+from premia_sources.holdings import read_holdings
 
 DATASHARE = "permno,DATE,mvel1,mom1m\n10001,20090130,5,0.1\n"
 
@@ -65,6 +66,17 @@ def test_a_column_added_to_datashare_is_not_left_out_in_silence(write, read):
 def test_forecasts_in_a_pandas_frame_may_be_dated_by_period():
     frame = pd.DataFrame({"permno": [10001], "month": pd.PeriodIndex(["2008-02"], freq="M"), "forecast": [0.01]})
     assert read_forecasts(frame.set_index(["permno", "month"])).rows.rows() == [("10001", date(2008, 2, 29), 0.01)]
+
+
+@pytest.mark.parametrize("cell", ["2.5", "2.5%"])
+def test_percent_is_taken_off_once(write, cell):
+    assert read_holdings(write(f"ticker,Weight (%)\nA,{cell}\n"), 0)["weight"].item() == 0.025
+    assert read_forecasts(write(f"id,date,forecast\nA,200802,{cell}\n"), percent=True).rows["forecast"].item() == 0.025
+
+
+def test_gics_groups_are_not_taken_for_sic_codes(write, read):
+    inputs = read(write("ticker,ggroup\nA,4510\nB,4520\n"))
+    assert (inputs.industries["industry"].n_unique(), inputs.industry_names) == (2, ("4510", "4520"))
 
 
 def test_a_stray_file_among_prices_is_named(write, read):
