@@ -291,8 +291,18 @@ class Panel:
                 yield year, past.walk(*read)
 
     def _scored_past(self, years: Sequence[int]) -> Floats:
-        scored = (self.rows("panel", [year], ["excess_return"]).to_series().is_not_null() for year in years)
-        return np.concatenate([self.past(year)[rows.to_numpy()] for year, rows in zip(years, scored, strict=True)])
+        width = self.past(years[-1]).shape[1]
+        ends = np.cumsum([self.years[year].scored_rows for year in years])
+        signals = np.empty((ends[-1], width), np.float32)
+        parts = dict(zip(years, np.split(signals, ends[:-1]), strict=True))
+
+        def fill(year: int) -> None:
+            scored = self.rows("panel", [year], ["excess_return"]).to_series().is_not_null().arg_true()
+            # Only with a mode does NumPy write straight into `out`.
+            self._past[year].take(scored.to_numpy(), axis=0, out=parts[year], mode="clip")
+
+        in_threads(fill, years)
+        return signals
 
     @cached_property
     def _history(self) -> PanelArrays:
