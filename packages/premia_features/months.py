@@ -21,8 +21,8 @@ def delayed(table: pl.DataFrame, months: int) -> pl.DataFrame:
 
 def month_of(day: Integers) -> Integers:
     """Days and months both count from the start of 1970."""
-    first = day.min(initial=0)
-    months = np.arange(first, day.max(initial=0) + 1).astype("datetime64[D]").astype("datetime64[M]")
+    first, last = (day.min(), day.max()) if len(day) else (0, 0)
+    months = np.arange(first, last + 1).astype("datetime64[D]").astype("datetime64[M]")
     of_day: Integers = months.astype(np.int64)[day - first]
     return of_day
 

@@ -1,8 +1,9 @@
-"""Builds the scaled panel a calendar year at a time, so that memory holds one year beside the inputs."""
+"""Builds the scaled panel by calendar years, so that memory holds only a few beside the inputs."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import polars as pl
@@ -15,13 +16,15 @@ from premia_features.rows.mismatches import input_names
 from premia_features.rows.stock_months import StockMonths
 from premia_features.rows.trading import trading_columns
 from premia_features.scaling import scaled_range, scaled_ranks
-from premia_features.threads import in_threads
+from premia_features.threads import one_blas_thread, thread_count
 from premia_schemas.arrays import Doubles, Floats, Integers
 from premia_schemas.panel_settings import FeatureSettings
 from premia_schemas.panel_tables import MACRO, panel_schema
 from premia_schemas.registry import CHARACTERISTICS, OWN_FEATURE_MEANING
 from premia_schemas.validation import validate
 
+# Each year in hand costs memory, and beyond a few they only wait for Python.
+_MOST_YEARS_AT_ONCE = 4
 _IS_HALTED = pl.col("ret").is_null() & pl.col("MonthReturn").is_not_null()
 
 
@@ -51,7 +54,10 @@ class PanelSummary:
 
 
 def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callable[[PanelYear], None]) -> PanelSummary:
-    """Hands over each validated year. Raises at the end if any feature leaks, so keep nothing until then."""
+    """Hands over each validated year, from several threads and in no fixed order.
+
+    Raises at the end if any feature leaks, so keep nothing until then.
+    """
     features = list(source.sources)
     # Even when the study does not use it, mom1m is what shows that a whole file is a month out.
     unused = [name for name in ("mom1m",) if name in source.table.features and name not in features]
@@ -59,13 +65,14 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
     schema = panel_schema(features)
     validate(source.macro, MACRO, "The macro state")
     months = source.rows["month"].rle().struct.unnest().rename({"value": "month"})
+    months = months.with_columns(first=pl.col("len").cum_sum() - pl.col("len"), year=pl.col("month").dt.year())
     compared = features_to_compare(features, settings) if settings.fill_industries else []
     by_country = settings.rank_within_country and "country" in source.rows
-    descriptors = [name for name in ("exchange", "country") if name in source.rows]
-    correlations, fills, first = [], [FILL_RECORD.to_frame()], 0
+    descriptors = [pl.col(name).cast(pl.String) for name in ("exchange", "country") if name in source.rows]
     sampler = Sampler(source.rows, checked, settings.horizon) if settings.leak_threshold < 1 else None
-    for (year,), year_months in months.group_by(pl.col("month").dt.year(), maintain_order=True):
-        starts = [0, *year_months["len"].cum_sum()]
+
+    def build(year_months: pl.DataFrame) -> tuple[list[tuple[Monthly, Integers]], pl.DataFrame]:
+        year, first, starts = year_months["year"][0], year_months["first"][0], [0, *year_months["len"].cum_sum()]
         rows = source.rows.slice(first, starts[-1])
         raw = _raw_features(source, rows, checked)
         values = raw.with_columns(pl.all().fill_null(np.nan)).to_numpy(order="fortran").T
@@ -75,13 +82,11 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
         scaled = pl.DataFrame(dict(zip(checked, scaled_values, strict=True)))
         if sampler:
             sampler.add(values, first)
-        first += starts[-1]
         del values, scaled_values
-        correlations += year_correlations
         panel = rows.select(pl.col("stock").cast(pl.String), "month", "excess_return", "market_cap", "industry")
+        fills = FILL_RECORD.to_frame()
         if compared:
-            panel, record = fill_industries(panel, raw.select(compared), starts, settings)
-            fills.append(record)
+            panel, fills = fill_industries(panel, raw.select(compared), starts, settings)
         panel, raw = panel.hstack(scaled.drop(unused)), raw.drop(unused)
         validate(panel, schema, f"The panel for {year}")
         macro = source.macro.filter(pl.col("month").dt.year() == year)
@@ -89,6 +94,12 @@ def build_panel(source: StockMonths, settings: FeatureSettings, on_year: Callabl
             *descriptors, last_return="LastReturn", month_return="MonthReturn", is_halted=_IS_HALTED
         )
         on_year(PanelYear(year, panel, raw, for_portfolios.hstack(trading_columns(rows, source.daily_returns)), macro))
+        return year_correlations, fills
+
+    # One more than there are cores, since a year often waits for polars.
+    with one_blas_thread(), ThreadPoolExecutor(min(thread_count() + 1, _MOST_YEARS_AT_ONCE)) as threads:
+        by_year, fills = zip(*threads.map(build, months.partition_by("year")), strict=True)
+    correlations = list(chain.from_iterable(by_year))
     by_month = Monthly(*np.stack([month for month, _ in correlations], axis=1))
     caveats = []
     if sampler:
@@ -131,12 +142,10 @@ def _scale(
         else:
             for stocks in (month.start + np.flatnonzero(countries[month] == country) for country in found):
                 scaled[:, stocks] = scale(values[:, stocks])
-        return month_correlations(ranks, present.astype(np.float32), returns[:, month]), present.sum(
-            axis=1, dtype=np.int32
-        )
+        counts = present.sum(axis=1, dtype=np.int32)
+        return month_correlations(ranks, present.astype(np.float32), returns[:, month]), counts
 
-    statistics = in_threads(scale_month, (slice(*bounds) for bounds in pairwise(starts)))
-    return scaled, statistics
+    return scaled, [scale_month(slice(*bounds)) for bounds in pairwise(starts)]
 
 
 def _describe(source: StockMonths, months: pl.Series, present: Integers) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from premia_sources.cells.numbers import NotNumbersError, code_words, find_decim
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, width_problem, without_blank_rows
 from premia_sources.messages import IN_ENTRY
 
-_RUN_ROWS = 2**15
+_RUN_ROWS = 2**17
 _RUN_CELLS = 2**22
 # A column of numbers with more distinct words than this does not just have codes for missing.
 _MOST_CODES = 8
@@ -37,7 +37,7 @@ class Label:
     """A column of few distinct values. They are parsed together, once each, after the file is read."""
 
     place: int
-    dtype: type[pl.DataType]
+    dtype: type[pl.DataType] | pl.DataType
     parse: Callable[[Sequence[str]], Sequence[object]]
 
 
@@ -183,12 +183,11 @@ def _toml(values: Sequence[str | float]) -> str:
 
 def _coded(cells: pl.Series, categories: pl.Categories) -> pl.Series:
     dtype = pl.Categorical(categories)
-    if not cells.dtype.is_temporal() or not cells.count():
+    if not (cells.dtype.is_temporal() or cells.dtype.is_numeric()) or not cells.count():
         return cells.cast(pl.String).cast(dtype)
-    # Writing out a date is slow, and a column has few distinct ones.
-    distinct = cells.drop_nulls().unique().sort()
-    places = distinct.search_sorted(cells).set(cells.is_null(), None)
-    return distinct.cast(pl.String).cast(dtype).gather(places)
+    # Writing out a date or a number is slow, and a column has few distinct ones.
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    return cells.replace_strict(distinct, distinct.cast(pl.String).cast(dtype), return_dtype=dtype)
 
 
 def _types_to_ask(fields: Mapping[str, Field], numbers_as_text: bool) -> ColumnTypes:

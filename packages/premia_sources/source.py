@@ -13,8 +13,9 @@ import polars as pl
 from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_settings import VENDOR_COLUMNS, InputFile
+from premia_schemas.inputs import EXCHANGE
 from premia_sources.cells.bad_cell import Fault, refusal
-from premia_sources.cells.codes import StockNames, parse_countries, plain_code
+from premia_sources.cells.codes import StockNames, parse_countries, parse_exchanges, plain_code
 from premia_sources.cells.dates import month_end, month_number, parse_dates
 from premia_sources.cells.kinds import Kind, kind_of
 from premia_sources.cells.numbers import find_code_of_nines, is_missing_word, without
@@ -156,8 +157,8 @@ class Source:
     def number(self, column: str, dtype: type[pl.DataType] = pl.Float64) -> Number:
         return Number(self.place(column), dtype)
 
-    def stock(self, column: str) -> Label:
-        return Label(self.place(column), pl.String, self.stocks.parse)
+    def stock(self, column: str, dtype: type[pl.DataType] = pl.String) -> Label:
+        return Label(self.place(column), dtype, self.stocks.parse)
 
     def date(self, column: str) -> Label:
         return Label(self.place(column), pl.Date, partial(self._parse_dates, column))
@@ -180,6 +181,9 @@ class Source:
 
     def industry(self, column: str) -> Label:
         return Label(self.place(column), pl.Int16, partial(self.industries.parse, column=column))
+
+    def exchange(self, column: str) -> Label:
+        return Label(self.place(column), EXCHANGE, parse_exchanges)
 
     def country(self, column: str) -> Label:
         return Label(self.place(column), pl.String, parse_countries)

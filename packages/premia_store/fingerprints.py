@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import numpy as np
 import polars as pl
 import xxhash
 
@@ -21,8 +22,8 @@ def _column_fingerprint(column: pl.Series) -> str:
     digest, values = xxhash.xxh3_128(), column
     # Nulls are hashed apart. Left in, text would skip them, and numbers would take whatever type polars picks.
     if values.has_nulls():
-        digest.update(values.is_null().to_numpy().tobytes())
+        digest.update(values.is_null().to_numpy().data)
         values = values.drop_nulls()
     is_text = values.dtype == pl.String
-    digest.update(values.str.join("\0").item().encode() if is_text else values.to_numpy().tobytes())
+    digest.update(values.str.join("\0").item().encode() if is_text else values.to_numpy().ravel().view(np.uint8).data)
     return digest.hexdigest()

@@ -1,9 +1,11 @@
 """Builds the panel from the inputs, a year at a time, with the fingerprints that say what changed."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
 import polars as pl
 
 from premia_models.splits import split_table, yearly_splits
@@ -49,10 +51,13 @@ def build_years(
     """Hands `keep` each year's tables and their fingerprints. A leak raises at the end, so use none until then."""
     from premia_features.panel import build_panel
     from premia_features.rows.stock_months import stock_months
-    from premia_features.threads import one_behind
+    from premia_features.scaling import scaled_ranks
 
     inputs = read()
-    source, spans, simulated = stock_months(inputs, settings), _spans(inputs), inputs.simulated
+    with ThreadPoolExecutor(1) as meanwhile:
+        # numba takes half a second to load, and aligning the inputs leaves a core free for that.
+        meanwhile.submit(scaled_ranks, np.zeros(1, np.float32))
+        source, spans, simulated = stock_months(inputs, settings), _spans(inputs), inputs.simulated
     described = pl.DataFrame({"input": list(inputs.layouts), "layout": list(inputs.layouts.values())})
     factors = {} if inputs.factors is None else {"factors": inputs.factors}
     factor_models = inputs.factor_models
@@ -66,8 +71,8 @@ def build_years(
         keep(built.year, tables, key)
         years[built.year] = _year_record(built, hashes, key, source.macro_variables, settings.features.horizon)
 
-    with one_behind(take) as take_meanwhile:
-        summary = build_panel(source, settings.features, take_meanwhile)
+    summary = build_panel(source, settings.features, take)
+    years = dict(sorted(years.items()))
     versions = feature_versions([year.whole for year in years.values()])
     tables = {
         "accounting": source.accounting,

@@ -1,8 +1,8 @@
 """The input files as tidy tables: what the readers hand to the feature builders.
 
 Readers never lag anything. Each value stays at the date its file gave it, so that all lagging happens in
-one place, which the audit can test. `stock` is text, `month` a calendar month-end, and `input` the name of
-the file a row came from. Missing values are null, never NaN or infinite.
+one place, which the audit can test. `stock` is text (categorical in characteristics and returns), `month` a
+calendar month-end, and `input` the name of the file a row came from. Missing values are null, never NaN or infinite.
 """
 
 from dataclasses import dataclass, field
@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 # Optional columns that describe a stock and are never predictors:
-# market_cap (Float64), price (Float64, traded), industry (Int16), exchange (String: NYSE, AMEX, Nasdaq or other),
+# market_cap (Float64), price (Float64, traded), industry (Int16), exchange (EXCHANGE),
 # common_stock (Boolean) and country (String, in capitals).
 DESCRIPTORS = ("market_cap", "price", "industry", "exchange", "common_stock", "country")
+EXCHANGE = pl.Enum(["AMEX", "NYSE", "Nasdaq", "other"])
 # What trading a stock costs: the mean value traded in a day, and the full proportional spread. A table may have
 # features of these names too, so its rows hold them under names in capitals.
 COST_COLUMNS = {"traded_value": "TradedValue", "bid_ask_spread": "Spread"}

@@ -48,6 +48,7 @@ def build(entries, **settings):
     source = stock_months(read_inputs(settings.inputs, settings.reading), settings)
     years = []
     summary = build_panel(source, settings.features, years.append)
+    years.sort(key=lambda built: built.year)
     tables = {
         name: pl.concat(getattr(year, name) for year in years) for name in ("panel", "raw", "macro", "descriptors")
     }

@@ -29,6 +29,7 @@ def built(inputs, settings):
     years = []
     source = stock_months(inputs, settings)
     build_panel(source, settings.features, years.append)
+    years.sort(key=lambda built: built.year)
     panel = pl.concat(year.panel.hstack(year.raw.select(pl.all().name.prefix("raw "))) for year in years)
     panel = panel.hstack(
         pl.concat(year.descriptors for year in years).drop("month_return", "is_halted", "daily_returns", strict=False)

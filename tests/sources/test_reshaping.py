@@ -22,7 +22,8 @@ LONG = pl.DataFrame(
 
 
 def assert_is_long(inputs):
-    assert_frame_equal(inputs.characteristics.rows.select(LONG.columns).sort("month", "stock"), LONG)
+    rows = inputs.characteristics.rows.select(LONG.columns).cast({"stock": pl.String})
+    assert_frame_equal(rows.sort("month", "stock"), LONG)
     assert inputs.characteristics.features == ("bm", "ep")
 
 

@@ -22,13 +22,13 @@ CHANGES += [["kind", pl.col("count").cast(pl.Int32), "share"]]
 @given(st.lists(ROWS, max_size=3), st.sampled_from(CHANGES), st.sampled_from([SCHEMA, OPEN_SCHEMA]))
 def test_the_quick_check_passes_nothing_that_pandera_refuses(rows, columns, schema):
     table = pl.DataFrame(rows, schema.types, orient="row").select(columns)
-    if schema.is_met_by(table):
-        schema.pandera.validate(table)
+    if schema.frame.is_met_by(table):
+        schema.frame.pandera.validate(table)
 
 
 def test_further_columns_may_come_first():
     table = SCHEMA.of([("a", 0, 0.5)]).select(pl.lit(1).alias("seed"), pl.all())
-    assert (OPEN_SCHEMA.is_met_by(table), SCHEMA.is_met_by(table)) == (True, False)
+    assert (OPEN_SCHEMA.frame.is_met_by(table), SCHEMA.frame.is_met_by(table)) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,6 @@ def test_further_columns_may_come_first():
 )
 def test_each_kind_of_fault_is_refused(row):
     good = [("a", 0, None), ("b", 0, 1.0)]
-    assert SCHEMA.is_met_by(SCHEMA.of(good))
+    assert SCHEMA.frame.is_met_by(SCHEMA.of(good))
     with pytest.raises(InputError, match="not a valid shares table"):
         SCHEMA.of([*good, row])

@@ -68,8 +68,8 @@ def test_every_table_exports_or_says_why_it_is_absent(finished, cli, tmp_path, n
         return
     table, promised = finished.table(name), PROMISED_COLUMNS.get(name, "").split()
     assert table.columns[: len(promised)] == promised
-    TABLES[name].pandera.validate(table)
-    assert TABLES[name].is_met_by(table)
+    TABLES[name].frame.pandera.validate(table)
+    assert TABLES[name].frame.is_met_by(table)
     status, output, errors = cli("export", finished.folder, name)
     assert (status, "simulated" in errors) == (0, True)
     assert pl.read_csv(io.StringIO(output), infer_schema=False).shape == table.shape

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -84,7 +85,7 @@ class LeakSample:
     def views(self) -> tuple[View, ...]:
         return self.levels, self.changes, self.gaps, self.pairs
 
-    @property
+    @cached_property
     def years(self) -> list[slice]:
         return _years(len(self.months))
 
@@ -103,15 +104,21 @@ class Sampler:
     """Draws the same stocks month after month, for as long as they have returns."""
 
     def __init__(self, rows: pl.DataFrame, features: Sequence[str], horizon: int) -> None:
-        codes = rows["stock"].to_physical().to_numpy()
-        draw = pl.Series(np.random.default_rng(0).permutation(int(codes.max()) + 1).astype(np.uint32)[codes])
-        usable = rows.select("month", "ret", draw=draw).with_row_index("row").drop_nulls("ret")
-        most = max(_FEWEST_A_MONTH, _ROWS // max(1, usable["month"].n_unique()))
-        drawn = usable.group_by("month").agg(pl.col("row").bottom_k_by("draw", most).sort()).sort("month")
-        self.months: list[date] = drawn["month"].to_list()
+        codes, has_return = rows["stock"].to_physical().to_numpy(), rows["ret"].is_not_null().to_numpy()
+        draw = np.random.default_rng(0).permutation(int(codes.max()) + 1)
+        starts = [0, *rows["month"].rle().struct.field("len").cum_sum()]
+        months = [slice(first, end) for first, end in pairwise(starts) if has_return[first:end].any()]
+        most = max(_FEWEST_A_MONTH, _ROWS // max(1, len(months)))
+
+        def drawn_in(month: slice) -> Integers:
+            usable = month.start + np.flatnonzero(has_return[month])
+            return np.sort(usable[draw[codes[usable]].argpartition(min(most, len(usable)) - 1)[:most]])
+
+        drawn = list(map(drawn_in, months))
+        self.months: list[date] = [rows["month"][month.start] for month in months]
         self._rows, self._names, self._horizon = rows, [*features, MARKET_CAP], horizon
-        self._drawn = np.array([row for month in drawn["row"].to_list() for row in month], np.int64)
-        counts = drawn["row"].list.len().to_numpy()
+        self._drawn = np.concatenate([np.empty(0, np.int64), *drawn])
+        counts = np.array(list(map(len, drawn)), int)
         self._filled = np.arange(counts.max(initial=1)) < counts[:, None]
         self._month, self._place = np.nonzero(self._filled)
         self._values = self._empty(len(self._names))

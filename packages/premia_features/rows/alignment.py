@@ -1,14 +1,16 @@
 """Lines the inputs up on (stock, month): the return earned over the month, and all else from before it."""
 
+from typing import Any
+
 import polars as pl
 
 from premia_features.months import delayed
 from premia_features.rows.industries import has_named_industries
-from premia_features.rows.lookup import Lookup, row_keys
+from premia_features.rows.lookup import Lookup, as_enum, is_sorted, row_keys
 from premia_features.rows.mismatches import input_names, no_shared_months, no_shared_stocks
 from premia_features.rows.returns import Returns
 from premia_schemas.errors import InputError
-from premia_schemas.inputs import COST_COLUMNS, DESCRIPTORS, CharacteristicsTable, Inputs
+from premia_schemas.inputs import COST_COLUMNS, DESCRIPTORS, EXCHANGE, CharacteristicsTable, Inputs
 
 
 def align(
@@ -43,18 +45,19 @@ def align(
         if len(codes) and not codes["stock"].count():
             raise no_shared_stocks(rows, "the industry table", inputs.industries)
         rows = _fill(rows, rows.select("stock").join(codes, "stock", "left", maintain_order="left"))
-    always = {"market_cap": pl.Float64, "industry": pl.Int16, "exchange": pl.String}
+    always: dict[str, Any] = {"market_cap": pl.Float64, "industry": pl.Int16, "exchange": EXCHANGE}
     return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in always.items() if name not in rows)
 
 
 def _forecast_months(table: CharacteristicsTable) -> pl.DataFrame:
     described = (name for name in (*DESCRIPTORS, *COST_COLUMNS.values()) if name in table.rows)
     rows = table.rows.select("stock", "month", "input", *described)
-    stocks = pl.Enum(rows["stock"].unique().sort())
+    stocks = pl.Enum(rows["stock"].unique().cast(pl.String).sort())
     # As text, these would be most of what every later step copies.
-    rows = rows.cast({"stock": stocks, "input": pl.Enum(rows["input"].unique())}).with_row_index("Position")
+    inputs = rows["input"].cast(pl.Enum(rows["input"].unique()))
+    rows = rows.with_columns(as_enum(rows["stock"], stocks), inputs).with_row_index("Position")
     keys = row_keys(rows, stocks)
-    rows = rows.rechunk() if (keys[1:] >= keys[:-1]).all() else rows[keys.argsort(kind="stable")]
+    rows = rows.rechunk() if is_sorted(keys) else rows[keys.argsort(kind="stable")]
     return delayed(rows, 1) if table.known_at == "month_end" else rows
 
 

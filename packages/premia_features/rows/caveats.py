@@ -59,13 +59,14 @@ def _only_survivors(rows: pl.DataFrame, returns: pl.DataFrame) -> bool:
 
     Exits are read from the returns, so that a stock that drops out of a filter is not taken for one.
     """
-    month, stock = pl.col("month"), pl.col("stock").cast(rows.schema["stock"], strict=False)
-    studied = stock.is_in(rows["stock"].unique().implode()) & month.is_between(rows["month"][0], rows["month"][-1])
-    listed = returns.lazy().filter(studied, pl.col("ret").is_not_null()).select(stock, "month").collect()
-    by_month = listed.group_by("month").len("stocks").sort("month")
-    if len(by_month) < 12 * _YEARS_TO_EXPECT_EXITS and (len(by_month) < 24 or len(listed) < _ROWS_TO_EXPECT_EXITS):
+    month, stocks = pl.col("month"), rows["stock"].unique().cast(returns.schema["stock"])
+    studied = pl.col("stock").is_in(stocks.implode()) & month.is_between(rows["month"][0], rows["month"][-1])
+    listed = returns.lazy().filter(studied, pl.col("ret").is_not_null())
+    by_month = listed.group_by("month").len("stocks").sort("month").collect()
+    is_small = len(by_month) < 24 or by_month["stocks"].sum() < _ROWS_TO_EXPECT_EXITS
+    if len(by_month) < 12 * _YEARS_TO_EXPECT_EXITS and is_small:
         return False
-    exits = listed.group_by("stock").agg(month.max()).group_by("month").len("exits")
+    exits = listed.group_by("stock").agg(month.max()).group_by("month").len("exits").collect()
     # Downloads made on different days end in different months.
     by_month = by_month.head(-4).join(exits, "month", "left", maintain_order="left")
     rate = 12 * pl.col("exits").sum() / pl.col("stocks").sum()

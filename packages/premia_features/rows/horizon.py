@@ -19,13 +19,13 @@ def held_returns(rows: pl.DataFrame, returns: Returns) -> pl.Series:
 
     Nobody can buy a halted stock, so a row for the month in which it resumes does not earn that move again.
     """
-    gaps = rows.select("stock", "month", "ret").hstack(_gaps(rows, returns))
-    if not gaps[GAP_MOVE].count():
+    halts = _halts(rows, returns)
+    if halts.is_empty():
         return rows["ret"]
     last_month = pl.col("month").dt.offset_by(pl.format("{}mo", pl.col(GAP_MONTHS) - 1)).dt.month_end()
-    ends = gaps.drop_nulls(GAP_MOVE).select(pl.col("stock").cast(pl.String), last_month)
-    resumes = Lookup(ends, rows).positions().is_not_null()
-    return gaps.select(ret=pl.coalesce(GAP_MOVE, pl.when(~resumes).then("ret"))).to_series()
+    ends = rows[["stock", "month"]][halts["Row"]].hstack(halts).select("stock", last_month)
+    resumed = Lookup(rows, ends).positions().drop_nulls()
+    return rows["ret"].clone().scatter(resumed, None).scatter(halts["Row"], halts[GAP_MOVE])
 
 
 def compounded_target(rows: pl.DataFrame, returns: Returns, rates: pl.DataFrame, horizon: int) -> pl.Series:
@@ -41,8 +41,8 @@ def compounded_target(rows: pl.DataFrame, returns: Returns, rates: pl.DataFrame,
         later = delayed(rates, -ahead)
         return _numbers(rows["month"].replace_strict(later["month"], later["rf"], default=None))
 
-    first = _gaps(rows, returns)
-    move, resumes = _numbers(first[GAP_MOVE]), _numbers(first[GAP_MONTHS].fill_null(0)) - 1
+    first, move, resumes = _halts(rows, returns), np.full(len(rows), np.nan), np.full(len(rows), -1.0)
+    move[first["Row"]], resumes[first["Row"]] = first[GAP_MOVE], first[GAP_MONTHS] - 1
     starts_halted = (resumes > 0) & (resumes < horizon)
     growth = np.where(starts_halted, 1, 1 + _numbers(rows["excess_return"]))
     # The months of a halt cost their interest, but only once it has proved to be a halt and not an exit.
@@ -63,21 +63,23 @@ def _numbers(values: pl.Series) -> Doubles:
     return values.cast(pl.Float64).to_numpy()
 
 
-def _gaps(rows: pl.DataFrame, returns: Returns) -> pl.DataFrame:
-    """For each row in whose month a halt begins: the move to the next price, and the months to it from the last."""
+def _halts(rows: pl.DataFrame, returns: Returns) -> pl.DataFrame:
+    """Each `Row` in whose month a halt begins, the move to the next price, and the months to it from the last."""
     if GAP_MOVE in returns.rows.columns:
-        return returns.rows.select(pl.col(GAP_MOVE, GAP_MONTHS).gather(rows["ReturnPosition"]))
-    gaps = np.full((2, len(rows)), np.nan)
+        gaps = returns.rows.select(pl.col(GAP_MOVE, GAP_MONTHS).gather(rows["ReturnPosition"]))
+        return gaps.with_row_index("Row").drop_nulls()
     # A gap in a table of characteristics may be a lost value, and nothing says that the next return covers it.
-    if returns.origin == "crsp":
-        places = (rows["ret"].is_null() & rows["PreviousRet"].is_not_null()).arg_true().to_numpy()
-        gaps[:, places] = _next_returns(rows.select("stock", "month")[places], returns.rows)
-    return pl.DataFrame({GAP_MOVE: gaps[0], GAP_MONTHS: gaps[1]}, nan_to_null=True).cast({GAP_MONTHS: pl.Int16})
+    places = (rows["ret"].is_null() & rows["PreviousRet"].is_not_null() & (returns.origin == "crsp")).arg_true()
+    move, months = _next_returns(rows[["stock", "month"]][places], returns.rows)
+    gaps = pl.DataFrame({"Row": places, GAP_MOVE: move, GAP_MONTHS: months}, nan_to_null=True)
+    return gaps.drop_nulls().cast({GAP_MONTHS: pl.Int16})
 
 
 def _next_returns(rows: pl.DataFrame, returns: pl.DataFrame) -> Doubles:
     """The first return after a halt spans it, unless the prices show that it is only its own month's."""
-    found = Lookup(returns, rows)
+    their_own = pl.col("stock").is_in(rows["stock"].unique().cast(returns.schema["stock"]).implode())
+    columns = pl.selectors.by_name("stock", "month", "ret", "price", require_all=False)
+    found = Lookup(returns.lazy().select(columns).filter(their_own).collect(), rows)
 
     def price(ahead: int) -> Doubles:
         if "price" not in returns.columns:

@@ -60,7 +60,8 @@ def _extended(given: Returns, table: Returns) -> Returns:
             f"{input_names(given.rows)} covers only some of the months in {input_names(others)}, and excess returns "
             "cannot be mixed with total ones. Give its returns for all the months, or for none."
         )
-    return replace(given, rows=pl.concat([given.rows, others.select("stock", "month", "ret")], how="diagonal"))
+    others = others.select(pl.col("stock").cast(given.rows.schema["stock"]), "month", "ret")
+    return replace(given, rows=pl.concat([given.rows, others], how="diagonal"))
 
 
 def account_for_returns(given: pl.DataFrame, positions: pl.Series, accounting: RowAccounting) -> None:

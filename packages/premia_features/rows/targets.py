@@ -16,16 +16,20 @@ def with_excess_returns(
     has_rate = inputs.macro is not None or (inputs.factors is not None and "rf" in inputs.factors)
     if not has_rate and not returns.is_excess:
         accounting.caveat("No input gives a risk-free rate, so these are raw returns, not excess returns.")
-    rate = pl.lit(0.0)
-    if has_rate and not returns.is_excess:
+    is_reduced = has_rate and not returns.is_excess
+    if is_reduced:
         macro = _from_the_first_rate(macro, rows, inputs, accounting)
-        rate = pl.col("month").replace_strict(macro["month"], macro["rf"])
     usable = pl.col("month").is_in(macro["month"].implode())
     rows = accounting.filter(rows, usable, "no macro state or risk-free rate for the month")
-    rows = rows.with_columns(excess_return=pl.col("ret") - rate, MonthReturn=pl.lit(held_returns(rows, returns)) - rate)
+    rates = macro.select("month", rf="rf" if is_reduced else 0.0)
+    # Both are now sorted by the same months.
+    rate = rates["rf"].gather(rows["month"].rle_id())
+    rows = rows.with_columns(excess_return=rows["ret"] - rate, MonthReturn=held_returns(rows, returns) - rate)
     if horizon > 1:
-        rates = rows.drop_nulls("excess_return").select(pl.col("month").unique()).with_columns(rf=rate)
-        rows = rows.with_columns(compounded_target(rows, returns, rates, horizon))
+        scored = rows["month"].filter(rows["excess_return"].is_not_null()).unique()
+        rows = rows.with_columns(
+            compounded_target(rows, returns, rates.filter(pl.col("month").is_in(scored.implode())), horizon)
+        )
     accounting.count(
         rows,
         pl.when(pl.col("ret").is_null())

@@ -10,7 +10,7 @@ from premia_schemas.errors import EntryError, InputError
 from premia_schemas.input_tables import LOWEST_EXCESS_RETURN
 from premia_schemas.inputs import COST_COLUMNS, DESCRIPTORS, CharacteristicsTable
 from premia_schemas.registry import CHARACTERISTICS
-from premia_sources.cells.codes import parse_exchanges, parse_flags
+from premia_sources.cells.codes import parse_flags
 from premia_sources.fields import Field, Label
 from premia_sources.layouts.features import FeatureBlocks, by_features, feature_columns, no_features_error
 from premia_sources.layouts.vendors import CharacteristicsLayout
@@ -89,7 +89,7 @@ def _read(source: Source, layout: CharacteristicsLayout, wanted: Collection[str]
 def _field(source: Source, role: str, column: str, from_crsp: bool) -> Field:
     match role:
         case "stock":
-            return source.stock(column)
+            return source.stock(column, pl.Categorical)
         case "date":
             return source.month(column)
         case "ret":
@@ -99,7 +99,7 @@ def _field(source: Source, role: str, column: str, from_crsp: bool) -> Field:
         case "country":
             return source.country(column)
         case "exchange":
-            return Label(source.place(column), pl.String, parse_exchanges)
+            return source.exchange(column)
         case "common_stock":
             return Label(source.place(column), pl.Boolean, parse_flags)
         case _:
@@ -120,7 +120,7 @@ def _returns(source: Source, column: str, blocks: Sequence[pl.DataFrame], layout
 
 def _market_caps(source: Source, column: str, blocks: Sequence[pl.DataFrame], is_also_feature: bool) -> pl.Expr:
     """A log or a rank of size would weigh a giant hardly more than a tiny firm."""
-    caps = pl.concat([block["market_cap"] for block in blocks]).drop_nulls()
+    caps = pl.concat([block["market_cap"] for block in blocks], rechunk=False)
     if not _are_transformed(caps):
         return positive(pl.col("market_cap"))
     problem = f"{source.table.name}, column {column}, looks like a log, rank or score of size, not market caps"
@@ -151,9 +151,9 @@ def _costs(source: Source, role: str, column: str, blocks: Sequence[pl.DataFrame
 
 
 def _are_transformed(caps: pl.Series) -> bool:
-    if len(caps) < _FEWEST_CAPS_TO_JUDGE:
+    if caps.count() < _FEWEST_CAPS_TO_JUDGE or (caps > _MOST_RANKS).any():
         return False
-    cap = pl.col(caps.name)
+    caps, cap = caps.drop_nulls(), pl.col(caps.name)
     found = caps.to_frame().select(
         low=cap.quantile(0.05), high=cap.quantile(0.95), largest=cap.abs().max(), smallest=cap.min(),
         is_even=cap.mean() < _LEAST_SKEW * cap.median(), is_whole=(cap == cap.round()).all(),

@@ -80,7 +80,7 @@ def _is_part_month(source: Source, fields: dict[str, Field]) -> pl.Expr:
 
 def events_in(block: pl.DataFrame) -> pl.DataFrame:
     """The delistings among a block's rows, which must have their `month`."""
-    return block.filter("delisted").select(pl.col("stock").cast(pl.String), "month", "input", LINE, *DETAILS)
+    return block.filter("delisted").select("stock", "month", "input", LINE, *DETAILS)
 
 
 def with_delistings(

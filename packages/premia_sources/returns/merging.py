@@ -102,14 +102,14 @@ def _with_month(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(month=pl.col("date").replace_strict(days, days.dt.month_end(), return_dtype=pl.Date))
 
 
-def _as_text(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns((pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String))
+def _with_country_as_text(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(rows["country"].cast(pl.String)) if "country" in rows else rows
 
 
 def _monthly_blocks(file: ReturnFile) -> Iterator[pl.DataFrame]:
     file.blocks.reverse()
     while file.blocks:
-        block = _as_text(_with_month(file.blocks.pop()).drop("date"))
+        block = _with_country_as_text(_with_month(file.blocks.pop()).drop("date"))
         yield block.with_columns(input=pl.lit(file.counted_as)) if file.counted_as else block
 
 
@@ -118,7 +118,7 @@ def _days_and_months(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     blocks = [block for file in files for block in file.blocks]
     market = TradingDays(pl.concat(block["date"].unique() for block in blocks).unique(), daily=True)
-    stocks = _as_text(spans(blocks))
+    stocks = spans(blocks).cast({"stock": pl.String})
     unwanted = part_months(stocks, market, settings, accounting)
     batch_count = sum(block.height for block in blocks) // _BATCH_ROWS + 1
     del blocks
@@ -175,7 +175,8 @@ def _compounded(days: pl.DataFrame, first_days: Sequence[date]) -> pl.DataFrame:
     )
     # A stock that first trades during a month has no return for the whole of it.
     is_whole = ~pl.col("stock").is_first_distinct() | pl.col("start").is_in(first_days)
-    return _as_text(months.with_columns(ret=pl.when(is_whole).then(ret)).drop("start"))
+    months = months.with_columns(pl.col("stock").cast(pl.Categorical), ret=pl.when(is_whole).then(ret))
+    return _with_country_as_text(months.drop("start"))
 
 
 def _with_traded_levels(months: pl.DataFrame, is_traded: bool, accounting: RowAccounting) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import polars as pl
 
 from premia_schemas.errors import EntryError
 from premia_schemas.input_tables import LOWEST_EXCESS_RETURN
-from premia_sources.cells.codes import parse_exchanges, parse_flags, parse_membership
+from premia_sources.cells.codes import parse_flags, parse_membership
 from premia_sources.column_names import IDENTIFIERS, bare_name
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Field, Label
@@ -67,13 +67,11 @@ class ReturnFile:
     """The name for its stock-months in the accounting, if they are not the file's own rows."""
 
 
-def read_returns(*sources: Source, beside_features: bool = False) -> ReturnFile:
-    """`beside_features` says that the same table is also read, and counted, as characteristics."""
+def read_returns(*sources: Source) -> ReturnFile:
     sources_with_columns = [source for source in sources if source.columns]
     first = (sources_with_columns or sources)[0]
     is_crsp = holds_crsp(first) or returns_layout(first, True) not in ("long_returns", "wide_returns", None)
     is_wide = not is_crsp and holds_one_column_a_stock(first)
-    beside_features |= first.entry.role == "characteristics"
     read = read_files(sources, _wide if is_wide else partial(_long, is_crsp=is_crsp), _has_failed)
     blocks = [block for part in read.values() for block in part]
     read.clear()
@@ -88,9 +86,7 @@ def read_returns(*sources: Source, beside_features: bool = False) -> ReturnFile:
     else:
         file.daily = bool(has_days(first.name, _some_stocks(blocks), "returns", may_be_sparse=is_crsp))
     file.price_is_traded = is_crsp or "price" in first.entry.columns or bool(columns_for(first, "traded_close"))
-    if beside_features:
-        file.counted_as = f"returns in {first.name}"
-    elif is_wide:
+    if is_wide:
         file.counted_as = f"cells of {first.name}"
     elif is_crsp:
         _note_added_columns(first)
@@ -156,7 +152,7 @@ def _long(source: Source, is_crsp: bool) -> list[pl.DataFrame]:
     )
     fields: dict[str, Field] = {"date": source.date(source.required("date") if date is None else date)}
     if stock := source.required("stock") if is_crsp else source.column_for("stock"):
-        fields["stock"] = replace(source.stock(stock), dtype=pl.Categorical)
+        fields["stock"] = source.stock(stock, pl.Categorical)
     tidy: dict[str, pl.Expr] = {}
     if column is not None:
         fields["ret"] = return_field(source, column, from_crsp=is_crsp)
@@ -203,7 +199,7 @@ def _descriptors(source: Source, fields: dict[str, Field], is_crsp: bool) -> dic
     if industry := find("industry", "siccd"):
         fields["industry"] = source.industry(industry)
     if exchange := find("exchange", "exchcd", "primaryexch"):
-        fields["exchange"] = Label(source.place(exchange), pl.Categorical, parse_exchanges)
+        fields["exchange"] = source.exchange(exchange)
     if country := source.column_for("country"):
         fields["country"] = replace(source.country(country), dtype=pl.Categorical)
     if flag := source.column_for("common_stock"):

@@ -11,11 +11,11 @@ from premia_schemas.result_tables.schema import (
     PAIR,
     TEXT,
     YEAR,
-    ColumnSchema,
     TableSchema,
     each,
     figure,
 )
+from premia_schemas.validation import ColumnSchema
 
 ENSEMBLE_TABLES = (
     TableSchema(

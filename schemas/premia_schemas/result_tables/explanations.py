@@ -10,12 +10,12 @@ from premia_schemas.result_tables.schema import (
     SHARE,
     TEXT,
     YEAR,
-    ColumnSchema,
     TableSchema,
     each,
     figure,
     one_of,
 )
+from premia_schemas.validation import ColumnSchema
 
 _ALTERED = {
     "method": one_of("zero", "permute"),

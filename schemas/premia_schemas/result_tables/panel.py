@@ -13,12 +13,12 @@ from premia_schemas.result_tables.schema import (
     STOCK,
     TEXT,
     YEAR,
-    ColumnSchema,
     TableSchema,
     each,
     figure,
     optional,
 )
+from premia_schemas.validation import ColumnSchema
 
 PANEL_TABLES = (
     TableSchema(

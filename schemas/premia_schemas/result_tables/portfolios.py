@@ -11,12 +11,12 @@ from premia_schemas.result_tables.schema import (
     R2,
     SHARE,
     TEXT,
-    ColumnSchema,
     TableSchema,
     each,
     figure,
     one_of,
 )
+from premia_schemas.validation import ColumnSchema
 
 WEIGHTINGS = ("equal", "value")
 UNIVERSES = ("all", "no_microcaps")

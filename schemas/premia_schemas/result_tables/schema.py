@@ -3,37 +3,16 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
-if TYPE_CHECKING:
-    import pandera.polars as pa
+from premia_schemas.validation import ColumnSchema, FrameSchema, validate
 
 CONSTANT_MODEL = "mean"
 GROUPS = ("all", "top", "bottom")
 
 Records = Iterable[tuple[object, ...]]
-
-
-@dataclass(frozen=True)
-class ColumnSchema:
-    dtype: Any
-    low: float | None = None
-    high: float | None = None
-    choices: tuple[str, ...] = ()
-    nullable: bool = False
-
-    def rules(self, values: pl.Expr) -> dict[str, pl.Expr]:
-        """What each value that is not null must meet, in words."""
-        rules = {"finite": values.is_finite()} if self.dtype == pl.Float64 else {}
-        if self.low is not None:
-            rules[f"at least {self.low:g}"] = values >= self.low
-        if self.high is not None:
-            rules[f"at most {self.high:g}"] = values <= self.high
-        if self.choices:
-            rules[f"one of {', '.join(self.choices)}"] = values.is_in(self.choices)
-        return rules
 
 
 @dataclass(frozen=True)
@@ -73,38 +52,12 @@ class TableSchema:
         return self.checked(pl.concat(keyed, rechunk=True).select(*self.columns)) if keyed else self.of(())
 
     def checked(self, table: pl.DataFrame) -> pl.DataFrame:
-        # pandera takes a second to import and a query for each check, so it is asked only to name a fault.
-        if not self.is_met_by(table):
-            from premia_schemas.validation import validate
-
-            validate(table, self.pandera, "A result")
+        validate(table, self.frame, "A result")
         return table
 
-    def is_met_by(self, table: pl.DataFrame) -> bool:
-        types = self.types
-        found = [(name, kind) for name, kind in table.schema.items() if name in types or not self.has_more_columns]
-        if found != list(types.items()):
-            return False
-        rules = [rule.all() for name, column in self.columns.items() for rule in column.rules(pl.col(name)).values()]
-        rules += [~pl.col(name).has_nulls() for name, column in self.columns.items() if not column.nullable]
-        unique = pl.struct(*self.keys).n_unique() == pl.len() if self.keys else True
-        return bool(table.select(pl.all_horizontal(unique, *rules)).item())
-
     @cached_property
-    def pandera(self) -> "pa.DataFrameSchema":
-        import pandera.polars as pa
-
-        def check(name: str, rule: pl.Expr) -> pa.Check:
-            return pa.Check(lambda data: data.lazyframe.select(rule), name=name)
-
-        columns = {
-            name: pa.Column(
-                column.dtype, [check(*rule) for rule in column.rules(pl.col(name)).items()], nullable=column.nullable
-            )
-            for name, column in self.columns.items()
-        }
-        exact = not self.has_more_columns
-        return pa.DataFrameSchema(columns, name=self.name, unique=list(self.keys), strict=exact, ordered=exact)
+    def frame(self) -> FrameSchema:
+        return FrameSchema(self.name, self.columns, {}, tuple(self.keys), self.has_more_columns, is_ordered=True)
 
 
 def figure(low: float | None = None, high: float | None = None) -> ColumnSchema:
