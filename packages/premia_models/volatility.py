@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from premia_features.design import PanelArrays
+from premia_features.design import PanelArrays, slices
 from premia_features.threads import in_threads, one_blas_thread
 from premia_schemas.arrays import Doubles, Floats
 
@@ -31,17 +31,18 @@ def relative_volatility(panel: PanelArrays) -> Doubles:
     typical = panel.by_row(panel.month_means(sizes))
     sample = slice(None, None, -(-len(sizes) // _SAMPLE_ROWS))
     observed = np.divide(sizes, typical, out=np.ones_like(sizes), where=typical > 0)[sample]
-    terms = _terms(panel.characteristics[sample]).astype(float)
+    terms, sampled = np.empty((len(observed), 1 + 2 * panel.characteristics.shape[1])), panel.characteristics[sample]
+    in_threads(lambda rows: np.copyto(terms[rows], _terms(sampled[rows])), slices(len(terms), _BLOCK_ROWS))
     information, slopes = terms.T @ terms + _PENALTY * np.eye(terms.shape[1]), np.zeros(terms.shape[1])
     for _ in range(_STEPS):
         surprises = np.minimum(observed / np.exp(terms @ slopes), _GREATEST_SURPRISE) - 1
         slopes += _STEP_SIZE * np.linalg.solve(information, surprises @ terms - _PENALTY * slopes)
-    exponents = in_threads(
-        lambda first: _terms(panel.characteristics[first : first + _BLOCK_ROWS]) @ slopes.astype(np.float32),
-        range(0, len(sizes), _BLOCK_ROWS),
-    )
-    volatility: Doubles = np.exp(np.concatenate(exponents), dtype=float).clip(*_RANGE)
-    return volatility
+
+    def volatility(rows: slice) -> Doubles:
+        exponents = _terms(panel.characteristics[rows]) @ slopes.astype(np.float32)
+        return np.asarray(np.exp(exponents, dtype=float).clip(*_RANGE))
+
+    return np.concatenate(in_threads(volatility, slices(len(sizes), _BLOCK_ROWS)))
 
 
 def _terms(characteristics: Floats) -> Floats:

@@ -150,11 +150,13 @@ class PanelArrays:
         return self.moments
 
     def monthly_industry_sums(self) -> Doubles:
+        from scipy.sparse import csc_array
+
         def compute(month: int) -> None:
             industry = self.industry[self.starts[month] : self.starts[month + 1]]
-            order = industry.argsort(kind="stable")
-            codes, firsts = np.unique(industry[order], return_index=True)
-            self.industry_sums[month, codes] = np.add.reduceat(self._augmented(month, power=1)[order], firsts)
+            ones, shape = np.ones(len(industry)), (NO_INDUSTRY + 1, len(industry))
+            dummies = csc_array((ones, industry, np.arange(len(industry) + 1)), shape)
+            self.industry_sums[month] = dummies @ self._augmented(month, power=1)
 
         in_threads(compute, np.flatnonzero(~self.industry_sums[:, :, -2].any(axis=1)).tolist())
         return self.industry_sums
@@ -166,7 +168,14 @@ class PanelArrays:
         augmented[:, :-2] = self.columns(rows)
         augmented[:, -2] = 1
         augmented[:, -1] = self.returns[rows]
-        return augmented if self.weights is None else augmented * self.weights[rows, None] ** power
+        if self.weights is not None:
+            augmented *= self.weights[rows, None] ** power
+        return augmented
+
+
+def slices(end: int, size: int, start: int = 0) -> list[slice]:
+    """Cuts a range into blocks of this size, and a last one of what is left."""
+    return [slice(first, min(first + size, end)) for first in range(start, end, size)]
 
 
 def _room_for_moments(months: int, width: int) -> tuple[Doubles, Doubles]:

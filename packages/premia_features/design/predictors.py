@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from premia_features.design.panel import NO_INDUSTRY, PanelArrays
+from premia_features.design.panel import NO_INDUSTRY, PanelArrays, slices
 from premia_features.macro_scaling import MacroScaler
 from premia_features.threads import in_threads
 from premia_schemas.arrays import Doubles, Floats, Integers
@@ -73,17 +73,21 @@ class Design:
     def predictors(self) -> int:
         return self.interactions + len(self.industries)
 
-    def narrowed(self, columns: Integers, order: Literal["C", "F"] = "C") -> "Design":
-        """A copy of some of the characteristics. The past's signals follow the last."""
+    def narrowed(self, columns: Integers, order: Literal["C", "F"] = "C", past: Floats | None = None) -> "Design":
+        """With only these characteristics. The past's signals follow the last, and `past` saves reading them."""
+        if np.array_equal(columns, np.arange(self.panel.width)) and self.panel.characteristics.flags[order]:
+            return self
         panel, characteristics = self.panel, np.empty((len(self), len(columns)), np.float32, order)
-        sources = (panel.characteristics, panel.past) if columns.max() >= panel.width else (panel.characteristics,)
+        sources = [panel.characteristics]
+        if columns.max() >= panel.width:
+            sources.append(panel.past if past is None else past)
 
-        def copy(start: int) -> None:
-            for first in range(start, start + _ROWS_A_TASK, _BLOCK_ROWS):
-                block = slice(first, first + _BLOCK_ROWS)
-                characteristics[block] = np.hstack([source[block] for source in sources]).take(columns, axis=1)
+        def copy(blocks: list[tuple[int, slice]]) -> None:
+            for _, rows in blocks:
+                block = np.hstack([source[rows] for source in sources]) if sources[1:] else sources[0][rows]
+                characteristics[rows] = block[:, columns] if order == "F" else block.take(columns, axis=1)
 
-        in_threads(copy, range(0, len(self), _ROWS_A_TASK))
+        in_threads(copy, self.tasks(_BLOCK_ROWS))
         names = tuple((*panel.names, *PAST_SIGNALS)[column] for column in columns if panel.names)
         narrow = PanelArrays.of(
             characteristics, panel.returns, np.diff(panel.starts), panel.macro, panel.industry, names
@@ -102,8 +106,8 @@ class Design:
         """Every row once, as (month, rows) blocks that lie within a month, bundled into work for a thread."""
         tasks: dict[int, list[tuple[int, slice]]] = {}
         for month, (start, end) in enumerate(pairwise(self.panel.starts.tolist())):
-            for first in range(start, end, most_rows):
-                tasks.setdefault(first // _ROWS_A_TASK, []).append((month, slice(first, min(first + most_rows, end))))
+            for rows in slices(end, most_rows, start):
+                tasks.setdefault(rows.start // _ROWS_A_TASK, []).append((month, rows))
         return list(tasks.values())
 
     def dense(self, rows: Integers) -> Floats:

@@ -13,13 +13,13 @@ from typing import Self
 
 import numpy as np
 
-from premia_features.design import Design
+from premia_features.design import Design, slices
 from premia_features.threads import in_threads
 from premia_schemas.arrays import Doubles, Floats
 
 _UPDATES = 8
 _TINY = 1e-30
-_MONTHS_A_TASK = 24
+_MONTHS_A_TASK, _ROWS_A_TASK = 24, 50_000
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,9 @@ class FactorNoise:
     @cached_property
     def inverses(self) -> Doubles:
         grams, ridge = self.grams, np.diag(self.residual_variance / self.variances)
-        return np.concatenate(in_threads(lambda months: np.linalg.inv(grams[months] + ridge), _tasks(self.design)))
+        inverses = np.empty(grams.shape)
+        in_threads(lambda some: np.copyto(inverses[some], np.linalg.inv(grams[some] + ridge)), _tasks(self.design))
+        return inverses
 
     def factor_returns(self, sums: Doubles) -> Doubles:
         """Each month's likeliest f, from its `exposures`."""
@@ -101,8 +103,7 @@ def exposures(design: Design, errors: Doubles) -> Doubles:
 
 
 def _tasks(design: Design) -> list[slice]:
-    months = max(_MONTHS_A_TASK, 50_000 * len(design.state) // len(design))
-    return [slice(first, first + months) for first in range(0, len(design.state), months)]
+    return slices(len(design.state), max(_MONTHS_A_TASK, _ROWS_A_TASK * len(design.state) // len(design)))
 
 
 def _rows(design: Design, months: slice) -> list[slice]:
