@@ -12,7 +12,8 @@ from sklearn.tree import DecisionTreeRegressor
 from premia_models.losses.huber import huber_influence
 from premia_models.trees.binned_boosting import BinnedBoosting
 from premia_models.trees.bins import BINS, Bins, bin_design
-from premia_models.trees.growing import EVERY_CUT, add_trees, as_trees, grow_tree, room_for_places, sample_of
+from premia_models.trees.growing import EVERY_CUT, add_trees, as_trees, grow_tree, room_for_places
+from premia_models.trees.histograms import histograms, sample_of
 from tests.models.designs import dense, make_designs
 
 
@@ -58,6 +59,12 @@ def one_period(codes):
     return Bins(places, edges.astype("f"), places, table, starts, codes.T.copy(), codes.copy())
 
 
+def grown(bins, errors, weights, depth, inputs, cuts=EVERY_CUT, least_leaf=1.0, penalty=0.0):
+    sample = sample_of(errors, weights, 0.0)
+    root = histograms(bins, sample, inputs[0])
+    return grow_tree(bins, sample, root, depth, inputs, cuts, least_leaf, penalty)
+
+
 def leaves(bins, tree, depth):
     sums, heap = np.zeros(len(bins.by_row)), (part[None] for part in tree[:3])
     add_trees(bins, 0, len(sums), *heap, sums, room_for_places(depth))
@@ -94,7 +101,7 @@ def test_a_tree_equals_scikit_learns_on_the_same_bins_and_weights(seed, depth, w
     codes, target = random.integers(BINS, size=(400, width), dtype="u1"), random.normal(size=400)
     weights, bins = random.poisson(1, 400).astype("u4"), one_period(codes)
     inputs = np.array([random.permutation(width) for _ in range(1 if shared else 2**depth - 1)])
-    tree = grow_tree(bins, sample_of(target, weights), depth, inputs, EVERY_CUT, float(least_leaf), 0.0)
+    tree = grown(bins, target, weights, depth, inputs, least_leaf=float(least_leaf))
     outside = DecisionTreeRegressor(max_depth=depth, min_weight_fraction_leaf=(least_leaf - 0.5) / weights.sum())
     drawn = weights > 0
     outside.fit(codes[drawn], target[drawn], sample_weight=weights[drawn])
@@ -106,7 +113,7 @@ def test_with_a_penalty_a_node_takes_the_best_of_its_own_cuts():
     random = np.random.default_rng(0)
     codes, target = random.integers(BINS, size=(900, 4), dtype="u1"), random.normal(size=900)
     inputs, cuts = np.array([[3, 0, 2]]), random.integers(BINS - 1, size=(7, 3, 2))
-    tree = grow_tree(one_period(codes), sample_of(target, np.ones(900, "u4")), 3, inputs, cuts, 1.0, 50.0)
+    tree = grown(one_period(codes), target, np.ones(900, "u4"), 3, inputs, cuts, penalty=50.0)
     reaching = [np.ones(900, bool)]
     for node in range(7):
         here = reaching[node]
@@ -127,10 +134,7 @@ def test_a_tree_on_shared_columns_is_the_tree_on_their_expansion(name, depth, dr
     design, random = DESIGNS[name], np.random.default_rng(0)
     bins, weights = bin_design(design, random, factored_from=1), random.poisson(1, len(design)).astype("u4")
     inputs, plain = random.random((2**depth - 1, design.predictors)).argsort()[:, :drawn].copy(), expanded(bins)
-    ours, twin = (
-        grow_tree(given, sample_of(design.target, weights), depth, inputs, EVERY_CUT, 1.0, 0.0)
-        for given in (bins, one_period(plain))
-    )
+    ours, twin = (grown(given, design.target, weights, depth, inputs) for given in (bins, one_period(plain)))
     np.testing.assert_equal(ours, twin)
     nodes = np.zeros(len(design), int)
     for _ in range(depth):
@@ -158,6 +162,19 @@ def test_boosting_equals_xgboost_on_the_same_bins(design, huber):
         nodes = 2 * nodes + 1 + (np.take_along_axis(z, ours.feature[trees, nodes], 1) >= ours.threshold[trees, nodes])
     np.testing.assert_allclose(ours.value[trees, nodes].sum(axis=1), outside.predict(matrix), atol=2e-6)
     assert ours.cover[:, 0] == pytest.approx(len(design), rel=1e-5)
+
+
+@pytest.mark.parametrize("design", [PLAIN, DESIGNS["weighted"]], ids=["plain", "weighted"])
+def test_after_the_first_tree_the_largest_leaf_is_not_counted_again(design, monkeypatch):
+    counted = []
+
+    def counting(bins, sample, inputs):
+        counted.append(len(sample.rows))
+        return histograms(bins, sample, inputs)
+
+    monkeypatch.setattr("premia_models.trees.binned_boosting.histograms", counting)
+    BinnedBoosting(design, 0, huber_influence(design)).grown({"depth": 1, "eta": 0.05}, 30)
+    assert counted[0] == len(design) > 2 * np.mean(counted[1:])
 
 
 def test_each_rounds_error_is_that_of_the_trees_as_they_are_stored():

@@ -6,21 +6,12 @@ import numpy as np
 
 from premia_features.threads import in_threads
 from premia_models.mix.window import Forecasts, Window
-from premia_models.trees.bins import BINS, Bins, Codes, bin_products
+from premia_models.trees.bins import BINS, CACHE_LINE, Bins, Codes, bin_products
 from premia_models.trees.forecaster import Trees
-from premia_models.trees.growing import (
-    BLOCK_ROWS,
-    Indices,
-    Sample,
-    Tree,
-    Unsigned,
-    add_trees,
-    as_trees,
-    grow_tree,
-    room_for_places,
-)
+from premia_models.trees.growing import BLOCK_ROWS, Tree, add_trees, as_trees, grow_tree, room_for_places
+from premia_models.trees.histograms import Indices, Sample, Unsigned, histograms
 from premia_schemas.arrays import Doubles, Floats, Integers
-from premia_schemas.compiled import kernel, summing_kernel
+from premia_schemas.compiled import kernel, prefetch, summing_kernel
 
 _SHARE_OF_MONTHS = 0.4
 _MOST_ROWS_A_TREE = 150_000
@@ -94,7 +85,8 @@ class Boosting:
         )
         sample = Sample(rows, packed, _WEIGHT_BITS, _WEIGHT_UNITS / _GRADIENT_UNITS)
         limits = _LEAST_LEAF * _WEIGHT_UNITS, _LEAF_PENALTY * _WEIGHT_UNITS
-        tree: Tree = grow_tree(self._bins, sample, growth.depth, inputs[None], cuts, *limits)
+        root = histograms(self._bins, sample, inputs)
+        tree: Tree = grow_tree(self._bins, sample, root, growth.depth, inputs[None], cuts, *limits)
         return tree._replace(value=growth.rate * tree.value, cover=tree.cover / _WEIGHT_UNITS)
 
 
@@ -118,6 +110,9 @@ def _catch_up(
         for block in range(starts[run] // BLOCK_ROWS, (ends[run] - 1) // BLOCK_ROWS + 1):
             start, done = block * BLOCK_ROWS, added[block]
             end, added[block] = min(start + BLOCK_ROWS, len(forecasts)), len(split)
+            for column in range(len(bins.by_column) if done < len(split) else 0):
+                for row in range(start, end, CACHE_LINE):
+                    prefetch(bins.by_column, column * bins.by_column.shape[1] + row)
             add_trees(bins, start, end, split[done:], cut[done:], value[done:], forecasts, places)
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from premia_features.design import Design
-from premia_models.contract import Influence, Tuned
+from premia_models.contract import Influence
 from premia_models.device import on_gpu
-from premia_models.trees.bins import sample_predictors
+from premia_models.trees.bins import sample_rows
 from premia_models.trees.boosted import Boosted, as_trees
-from premia_models.tuning.stopping import Checkpoint
+from premia_models.trees.forecaster import Trees
+from premia_models.trees.rounds import Booster
 from premia_models.xgboost_library import xgboost
-from premia_schemas.arrays import Doubles
 from premia_schemas.errors import FitError
 
 _BINS = 64
@@ -51,22 +51,20 @@ def _block(design: Design, start: int, end: int) -> Any:
     return dense_on_gpu(design, start, end)
 
 
-class XGBoosting:
-    """Grows boosters on one training window."""
-
+class XGBoosting(Booster[xgboost.Booster]):
     def __init__(self, training: Design, seed: int, influence: Influence | None = None) -> None:
-        sample = sample_predictors(training, np.random.default_rng(seed))
+        sample = training.dense(sample_rows(training, np.random.default_rng(seed)))
         self._matrix = xgboost.QuantileDMatrix(
             _Blocks(training), ref=xgboost.QuantileDMatrix(sample, max_bin=_BINS), max_bin=_BINS
         )
         # An interrupt inside XGBoost's callback ends the feed early, and raises nothing.
         if self._matrix.num_row() != len(training):
             raise FitError("it was interrupted while reading the training rows")
-        self._target, self._seed, self._influence = training.target, seed, influence
-        self._mean, self._weighted = np.float64(training.target_mean), training.panel.weighted
+        super().__init__(training, influence)
+        self._seed, self._weighted = seed, training.panel.weighted
 
     def grow(self, settings: dict[str, Any], trees: int) -> Iterator[xgboost.Booster]:
-        """The same booster after each new tree. A setting that is left out imposes nothing."""
+        """A setting that is left out imposes nothing."""
         deviation = self._target.std()
         parameters = {
             "max_depth": settings["depth"],
@@ -76,7 +74,7 @@ class XGBoosting:
             "lambda": settings.get("l2", 0),
             "colsample_bytree": settings.get("columns_per_tree", 1),
             "min_child_weight": settings.get("min_child_weight", 1),
-            "base_score": self._mean,
+            "base_score": np.float64(self._mean),
             "max_bin": _BINS,
             "device": "cuda" if on_gpu() else "cpu",
             "seed": self._seed,
@@ -87,27 +85,11 @@ class XGBoosting:
             booster.update(self._matrix, number, None if self._influence is None else self._gradients)
             yield booster
 
-    def grown(self, settings: dict[str, Any], trees: int) -> Boosted:
-        *_, booster = self.grow(settings, trees)
-        return Boosted(booster[:trees])
+    def _tree(self, grown: xgboost.Booster, number: int) -> Trees:
+        return as_trees(grown[number : number + 1])[1]
 
-    def rounds(
-        self,
-        settings: dict[str, Any],
-        most: int,
-        validation: Design,
-        loss: Callable[[Doubles], float] | None = None,
-    ) -> Iterator[Checkpoint[xgboost.Booster]]:
-        """A checkpoint after each tree. All share one growing booster; `trees` says how much is theirs."""
-        forecasts = np.full(len(validation), self._mean)
-        for number, booster in enumerate(self.grow(settings, most)):
-            # Only the new tree is walked, and XGBoost never needs a copy of the validation rows.
-            forecasts += as_trees(booster[number : number + 1])[1].predict(validation)
-            error = (loss or validation.mean_squared_error)(forecasts)
-            yield Checkpoint(error, booster, {**settings, "trees": number + 1})
-
-    def tuned(self, best: Checkpoint[xgboost.Booster]) -> Tuned:
-        return Tuned(Boosted(best.state[: best.settings["trees"]]), best.settings)
+    def _first(self, grown: xgboost.Booster, trees: int) -> Boosted:
+        return Boosted(grown[:trees])
 
     def _gradients(self, forecasts: np.ndarray, _: xgboost.DMatrix) -> tuple[np.ndarray, np.ndarray]:
         assert self._influence is not None

@@ -6,14 +6,15 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from premia_features.design import Design
+from premia_features.design import Design, slices
 from premia_features.threads import in_threads
 from premia_models.array_file import load_arrays, save_arrays
 from premia_schemas.arrays import Doubles, Floats, Integers
 
 # A heap doubles with each level.
 Depth = Annotated[int, Field(ge=1, le=10)]
-_ROWS_A_TASK = 20_000
+# The fewest rows, and rows × nodes, that are worth handing to a thread.
+_ROWS_A_TASK, _STEPS_A_TASK = 5000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,22 @@ class Trees:
 
     def predict_depths(self, design: Design, shallowest: int) -> Doubles:
         """One row of forecasts for the trees cut at each depth from `shallowest` on, in a single pass."""
-        sums, months = np.zeros((self.depth - shallowest + 1, len(design))), len(design.state)
-        step = max(1, _ROWS_A_TASK * months // len(design))
-        in_threads(lambda first: self.add_to(sums, design, first, first + step), range(0, months, step))
+        sums = np.zeros((self.depth - shallowest + 1, len(design)))
+        self.add_to(sums, design)
         return sums
 
-    def add_to(self, sums: Doubles, design: Design, first_month: int, end_month: int) -> None:
-        """Adds to some months' forecasts, in this thread. `sums` has a row for each of the deepest levels."""
+    def add_to(self, sums: Doubles, design: Design) -> None:
+        """`sums` has a row of forecasts for each of the deepest levels."""
         from premia_models.trees.forecast_kernel import sum_trees
 
-        panel, trees = design.panel, (self.feature, self.threshold, self.value, self.depth)
-        starts, state = panel.starts[first_month : end_month + 1], design.state[first_month:end_month]
-        sum_trees(panel.characteristics, design.dummy, starts, state, *trees, sums)
+        panel, dummy, trees = design.panel, design.dummy, (self.feature, self.threshold, self.value, self.depth)
+
+        def add(months: slice) -> None:
+            starts = panel.starts[months.start : months.stop + 1]
+            sum_trees(panel.characteristics, dummy, starts, design.state[months], *trees, sums)
+
+        rows = max(_ROWS_A_TASK, _STEPS_A_TASK // self.feature.size)
+        in_threads(add, slices(len(design.state), max(1, rows * len(design.state) // len(design))))
 
     def plus(self, constant: float) -> "Trees":
         """The first tree carries it."""

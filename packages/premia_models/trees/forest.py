@@ -40,36 +40,38 @@ class ForestOptions(Section):
 
 def forest_grower(training: Design, seed: int) -> Callable[[int, int, Sequence[int]], list[Trees]]:
     """Bins the training rows once, for a function from (trees, depth, counts of features a split) to a forest for each
-    count. The forests share their bootstrap samples."""
+    count. The forests share their bootstrap samples, and no tree is grown twice."""
     from premia_models.trees.bins import bin_design
-    from premia_models.trees.growing import EVERY_CUT, Tree, as_trees, grow_tree, sample_of
+    from premia_models.trees.growing import EVERY_CUT, Tree, as_trees, grow_tree
+    from premia_models.trees.histograms import bootstrap_repeats, histograms, sample_of
 
     weights = training.panel.weights
     if on_gpu() and weights is None:
         return gpu_forest_grower(training, seed)
     bins = bin_design(training, np.random.default_rng(seed), _FACTORED_FROM)
-    mean, chances = training.target_mean, None if weights is None else weights / weights.sum()
-    centred = training.target - mean
+    target, mean = training.target, training.target_mean
+    chances = None if weights is None else weights / weights.sum()
+    grown: dict[tuple[int, int, int], Tree] = {}
 
     def grow_each(number: int, depth: int, counts: Sequence[int]) -> list[Tree]:
-        random = np.random.default_rng([seed, number])
-        if chances is None:
-            repeats = np.bincount(random.integers(len(training), size=len(training)), minlength=len(training))
-        else:
-            repeats = random.multinomial(len(training), chances)
-        shuffled = random.random((2**depth - 1, training.predictors)).argsort(axis=1)
-        drawn = sample_of(centred, repeats.astype(np.uint32))
-
-        def grown(count: int) -> Tree:
-            sample = drawn._replace(rows=drawn.rows.copy(), packed=drawn.packed.copy())
-            tree: Tree = grow_tree(bins, sample, depth, shuffled[:, :count].copy(), EVERY_CUT, 1.0, 0.0)
-            return tree
-
-        return [grown(count) for count in counts]
+        if wanted := [count for count in counts if (number, depth, count) not in grown]:
+            random, rows = np.random.default_rng([seed, number]), len(training)
+            if chances is None:
+                repeats = bootstrap_repeats(random.integers(rows, size=rows, dtype=np.uint32))
+            else:
+                repeats = random.multinomial(rows, chances)
+            shuffled = random.random((2**depth - 1, training.predictors)).argsort(axis=1)
+            sample = sample_of(target, repeats, mean)
+            root = histograms(bins, sample, shuffled[0, : max(wanted)])
+            for count in wanted:
+                own = sample._replace(rows=sample.rows.copy(), packed=sample.packed.copy()) if wanted[1:] else sample
+                inputs = shuffled[:, :count].copy()
+                grown[number, depth, count] = grow_tree(bins, own, root[:count], depth, inputs, EVERY_CUT, 1.0, 0.0)
+        return [grown[number, depth, count] for count in counts]
 
     def grow(trees: int, depth: int, counts: Sequence[int]) -> list[Trees]:
-        grown = in_threads(lambda number: grow_each(number, depth, counts), range(trees))
-        forests = (as_trees(bins, forest) for forest in zip(*grown, strict=True))
+        by_number = in_threads(lambda number: grow_each(number, depth, counts), range(trees))
+        forests = (as_trees(bins, forest) for forest in zip(*by_number, strict=True))
         return [replace(forest, value=(mean + forest.value) / trees) for forest in forests]
 
     return grow

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import takewhile
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -14,13 +14,10 @@ from premia_models.contract import Model, Range, Tuned
 from premia_models.device import on_gpu
 from premia_models.losses.huber import huber_influence
 from premia_models.trees.forecaster import Depth, Trees
+from premia_models.trees.rounds import Booster
 from premia_models.trees.xgb import Share, load_boosted
 from premia_models.tuning.stopping import Checkpoint, least_error, stop_early
 from premia_schemas.section import Section
-
-if TYPE_CHECKING:
-    from premia_models.trees.binned_boosting import BinnedBoosting
-    from premia_models.trees.boosting import XGBoosting
 
 
 class GbrtOptions(Section):
@@ -34,7 +31,7 @@ class GbrtOptions(Section):
     """Each of these learning rates is tried."""
 
 
-def _boosting(huber: bool, window: Design, seed: int) -> "BinnedBoosting | XGBoosting":
+def _boosting(huber: bool, window: Design, seed: int) -> Booster[Any]:
     from premia_models.trees.binned_boosting import plain_boosting
 
     return plain_boosting(window, seed, huber_influence(window) if huber else None)

@@ -1,9 +1,4 @@
-"""The histogram tree grower. A tree is a heap: node k's children are 2k + 1 and 2k + 2.
-
-A row's weighted error and its weight are fixed-point numbers in one integer, the weight in the low bits. So a histogram
-takes one addition a value, and its sums are exact in any order. Indices are unsigned where it matters, which spares
-numba's test for negative ones.
-"""
+"""The histogram tree grower. A tree is a heap: node k's children are 2k + 1 and 2k + 2."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,31 +7,17 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from premia_models.trees.bins import BINS, Bins, Codes, aligned_codes
+from premia_models.trees.bins import BINS, Bins, Codes, aligned
 from premia_models.trees.forecaster import Trees
+from premia_models.trees.histograms import Indices, Sample, Unsigned, add_rows, columns_of
 from premia_schemas.arrays import Doubles, Integers
-from premia_schemas.compiled import inner_kernel, kernel, prefetch, summing_kernel
+from premia_schemas.compiled import inner_kernel, kernel
 
-Indices = NDArray[np.uint32]
 Reals = NDArray[np.floating]
-Unsigned = NDArray[np.unsignedinteger]
 
 NO_SPLIT = 255
 EVERY_CUT = np.arange(BINS - 1).reshape(1, 1, -1)
 BLOCK_ROWS = 2048
-_ROWS_AHEAD = 32
-# For fewer columns, or under a tenth of all, reading whole rows would waste most of what is read.
-_FEWEST_COLUMNS_BY_ROW = 12
-
-
-class Sample(NamedTuple):
-    """The rows that a tree is grown on, in rising order. Growing shuffles them."""
-
-    rows: Indices
-    packed: Integers
-    weight_bits: int
-    unit: float
-    """What 1 stands for in the high bits."""
 
 
 class Tree(NamedTuple):
@@ -55,37 +36,22 @@ def as_trees(bins: Bins, trees: Sequence[Tree]) -> Trees:
     return Trees(bins.predictors[split], threshold, value, cover)
 
 
-@summing_kernel
-def sample_of(errors: Doubles, weights: Indices) -> Sample:
-    """The rows that have a weight, in the finest unit at which no sum can overflow."""
-    size, weight, kept, weight_bits = 1e-100, 0, 0, 1
-    for row in range(len(errors)):
-        size += abs(errors[row]) * weights[row]
-        weight += weights[row]
-        kept += weights[row] > 0
-    while weight >> weight_bits:
-        weight_bits += 1
-    scale = 2.0 ** (62 - weight_bits) / size
-    rows, packed = np.empty(len(errors), np.uint32), np.empty(len(errors), np.int64)
-    for row in range(len(errors)):
-        rows[row] = row
-        packed[row] = (np.int64(np.rint(errors[row] * weights[row] * scale)) << weight_bits) + weights[row]
-    if kept < len(errors):
-        place = uint64(0)
-        for row in range(len(errors)):
-            rows[place], packed[place] = row, packed[row]
-            place += uint64(weights[row] > 0)
-    return Sample(rows[:kept], packed[:kept], weight_bits, 1 / scale)
-
-
 @kernel
 def grow_tree(
-    bins: Bins, sample: Sample, depth: int, inputs: Integers, cuts: Integers, least_leaf: float, penalty: float
+    bins: Bins,
+    sample: Sample,
+    root: Integers,
+    depth: int,
+    inputs: Integers,
+    cuts: Integers,
+    least_leaf: float,
+    penalty: float,
 ) -> Tree:
     """Node n tries `cuts[n, k]` on `inputs[n, k]`; an axis of length 1 serves all. It takes the cut with the largest
     Σ (sum of weighted errors)² / (weight + penalty) over its sides, of those that leave each a weight of `least_leaf`.
 
-    A node's value is its sum of weighted errors / (weight + penalty), and its cover is its weight.
+    `root` is the sample's `histograms` of `inputs[0]`. A node's value is its sum of weighted errors / (weight +
+    penalty), and its cover is its weight.
     """
     inner, periods, mask = 2**depth - 1, len(bins.table), (1 << sample.weight_bits) - 1
     split, cut, totals = np.zeros(inner, np.int64), np.zeros(inner, np.uint8), np.zeros(2 * inner + 1, np.int64)
@@ -96,18 +62,18 @@ def grow_tree(
         bounds[period, 0, 0], bounds[period, 0, 1] = firsts[period], firsts[period + 1]
         longest = max(longest, firsts[period + 1] - firsts[period])
     spare = np.empty(longest, np.uint32), np.empty(longest, np.int64)
-    tally, sums = np.zeros(len(bins.by_column) * BINS, np.int64), np.zeros((0, 0, BINS), np.int64)
+    tally, sums = np.zeros(len(bins.by_column) * BINS, np.int64), root.reshape(1, -1, BINS)
 
     for level in range(depth):
         first, count = 2**level - 1, 2**level
-        above, sums = sums, np.zeros((count, inputs.shape[1], BINS), np.int64)
+        above, sums = sums, np.zeros((count, inputs.shape[1], BINS), np.int64) if level else sums
         # With the same inputs at every node, the larger child's sums are what the smaller leaves of their parent's.
         larger = np.zeros(count, np.bool_)
         for left in range(0, count - 1 if len(inputs) == 1 else 0, 2):
             larger[left + (totals[first + left] & mask < totals[first + left + 1] & mask)] = True
-        columns = [_columns_of(bins, inputs[(first + k) % len(inputs)]) for k in range(count)]
+        columns = [columns_of(bins, inputs[(first + k) % len(inputs)]) for k in range(count)]
         # A period at a time, so that its rows stay in the cache.
-        for period in range(periods):
+        for period in range(periods if level else 0):
             for k in range(count):
                 node, parent = first + k, (first + k - 1) // 2
                 if node % 2:
@@ -118,7 +84,7 @@ def grow_tree(
                 start, end = bounds[period, node, 0], bounds[period, node, 1]
                 if start < end and not larger[k]:
                     rows, packed = sample.rows[start:], sample.packed[start:end]
-                    _add_rows(bins, period, rows, packed, inputs[node % len(inputs)], columns[k], tally, sums[k])
+                    add_rows(bins, period, rows, packed, inputs[node % len(inputs)], columns[k], tally, sums[k])
         for k in range(count):
             if larger[k]:
                 np.subtract(above[k // 2], sums[k ^ 1], sums[k])
@@ -134,99 +100,6 @@ def grow_tree(
         cover[node] = totals[node] & mask
         value[node] = (totals[node] >> sample.weight_bits) * sample.unit / max(cover[node] + penalty, 1)
     return Tree(split, cut, value, cover)
-
-
-@kernel
-def _columns_of(bins: Bins, inputs: Integers) -> Indices:
-    """Each once, though several inputs may share it."""
-    columns, seen, count = np.empty(len(inputs), np.uint32), np.zeros(len(bins.by_column), np.bool_), 0
-    for k in inputs:
-        if not seen[bins.column[k]]:
-            columns[count], seen[bins.column[k]] = bins.column[k], True
-            count += 1
-    return columns[:count]
-
-
-@inner_kernel
-def _add_rows(
-    bins: Bins,
-    period: int,
-    rows: Indices,
-    packed: Integers,
-    inputs: Integers,
-    columns: Indices,
-    tally: Integers,
-    sums: Integers,
-) -> None:
-    """Adds rows of one period to the inputs' histograms.
-
-    `rows` goes on beyond `packed`, with those that may be wanted next. `tally` is room for the columns' histograms, end
-    to end, and is left empty.
-    """
-    tables, by_row = bins.table[period], len(columns) >= max(_FEWEST_COLUMNS_BY_ROW, bins.by_row.shape[1] // 10)
-    for k in range(len(inputs)):
-        prefetch(tables, inputs[k] * BINS)
-    # So few rows are quicker to look up in the tables than a histogram is.
-    if len(packed) < BINS:
-        codes = bins.by_row.T if by_row else bins.by_column
-        for k in range(len(inputs)):
-            table, column = tables[inputs[k]], codes[bins.column[inputs[k]]]
-            for i in range(len(packed)):
-                sums[k, table[column[rows[i]]]] += packed[i]
-        return
-    if by_row:
-        _count_by_row(bins.by_row, rows, packed, columns, tally)
-    else:
-        _count_by_column(bins.by_column, rows, packed, columns, tally)
-    # Two inputs a pass, since neighbouring bins often go to one place and would wait for each other.
-    for j in range(0, len(inputs), 2):
-        k = min(j + 1, len(inputs) - 1)
-        first, second = tally[bins.column[inputs[j]] * BINS :], tally[bins.column[inputs[k]] * BINS :]
-        first_table, second_table = tables[inputs[j]], tables[inputs[k]]
-        for code in range(BINS):
-            sums[j, first_table[code]] += first[code]
-            if k > j:
-                sums[k, second_table[code]] += second[code]
-    for column in columns:
-        for code in range(BINS):
-            tally[_place(column, code)] = 0
-
-
-@inner_kernel
-def _place(column: int, code: int) -> int:
-    place: int = uint64(column) * uint64(BINS) + uint64(code)
-    return place
-
-
-@inner_kernel
-def _count_by_row(codes: Codes, rows: Indices, packed: Integers, columns: Indices, tally: Integers) -> None:
-    width = uint64(codes.shape[1])
-    for i in range(len(packed)):
-        # A node's rows are scattered, and waiting for each would take five times as long as counting it.
-        ahead = rows[uint64(min(i + _ROWS_AHEAD, len(rows) - 1))] * width
-        prefetch(codes, ahead)
-        prefetch(codes, ahead + width // uint64(2))
-        prefetch(codes, ahead + width - uint64(1))
-        row, value = codes[rows[i]], packed[i]
-        for k in range(len(columns)):
-            tally[_place(columns[k], row[columns[k]])] += value
-
-
-@inner_kernel
-def _count_by_column(codes: Codes, rows: Indices, packed: Integers, columns: Indices, tally: Integers) -> None:
-    """Four columns a pass share the loads of the row and its value, and hide each other's latency."""
-    for k in range(0, len(columns), 4):
-        rest = len(columns) - k
-        a, b, c, d = columns[k], columns[k + 1 % rest], columns[k + 2 % rest], columns[k + 3 % rest]
-        for i in range(len(packed)):
-            row, value = rows[i], packed[i]
-            tally[_place(a, codes[a, row])] += value
-            if rest > 1:
-                tally[_place(b, codes[b, row])] += value
-            if rest > 2:
-                tally[_place(c, codes[c, row])] += value
-            if rest > 3:
-                tally[_place(d, codes[d, row])] += value
 
 
 @kernel
@@ -270,8 +143,7 @@ def _partition(
 
 def room_for_places(depth: int) -> Unsigned:
     """For `add_trees`: a block's rows' nodes, in as few bytes as will hold them."""
-    kind = np.min_scalar_type(2 ** (depth + 1) - 2)
-    return aligned_codes(1, BLOCK_ROWS * kind.itemsize).ravel().view(kind)
+    return aligned(1, BLOCK_ROWS, np.min_scalar_type(2 ** (depth + 1) - 2)).ravel()
 
 
 @inner_kernel
