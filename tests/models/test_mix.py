@@ -55,7 +55,12 @@ def test_the_stored_trees_forecast_as_they_did_on_their_bins(window):
         np.testing.assert_allclose(alone.predict(window.design)[rows], record.held_out[rows], atol=1e-6)
 
 
-def test_the_units_slopes_are_plain_ridge_regressions_on_the_other_folds(window):
+@pytest.mark.parametrize("sampled", [50, 10**6])
+def test_the_units_slopes_are_plain_ridge_regressions_on_the_other_folds(sampled, monkeypatch):
+    monkeypatch.setattr("premia_models.mix.window._SAMPLE_ROWS", sampled)
+    rare = TRAINING.panel.characteristics.copy()
+    rare[:, 4] = np.arange(len(rare)) % 500 == 7
+    window = Window.of(replace(TRAINING, panel=replace(TRAINING.panel, characteristics=rare)), 48, with_past=True)
     network, record = fit_units(window, 16, np.random.default_rng(0))
     units = np.maximum(dense(window.design) @ network.weights[0] + network.biases[0], 0)
     both = np.column_stack([units, window.design.target])

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from premia_features.threads import in_threads
 from premia_models.mix.window import Forecasts, Window
 from premia_schemas.arrays import Doubles
 
@@ -27,11 +28,16 @@ def learner_weights(window: Window, learners: Sequence[Forecasts], prior: Double
     if len(window.folds) == 1:
         return np.zeros(len(prior))
     noise, panel = window.noise_times(_TIMES_FACTOR_VARIANCE), window.design.panel
-    target = panel.weighted(noise.filtered(window.design.target))
-    scores = np.array([np.add.reduceat(learner.held_out * target, panel.starts[:-1]) for learner in learners]).T
     averaged = np.array([learner.averaged for learner in learners])
-    filtered = np.array([panel.weighted(noise.filtered(values.astype(float))) for values in averaged])
-    grams = np.array([averaged[:, start:end] @ filtered[:, start:end].T for start, end in pairwise(panel.starts)])
+    series = (window.design.target, *averaged)
+    target, *filtered = in_threads(lambda values: panel.weighted(noise.filtered(np.asarray(values, float))), series)
+
+    def sums(rows: slice) -> Doubles:
+        earnings = [learner.held_out[rows] @ target[rows] for learner in learners]
+        return np.vstack([earnings, averaged[:, rows] @ np.array([values[rows] for values in filtered]).T])
+
+    by_month = np.array([sums(slice(*bounds)) for bounds in pairwise(panel.starts)])
+    scores, grams = by_month[:, 0], by_month[:, 1:]
     earned, bet = scores @ prior, grams @ prior @ prior
     if bet.sum() <= 1e-12:
         return np.zeros(len(prior))

@@ -54,10 +54,10 @@ class Window:
             wide = FactorNoise.of(steady)
             merit = screen_scores(wide)[0] + _STRENGTH_IN_SCREEN * np.log(wide.strengths + _NO_STRENGTH)
             columns = np.sort(np.argsort(-merit, kind="stable")[:most_characteristics])
-        if with_past:
-            columns = np.append(columns, width + np.flatnonzero(design.panel.past.any(axis=0)))
+        past = design.panel.past if with_past else np.empty((0, 0), np.float32)
+        columns = np.append(columns, width + np.flatnonzero(np.einsum("ij,ij->j", past, past)))
         # The trees read a characteristic at a time.
-        narrow = FactorNoise.of(steady.narrowed(columns, order="F"))
+        narrow = FactorNoise.of(steady.narrowed(columns, "F", past))
         scores = _scores(narrow)
         products = len(columns) + np.argsort(-scores[len(columns) :], kind="stable")[:_MOST_MACRO_PRODUCTS]
         predictors = np.append(np.arange(len(columns)), products[scores[products] > 0])
@@ -93,19 +93,17 @@ class Window:
     def rows_of(self, months: range) -> slice:
         return slice(*self.design.panel.starts[[months.start, months.stop]])
 
-    def inputs(self, month: int, every: int = 1) -> Floats:
-        """Of the month's stocks, one column for each of `predictors`."""
-        panel = self.design.panel
-        elements, columns = np.divmod(self.predictors, panel.width)
-        rows = panel.characteristics[panel.starts[month] : panel.starts[month + 1] : every]
-        inputs: Floats = rows[:, columns] * self.design.state[month, elements]
+    def inputs(self, month: int, rows: slice) -> Floats:
+        """Of some of the month's rows, one line for each of `predictors`."""
+        elements, columns = np.divmod(self.predictors, self.design.panel.width)
+        inputs: Floats = self.design.panel.characteristics[rows].T[columns] * self.design.state[month, elements, None]
         return inputs
 
     @cached_property
     def sample(self) -> Floats:
-        """The inputs of evenly spaced rows."""
-        every = -(-len(self.design) // _SAMPLE_ROWS)
-        return np.concatenate([self.inputs(month, every) for month in range(len(self.design.state))])
+        """The inputs of evenly spaced rows, one column each."""
+        every, months = -(-len(self.design) // _SAMPLE_ROWS), enumerate(pairwise(self.design.panel.starts))
+        return np.concatenate([self.inputs(month, slice(*bounds, every)).T for month, bounds in months])
 
 
 @dataclass(frozen=True)
