@@ -5,12 +5,15 @@ within their month, y = (r − median) / mean |r − median|, and split by a rid
 factor returns and residuals, y = C f + e.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from premia_features.scaling import scaled_ranks
-from premia_features.threads import one_blas_thread
+from premia_features.threads import in_threads, one_blas_thread
 from premia_schemas.arrays import Doubles, Floats, Integers, Mask
 from premia_schemas.registry import PAST_SIGNALS
 
@@ -22,6 +25,7 @@ _PRIOR_MONTHS, _TYPICAL_RESIDUAL = 2, 0.7
 _RIDGE, _TREND_RIDGE, _TREND_PRIOR_ROWS = 0.1, 0.05, 2000
 _KEPT_OF_A_STOCKS_AVERAGE = 0.84
 _FEWEST_STOCKS = 5
+_NEVER = -2
 
 
 def _fading(half_life: float) -> Doubles:
@@ -34,19 +38,22 @@ def typical_size(deviations: Doubles) -> float:
     return float(np.minimum(sizes, np.quantile(sizes, 0.99, method="lower")).mean())
 
 
+class _Month(NamedTuple):
+    """What the cross-sections hand to the stocks' histories."""
+
+    number: int
+    rows: slice
+    returns: Floats
+    """Of the month before, for each stock: y, e, and 1. All three are 0 if it has none."""
+    trend: Floats
+    signals: dict[str, Doubles]
+
+
 class Past:
     """Remembers ten years. Stocks are numbered from 0, and months by the calendar."""
 
     def __init__(self, stocks: int, characteristics: int) -> None:
-        # A month's slot is its number modulo `_MEMORY`. For each stock: y, e, and 1 where it has a return.
-        self._returns = np.zeros((3, stocks, _MEMORY), np.float32)
-        self._factors, self._market = np.zeros((_MEMORY, characteristics)), np.zeros((2, _MEMORY))
-        self._ages, self._last_seen = np.zeros(stocks), np.full(stocks, -2)
-        # For each stock: its characteristics when last seen, and then their changes.
-        self._last = np.zeros((stocks, 2 * characteristics), np.float32)
-        self._averages = np.zeros((stocks, characteristics), np.float32)
-        self._trend_gram, self._trend_moment = np.zeros((characteristics,) * 2), np.zeros(characteristics)
-        self._month = -1
+        self._cross_sections, self._histories = _CrossSections(stocks, characteristics), _Histories(stocks)
 
     def walk(
         self, months: Integers, stocks: Integers, characteristics: Floats, last_returns: Doubles, industries: Integers
@@ -56,53 +63,77 @@ class Past:
         `last_returns` are those of the month before. They are NaN, and `industries` negative, where unknown.
         """
         starts = np.append(np.unique(months, return_index=True)[1], len(months))
-        by_month = (slice(*bounds) for bounds in pairwise(starts))
+        signals = np.empty((len(months), len(PAST_SIGNALS)), np.float32)
+
+        def begin(rows: slice) -> _Month:
+            number = int(months[rows.start])
+            found = self._cross_sections.step(number, stocks[rows], characteristics[rows], last_returns[rows])
+            return _Month(number, rows, *found)
+
+        def finish(month: _Month) -> None:
+            ranked = self._histories.step(month, stocks[month.rows], industries[month.rows]) | {"Trend": month.trend}
+            ranks = scaled_ranks(np.array(list(ranked.values()), np.float32))
+            found = dict(zip(ranked, ranks, strict=True)) | month.signals
+            for place, name in enumerate(PAST_SIGNALS):
+                signals[month.rows, place] = found[name]
+
+        # One thread finishes a month while another begins the next.
+        by_month = [slice(*bounds) for bounds in pairwise(starts)]
         with one_blas_thread():
-            return np.concatenate(
-                [
-                    self._step(
-                        int(months[rows][0]), stocks[rows], characteristics[rows], last_returns[rows], industries[rows]
-                    )
-                    for rows in by_month
-                ]
-            )
+            month = begin(by_month[0])
+            for rows in by_month[1:]:
+                jobs: list[Callable[[], Any]] = [partial(begin, rows), partial(finish, month)]
+                month, _ = in_threads(lambda job: job(), jobs)
+            finish(month)
+        return signals
 
-    def _step(
-        self, month: int, stocks: Integers, characteristics: Floats, last_returns: Doubles, industries: Integers
-    ) -> Floats:
-        for skipped in range(max(self._month, month - 1 - _MEMORY), month):
-            slot = skipped % _MEMORY
-            self._returns[:, :, slot], self._factors[slot], self._market[:, slot] = 0, 0, 0
-        self._learn(month - 1, stocks, last_returns)
+
+def _slots(first: int, end: int) -> Integers:
+    """Where a run of months is remembered, as far as it is."""
+    return np.arange(max(first, end - _MEMORY), end) % _MEMORY
+
+
+class _CrossSections:
+    """Each month's regression, and the signals from the characteristics' returns and the market's."""
+
+    def __init__(self, stocks: int, characteristics: int) -> None:
+        self._factors, self._market = np.zeros((_MEMORY, characteristics)), np.zeros((2, _MEMORY))
+        self._last_seen = np.full(stocks, _NEVER)
+        # For each stock: its characteristics when last seen, and then their changes.
+        self._last = np.zeros((stocks, 2, characteristics), np.float32)
+        self._averages = np.zeros((stocks, characteristics), np.float32)
+        self._trend_gram, self._trend_moment = np.zeros((characteristics,) * 2), np.zeros(characteristics)
+        self._month = -1
+
+    def step(
+        self, month: int, stocks: Integers, characteristics: Floats, last_returns: Doubles
+    ) -> tuple[Floats, Floats, dict[str, Doubles]]:
+        outdated, slots = _slots(self._month, month), (month - _LAGS) % _MEMORY
+        self._factors[outdated], self._market[:, outdated], self._month = 0, 0, month
+        returns, known = np.zeros((3, len(stocks)), np.float32), ~np.isnan(last_returns)
+        if known.sum() >= _FEWEST_STOCKS:
+            returns[:2, known], returns[2] = self._learn(month - 1, stocks[known], last_returns[known]), known
         changes = characteristics - self._averages.take(stocks, axis=0)
-        changes[self._ages[stocks] == 0] = 0
+        changes[self._last_seen[stocks] == _NEVER] = 0
         self._averages[stocks] = characteristics - _KEPT_OF_A_STOCKS_AVERAGE * changes
-        self._last[stocks], self._last_seen[stocks] = np.hstack([characteristics, changes]), month
-        self._ages[stocks] += 1
-        self._month, slots = month, (month - _LAGS) % _MEMORY
-        ranked = self._of_stocks(stocks, slots, industries) | {
-            "Trend": changes @ self._trend_slopes().astype(np.float32)
-        }
-        found = dict(zip(ranked, scaled_ranks(np.array(list(ranked.values()), np.float32)), strict=True))
-        found |= self._of_factors(characteristics, slots) | self._of_market(slots)
-        return np.stack([np.broadcast_to(found[name], len(stocks)) for name in PAST_SIGNALS], axis=1, dtype=np.float32)
+        self._last[stocks, 0], self._last[stocks, 1], self._last_seen[stocks] = characteristics, changes, month
+        trend = changes @ self._trend_slopes().astype(np.float32)
+        return returns, trend, self._of_factors(characteristics, slots) | self._of_market(slots)
 
-    def _learn(self, month: int, stocks: Integers, returns: Doubles) -> None:
-        stocks, returns, slot = stocks[~np.isnan(returns)], returns[~np.isnan(returns)], month % _MEMORY
-        if len(stocks) < _FEWEST_STOCKS:
-            return
-        median = np.median(returns)
+    def _learn(self, month: int, stocks: Integers, returns: Doubles) -> tuple[Floats, Floats]:
+        """It returns y and e."""
+        median, slot = np.median(returns), month % _MEMORY
         self._market[:, slot] = median, (size := typical_size(returns - median))
         y = np.clip((returns - median) / (size or 1), -_LARGEST_RETURN, _LARGEST_RETURN).astype(np.float32)
         y -= y.mean()
         residuals, was_seen = y.copy(), self._last_seen[stocks] == month
         if was_seen.sum() >= _FEWEST_STOCKS:
             residuals[was_seen] -= self._regress(slot, stocks[was_seen], y[was_seen])
-        self._returns[:, stocks, slot] = y, residuals, np.ones_like(y)
+        return y, residuals
 
     def _regress(self, slot: int, stocks: Integers, y: Floats) -> Floats:
         """Notes the month's factor returns, and what the characteristics' changes added. It returns C f."""
-        both, count = self._last.take(stocks, axis=0), len(self._trend_gram)
+        both, count = self._last.take(stocks, axis=0).reshape(len(y), -1), len(self._trend_gram)
         # Everything follows from the centred cross-products, so the rows are multiplied only once.
         means, with_y = (np.stack([np.full_like(y, 1 / len(y)), y - y.mean()]) @ both).astype(np.float64)
         products = both.T @ both - len(y) * np.outer(means, means)
@@ -119,7 +150,41 @@ class Past:
         ridge = _TREND_RIDGE * self._trend_gram.diagonal().mean() + _TREND_PRIOR_ROWS
         return np.linalg.solve(self._trend_gram + ridge * np.eye(len(self._trend_gram)), self._trend_moment)
 
-    def _of_stocks(self, stocks: Integers, slots: Integers, industries: Integers) -> dict[str, Doubles]:
+    def _of_factors(self, characteristics: Floats, slots: Integers) -> dict[str, Doubles]:
+        """Not ranked, since how far the factors moved matters as well as which way."""
+        factors = self._factors[slots]
+        usual = np.sqrt(np.square(factors).sum() / max(1, factors.any(axis=1).sum())) or 1
+        weights = {
+            "Factors 1m": 0.85 * (_LAGS == 1),
+            "Factors 6m": 0.4 * _fading(6),
+            "Factors same month": 0.3 * ((_LAGS % 12 == 0) - 1 / 12),
+        }
+        moves = (np.stack(list(weights.values())) @ factors / usual).astype(np.float32) @ characteristics.T
+        return dict(zip(weights, np.tanh(moves - moves.mean(axis=1, keepdims=True)), strict=True))
+
+    def _of_market(self, slots: Integers) -> dict[str, Doubles]:
+        """The same for all of a month's stocks, so they count only together with other inputs."""
+        medians, sizes = self._market[:, slots]
+        recent = _fading(2) * (sizes > 0)
+        rise = (recent @ sizes / recent.sum()) / sizes[sizes > 0].mean() if recent.any() else 1
+        return {
+            "Market 1m": np.tanh(10 * medians[:1]),
+            "Market 12m": np.tanh(2 * medians[:12].sum()),
+            "Dispersion": np.tanh(np.log(rise)),
+        }
+
+
+class _Histories:
+    """Each stock's returns, and the signals from its own and its peers'."""
+
+    def __init__(self, stocks: int) -> None:
+        self._returns, self._ages, self._month = np.zeros((3, stocks, _MEMORY), np.float32), np.zeros(stocks), -1
+
+    def step(self, month: _Month, stocks: Integers, industries: Integers) -> dict[str, Doubles]:
+        self._returns[:, :, _slots(self._month, month.number)] = 0
+        self._month, slots = month.number, (month.number - _LAGS) % _MEMORY
+        self._returns[:, stocks, slots[0]] = month.returns
+        self._ages[stocks] += 1
         y, e, seen = self._returns.take(stocks, axis=1)
         sizes, lag_of = np.abs(y), np.argsort(slots)
 
@@ -147,29 +212,6 @@ class Past:
             "Peers 1m": (alike * z[:, 1:]) @ _fading(24)[1:_PEER_MEMORY].astype(np.float32),
             "Industry 1m": _mean_of_others(total(y, last), industries),
             "Industry 12m": _mean_of_others(total(y, before), industries),
-        }
-
-    def _of_factors(self, characteristics: Floats, slots: Integers) -> dict[str, Doubles]:
-        """Not ranked, since how far the factors moved matters as well as which way."""
-        factors = self._factors[slots]
-        usual = np.sqrt(np.square(factors).sum() / max(1, factors.any(axis=1).sum())) or 1
-        weights = {
-            "Factors 1m": 0.85 * (_LAGS == 1),
-            "Factors 6m": 0.4 * _fading(6),
-            "Factors same month": 0.3 * ((_LAGS % 12 == 0) - 1 / 12),
-        }
-        moves = (np.stack(list(weights.values())) @ factors / usual).astype(np.float32) @ characteristics.T
-        return dict(zip(weights, np.tanh(moves - moves.mean(axis=1, keepdims=True)), strict=True))
-
-    def _of_market(self, slots: Integers) -> dict[str, Doubles]:
-        """The same for all of a month's stocks, so they count only together with other inputs."""
-        medians, sizes = self._market[:, slots]
-        recent = _fading(2) * (sizes > 0)
-        rise = (recent @ sizes / recent.sum()) / sizes[sizes > 0].mean() if recent.any() else 1
-        return {
-            "Market 1m": np.tanh(10 * medians[:1]),
-            "Market 12m": np.tanh(2 * medians[:12].sum()),
-            "Dispersion": np.tanh(np.log(rise)),
         }
 
 
