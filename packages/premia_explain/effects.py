@@ -41,7 +41,7 @@ def effect_rows(
     """What each made-up row stands for, and the rows.
 
     The macro state is the fitted months' mean. `given` is "nothing", "size" or a macro variable, which is then
-    set to its low or high level.
+    set to its low or high level. One that has either name is marked "(macro)".
     """
     spread = panel.characteristics[:: max(1, len(panel.returns) // _ROWS_FOR_PERCENTILES)]
     grid = np.percentile(spread, PERCENTILES, axis=0, method="nearest")
@@ -53,7 +53,7 @@ def effect_rows(
             cases["size", level] = (stock, usual)
         for place, variable in enumerate(macro_variables):
             state = np.where(np.arange(len(usual)) == place, np.percentile(fitted_macro[:, place], percentile), usual)
-            cases[variable, level] = (median, state)
+            cases[f"{variable} (macro)" if variable in ("nothing", "size") else variable, level] = (median, state)
 
     # Each case is a month of a made-up panel.
     stocks, states = (np.array(part) for part in zip(*cases.values(), strict=True))

@@ -77,3 +77,11 @@ def test_effects_follow_a_known_function():
     for (name, given, level), curve in expected.items():
         drawn = table.filter(characteristic=name, given=given, level=level)["effect"].to_numpy()
         assert drawn == pytest.approx(curve, abs=1e-5)
+
+
+def test_a_macro_variable_named_size_or_nothing_has_effects_of_its_own():
+    model = {"m": Combination({"m": (1.0, Fitted(forecaster("forest"), Encoding(TEST.scaler, TEST.industries, 0)))})}
+    ((_, plain),), ((_, alike),) = (
+        marginal_effects(model, TEST.panel, TRAINING.panel.macro, names) for names in (["a", "b"], ["size", "nothing"])
+    )
+    assert alike.equals(plain.with_columns(pl.col("given").replace({"a": "size (macro)", "b": "nothing (macro)"})))
