@@ -3,8 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import uint32
-from numpy.typing import NDArray
+from numba import uint64
 
 from premia_schemas.arrays import Doubles, Floats, Integers
 from premia_schemas.compiled import inner_kernel, kernel
@@ -18,62 +17,83 @@ def move_and_rectify(layer: Floats, weights: Floats, gaps: Floats, moved: Floats
         for unit in range(len(layer)):
             weight, before, after = weights[changed, unit], layer[unit], moved[changed, unit]
             for row in range(len(gap)):
-                value = before[row] + weight * gap[row]
-                after[row] = value if value > 0 else np.float32(0)
+                after[row] = _relu(before[row] + weight * gap[row])
 
 
-Indices = NDArray[np.uint32]
-
-_BLOCK = 128
+@inner_kernel
+def add_unit_shifts(layer: Floats, weights: Floats, outputs: Floats, gaps: Floats, shifts: Floats) -> None:
+    """shifts[c] += outputs · (relu(layer + weights[c] ⊗ gaps[c]) − relu(layer)), skipping the weights that are zero."""
+    for unit in range(len(layer)):
+        before, output = layer[unit], outputs[unit]
+        for changed in range(len(gaps)):
+            weight, gap, shift = weights[changed, unit], gaps[changed], shifts[changed]
+            for row in range(len(gap) if weight else 0):
+                shift[row] += output * (_relu(before[row] + weight * gap[row]) - _relu(before[row]))
 
 
 @kernel
-def add_tree_shifts(
-    columns: Floats,
-    states: Floats,
-    nodes: Indices,
-    threshold: Floats,
-    value: Floats,
-    depth: int,
-    shifts: Floats,
+def add_unit_shap(
+    origin: Floats, weights: Floats, outputs: Floats, gaps: Floats, orders: Integers, sums: Doubles
 ) -> None:
-    """Adds how each row's forecast moves when each variable in turn is altered. All rows are of one month.
+    """For one hidden layer, whose sums begin at `origin`: adds what each predictor's step gains, in each order and in
+    its reverse. The forecast is a sum over units, so each unit takes only the steps of the predictors that it reads."""
+    rows = gaps.shape[1]
+    forth, back, gains = np.empty(rows, np.float32), np.empty(rows, np.float32), np.zeros(gaps.shape, np.float32)
+    for order in orders:
+        for unit in range(len(origin)):
+            read, output = order[weights[unit][order] != 0], outputs[unit]
+            for row in range(rows):
+                forth[row] = back[row] = origin[unit, row]
+            for predictor in read:
+                weight, gap = weights[unit, predictor], gaps[predictor]
+                for row in range(rows):
+                    back[row] += weight * gap[row]
+            for predictor in read:
+                weight, gap, gain = weights[unit, predictor], gaps[predictor], gains[predictor]
+                for row in range(rows):
+                    before, move = _relu(forth[row]) - _relu(back[row]), weight * gap[row]
+                    forth[row], back[row] = forth[row] + move, back[row] - move
+                    gain[row] += output * (_relu(forth[row]) - _relu(back[row]) - before)
+        for predictor in order:
+            for row in range(rows):
+                sums[predictor, row] += gains[predictor, row]
+                gains[predictor, row] = 0
 
-    `columns` is rows × columns × 2 and `states` is elements × 2: as they are, then altered. A node splits on a
-    column times an element. `nodes[tree, node]` holds those two; their variables; and for each, as bits, the
-    levels above that split on the same variable.
 
-    A row leaves its path at the first node where the altered variable turns it the other way. Only those
-    detours are walked, level by level and with no branch that depends on the data.
+@inner_kernel
+def _relu(value: np.float32) -> np.float32:
+    return value if value > 0 else np.float32(0)
+
+
+@inner_kernel
+def add_tree_shifts(
+    columns: Floats, state: Floats, steps: Integers, cuts: Floats, leaves: Floats, worths: Floats, shifts: Floats
+) -> None:
+    """Adds how a block of one month's forecasts move when each variable in turn is altered. Its rows are the last axis.
+
+    A step works out what a node is worth to every row, from its children's worths. It names lines of `worths` for
+    the node and its children, or -1 where those are `leaves`; a column and an element of the state to split on; and, at
+    the first node on a path that splits on the altered variable, that variable and the node's usual line.
+
+    Line 0 is the usual root. No two of a tree's leaves are equal, so a row reaches the nodes that are worth what it is.
     """
-    at, turned = np.empty(_BLOCK, np.uint32), np.empty((_BLOCK, 2), np.uint32)
-    detour_row, detour_variable, detour_at = np.empty((3, 2 * depth * _BLOCK + 1), np.uint32)
-    for start in range(0, len(columns), _BLOCK):
-        block = columns[start : start + _BLOCK]
-        for tree in range(len(nodes)):
-            about, cuts, worth, detours = nodes[tree], threshold[tree], value[tree], uint32(0)
-            at[:], turned[:] = 0, 0
-            for level in range(depth):
-                for k in range(detours):
-                    node, variable = detour_at[k], detour_variable[k]
-                    column = block[detour_row[k], about[node, 0], uint32(about[node, 2] == variable)]
-                    element = states[about[node, 1], uint32(about[node, 3] == variable)]
-                    detour_at[k] = 2 * node + 1 + (column * element >= cuts[node])
-                for i in range(len(block)):
-                    node = at[i]
-                    cut, place, macro = cuts[node], about[node, 0], about[node, 1]
-                    right = block[i, place, 0] * states[macro, 0] >= cut
-                    at[i] = 2 * node + 1 + right
-                    for side in range(2):
-                        differs = (block[i, place, 1 - side] * states[macro, side] >= cut) != right
-                        leaves = uint32(differs & (turned[i, side] & about[node, 4 + side] == 0))
-                        detour_row[detours], detour_variable[detours] = i, about[node, 2 + side]
-                        detour_at[detours] = 2 * node + 2 - right
-                        turned[i, side] |= leaves << level
-                        detours = uint32(detours + leaves)
-            for k in range(detours):
-                row = detour_row[k]
-                shifts[uint32(start + row), detour_variable[k]] += worth[detour_at[k]] - worth[at[row]]
+    rows = columns.shape[1]
+    for step in range(len(steps)):
+        node, left, right = uint64(steps[step, 0]), steps[step, 1], steps[step, 2]
+        column, multiplier, cut = columns[uint64(steps[step, 3])], state[uint64(steps[step, 4])], cuts[step]
+        if left < 0:
+            low, high = leaves[step, 0], leaves[step, 1]
+            for i in range(rows):
+                worths[node, i] = high if column[i] * multiplier >= cut else low
+        else:
+            for i in range(rows):
+                low, high = worths[uint64(left), i], worths[uint64(right), i]
+                worths[node, i] = high if column[i] * multiplier >= cut else low
+        if steps[step, 5] >= 0:
+            shift, usual = shifts[steps[step, 5]], worths[steps[step, 6]]
+            for i in range(rows):
+                move = worths[node, i] - usual[i]
+                shift[i] += move if usual[i] == worths[0, i] else np.float32(0)
 
 
 @inner_kernel

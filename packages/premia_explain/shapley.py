@@ -21,7 +21,7 @@ from premia_explain.parts import (
     term_forecasts,
     weighted_sum,
 )
-from premia_features.design import NO_INDUSTRY, Design, PanelArrays
+from premia_features.design import NO_INDUSTRY, Design, PanelArrays, slices
 from premia_features.macro_scaling import MacroScaler
 from premia_features.threads import in_threads
 from premia_models.contract import Predictor
@@ -98,8 +98,12 @@ def shap_values(forecaster: Predictor, design: Design, rows: Integers, orderings
 
 def fitted_shap(fitted: Fitted, panel: PanelArrays, rows: Integers, orderings: int, seed: int) -> Contributions:
     found = shap_values(fitted.forecaster, fitted.design(panel), rows, orderings, seed)
-    scale, encoding = fitted.encoding.scale, fitted.encoding
-    level = fitted.levels(panel)[panel.months_of(rows)] if encoding.centred else encoding.offset
+    scale, months = fitted.encoding.scale, panel.months_of(rows)
+    level: float | Doubles = fitted.encoding.offset
+    if fitted.encoding.centred:
+        # A month's level takes forecasts for all its stocks, so earlier and later months are left out.
+        first, end = months.min(), months.max() + 1
+        level = fitted.levels(panel.window(first, end))[months - first]
     return Contributions(found.design, scale * found.base + level, scale * found.values)
 
 
@@ -170,7 +174,7 @@ def part_shap(
     ]
     base, values = np.empty(len(rows)), np.zeros((len(rows), variables))
     by_month, block_rows = np.argsort(rows, kind="stable"), max(1, _MADE_UP_ROWS // (variables + 1))
-    for block in np.split(by_month, range(block_rows, len(rows), block_rows)):
+    for block in (by_month[some] for some in slices(len(rows), block_rows)):
         months = panel.months_of(rows[block])
         present, counts = np.unique(months, return_counts=True)
         stock, average = panel.characteristics[rows[block], None], averages[months, None].astype(np.float32)
@@ -192,8 +196,7 @@ def _linear_shap(model: Linear, design: Design, rows: Integers, *_: object) -> C
     fitted, terms = (with_splines(design), SPLINE_TERMS) if model.on_splines else (design, 1)
     averages, months = average_stocks(fitted), design.panel.months_of(rows)
     values = np.empty((len(rows), design.predictors), order="F")
-    for first in range(0, len(rows), _BLOCK_ROWS):
-        block = slice(first, first + _BLOCK_ROWS)
+    for block in slices(len(rows), _BLOCK_ROWS):
         each = (fitted.dense(rows[block]) - averages[months[block]]) * model.slopes
         interactions, dummies = np.split(each, [fitted.interactions], axis=1)
         values[block] = np.hstack([interactions.reshape(len(each), -1, terms).sum(axis=2), dummies])
@@ -208,25 +211,20 @@ def _tree_shap(trees: Trees, design: Design, rows: Integers, *_: object) -> Cont
     points, weights = np.polynomial.legendre.leggauss((trees.depth + 1) // 2)
     rule = np.array([(points + 1) / 2, weights / 2])
     used, feature = np.unique(trees.feature, return_inverse=True)
-    values = np.zeros((design.predictors, len(rows)))
+    values, blocks = np.zeros((design.predictors, len(rows))), slices(len(rows), _TREE_BLOCK_ROWS)
+    gathered = in_threads(lambda block: (block, _predictors(design, rows[block], used)), blocks)
 
-    def explain(task: tuple[slice, slice]) -> Doubles:
-        block, some = task
-        predictors = _predictors(design, rows[block], used)
+    def explain(task: tuple[tuple[slice, Floats], slice]) -> tuple[slice, Doubles]:
+        (block, predictors), some = task
         sums, heaps = np.zeros(predictors.shape), (feature, trees.threshold, trees.value, trees.cover)
         add_tree_shap(predictors, *(heap[some] for heap in heaps), trees.depth, rule, sums)
-        return sums
+        return block, sums
 
-    tasks = list(product(_slices(len(rows), _TREE_BLOCK_ROWS), _slices(len(feature), _TREES_A_TASK)))
-    for (block, _some), sums in zip(tasks, in_threads(explain, tasks), strict=True):
+    for block, sums in in_threads(explain, product(gathered, slices(len(feature), _TREES_A_TASK))):
         values[used, block] += sums
     leaves = slice(trees.feature.shape[1], None)
     base = (trees.value[:, leaves] * trees.cover[:, leaves] / trees.cover[:, :1]).sum()
     return Contributions(design, np.full(len(rows), base), values.T)
-
-
-def _slices(count: int, size: int) -> list[slice]:
-    return [slice(first, first + size) for first in range(0, count, size)]
 
 
 def _predictors(design: Design, rows: Integers, used: Integers) -> Floats:
@@ -247,6 +245,8 @@ def _network_shap(
     Each order is also walked backwards, which is exact for interactions of two predictors. All rows share the
     orders, so a stock's values do not depend on which others are explained with it.
     """
+    from premia_explain.kernels import add_unit_shap
+
     first, finish = network.weights[0], after_first_layer(network)
     averages, months = average_stocks(design).astype(np.float32), design.panel.months_of(rows)
     starts = averages @ first + network.biases[0]
@@ -256,12 +256,8 @@ def _network_shap(
     values = np.empty((len(rows), design.predictors), order="F")
     block_rows = max(1, ACTIVATIONS_A_BLOCK // first.shape[1])
 
-    def explain(start: int) -> None:
-        block = slice(start, start + block_rows)
-        gaps = (design.dense(rows[block]) - averages[months[block]]).T.copy()
-        sums, together = np.zeros(gaps.shape), block_rows // gaps.shape[1]
-        origin = starts[months[block]].T.copy()
-        for some in np.split(orders, range(together, pairs, together)):
+    def walk_layers(origin: Floats, gaps: Floats, sums: Doubles) -> None:
+        for some in (orders[part] for part in slices(pairs, block_rows // gaps.shape[1])):
             # The walk back starts from the stock itself, and undoes the predictors in the same order.
             forth = np.tile(origin, (len(some), 1, 1))
             back, before = forth + first.T @ gaps, np.empty((some.shape[1] + 1, *forth.shape[::2]), np.float32)
@@ -273,7 +269,15 @@ def _network_shap(
                 np.subtract(finish(forth), finish(back), out=before[step])
             for number, order in enumerate(some):
                 sums[order] += np.diff(before[:, number], axis=0)
+
+    def explain(block: slice) -> None:
+        gaps = (design.dense(rows[block]) - averages[months[block]]).T.copy()
+        origin, sums = starts[months[block]].T.copy(), np.zeros(gaps.shape)
+        if len(network.weights) == 2:
+            add_unit_shap(origin, first.T.copy(), network.weights[1].ravel(), gaps, orders, sums)
+        else:
+            walk_layers(origin, gaps, sums)
         values[block] = sums.T / (2 * pairs)
 
-    in_threads(explain, range(0, len(rows), block_rows))
+    in_threads(explain, slices(len(rows), block_rows))
     return Contributions(design, finish(starts.T)[months].astype(np.float64), values)

@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import singledispatch
 
 import numpy as np
-from numpy.typing import NDArray
 
 from premia_explain.parts import ACTIVATIONS_A_BLOCK, after_first_layer, parts
-from premia_features.design import Design, PanelArrays
+from premia_features.design import Design, PanelArrays, slices
 from premia_features.threads import in_threads
 from premia_models.contract import Predictor
 from premia_models.fitted import Fitted
@@ -16,9 +15,11 @@ from premia_models.linear.bases import SPLINE_TERMS, with_splines
 from premia_models.linear.forecaster import Linear
 from premia_models.networks.forecaster import Network
 from premia_models.trees.forecaster import Trees
-from premia_schemas.arrays import Doubles, Floats
+from premia_schemas.arrays import Doubles, Floats, Integers
 
-_BLOCK_ROWS = 1024
+_BLOCK_ROWS, _TREE_BLOCK_ROWS = 1024, 256
+# The trees' loops take this many rows at once, and any that are left over one by one.
+_LANES = 64
 
 
 def fitted_shifts(fitted: Fitted, panel: PanelArrays, other: PanelArrays) -> Floats:
@@ -88,42 +89,73 @@ def _linear_shifts(model: Linear, design: Design, other: Design, shifts: Floats)
 @fill_shifts.register
 def _tree_shifts(trees: Trees, design: Design, other: Design, shifts: Floats) -> None:
     from premia_explain.kernels import add_tree_shifts
+    from premia_models.trees.bins import aligned
 
-    nodes, value, width = _describe_nodes(trees, design), trees.value.astype(np.float32), design.panel.width
-    states, dummies = np.stack([design.state, other.state], axis=2), np.arange(len(design.industries))
+    steps, width, dummies = _tree_steps(trees, design), design.panel.width, np.arange(len(design.industries))[:, None]
+    states = np.hstack([design.state, other.state])
 
     def shift(blocks: list[tuple[int, slice]]) -> None:
         for month, rows in blocks:
-            columns = np.empty((rows.stop - rows.start, width + len(dummies), 2), np.float32)
-            for side, source in enumerate((design, other)):
-                columns[:, :width, side] = source.panel.characteristics[rows]
-                columns[:, width:, side] = source.dummy[rows, None] == dummies
-            moves = np.zeros((len(columns), len(shifts)), np.float32)
-            add_tree_shifts(columns, states[month], nodes, trees.threshold, value, trees.depth, moves)
-            shifts[:, rows] = moves.T
+            size, lines = rows.stop - rows.start, (2 * (width + len(dummies)), 2 * trees.feature.shape[1], len(shifts))
+            columns, worths, moves = (aligned(count, size + -size % _LANES, np.float32) for count in lines)
+            for source, half in zip((design, other), np.split(columns, 2), strict=True):
+                half[:width, :size] = source.panel.characteristics[rows].T
+                half[width:, :size] = source.dummy[rows] == dummies
+            add_tree_shifts(columns, states[month], *steps, worths, moves)
+            shifts[:, rows] = moves[:, :size]
 
-    in_threads(shift, design.tasks(_BLOCK_ROWS))
+    in_threads(shift, design.tasks(_TREE_BLOCK_ROWS))
 
 
-def _describe_nodes(trees: Trees, design: Design) -> NDArray[np.uint32]:
-    """As `add_tree_shifts` takes them."""
-    width, is_dummy = design.panel.width, trees.feature >= design.interactions
+def _tree_steps(trees: Trees, design: Design) -> tuple[Integers, Floats, Floats]:
+    """For `add_tree_shifts`. Each tree is worked out from its leaves up: first as it is, and then for each variable, at
+    only the nodes that split on it and those between. Altered columns, elements and worths follow the usual ones."""
+    (count, inner), width, elements = trees.feature.shape, design.panel.width, design.state.shape[1]
+    is_dummy = trees.feature >= design.interactions
     column = np.where(is_dummy, width + trees.feature - design.interactions, trees.feature % width)
     element = np.where(is_dummy, 0, trees.feature // width)
-    industry = width + design.state.shape[1] - 1
+    of_column = np.where(is_dummy, width + elements - 1, column)
     # The state's first element is always 1, and belongs to no variable.
-    variables = np.stack([np.where(is_dummy, industry, column), np.where(element, width + element - 1, industry + 1)])
-    same_above = np.zeros_like(variables)
-    for level in range(trees.depth - 1):
-        below = np.arange(2 ** (level + 1) - 1, trees.feature.shape[1])
-        ancestors = ((below + 1) >> (np.log2(below + 1).astype(int) - level)) - 1
-        same_above[..., below] |= (variables[..., below] == variables[..., ancestors]) << level
-    return np.stack([column, element, *variables, *same_above], axis=2).astype(np.uint32)
+    of_element = np.where(element, width + element - 1, of_column)
+
+    # Its order is that of the steps: by tree, then by variable, then from the last node to the root.
+    redone, (tree, node) = np.zeros((count, 1 + width + elements, inner), bool), np.nonzero(trees.threshold < np.inf)
+    path = ((node + 1 >> np.arange(trees.depth)[::-1, None]) - 1).clip(min=0)
+    for variable in (of_column[tree, node], of_element[tree, node]):
+        splits_on_it = (of_column[tree, path] == variable) | (of_element[tree, path] == variable)
+        level, which = np.nonzero(np.logical_or.accumulate(splits_on_it))
+        redone[tree[which], variable[which] + 1, path[level, which]] = True
+    redone[:, 0] = True
+    tree, variable, node = np.nonzero(redone[..., ::-1])
+    variable, node = variable - 1, inner - 1 - node
+
+    def line(nodes: Integers) -> Integers:
+        is_altered = redone[tree, variable + 1, nodes.clip(0, inner - 1)] & (variable >= 0)
+        return np.where(nodes < inner, nodes + inner * is_altered, -1)
+
+    column, element, children = column[tree, node], element[tree, node], (2 * node + 1, 2 * node + 2)
+    steps = (
+        *map(line, (node, *children)),
+        column + (width + len(design.industries)) * (of_column[tree, node] == variable),
+        element + elements * ((of_element[tree, node] == variable) & (element > 0)),
+        np.where((node == 0) | (line((node - 1) // 2) < inner), variable, -1),
+        node,
+    )
+    leaves = _distinct(trees.value[:, inner:])[tree[:, None], (np.stack(children, axis=1) - inner).clip(min=0)]
+    return np.stack(steps, axis=1, dtype=np.int32), trees.threshold[tree, node], leaves
+
+
+def _distinct(values: Doubles) -> Floats:
+    """In single precision, with each row's ties moved apart in the last bits."""
+    bits, places = (values.astype(np.float32) + np.float32(0)).view(np.int32), np.arange(values.shape[1])
+    order = bits.argsort()
+    np.put_along_axis(bits, order, np.maximum.accumulate(np.sort(bits) - places, axis=1) + places, axis=1)
+    return bits.view(np.float32)
 
 
 @fill_shifts.register
 def _network_shifts(network: Network, design: Design, other: Design, shifts: Floats) -> None:
-    from premia_explain.kernels import move_and_rectify
+    from premia_explain.kernels import add_unit_shifts, move_and_rectify
 
     width, finish, finish_rectified = design.panel.width, after_first_layer(network), after_first_layer(network, True)
     interactions, dummies = np.split(network.weights[0], [design.interactions])
@@ -137,13 +169,18 @@ def _network_shifts(network: Network, design: Design, other: Design, shifts: Flo
             products = folded.T @ values
             layer = np.add(products, by_industry[design.dummy[rows]].T, order="C")
             gaps, together = (other.panel.characteristics[rows].T - values).copy(), block_rows // values.shape[1]
-            block, moved = shifts[:, rows], np.empty((min(together, width), *layer.shape), np.float32)
-            for some in (slice(j, min(j + together, width)) for j in range(0, width, together)):
-                move_and_rectify(layer, folded[some], gaps[some], moved)
-                block[some] = finish_rectified(moved[: some.stop - some.start])
+            block, usual = np.zeros((len(shifts), values.shape[1]), np.float32), finish(layer)
+            if len(network.weights) == 2:
+                add_unit_shifts(layer, folded, network.weights[1].ravel(), gaps, block)
+            else:
+                moved = np.empty((min(together, width), *layer.shape), np.float32)
+                for some in slices(width, together):
+                    move_and_rectify(layer, folded[some], gaps[some], moved)
+                    block[some] = finish_rectified(moved[: some.stop - some.start]) - usual
             for place, gap in enumerate((other.state[month] - design.state[month])[1:]):
-                block[width + place] = finish(layer + (gap * by_state[1 + place]).T @ values)
-            block[-1] = finish(products + by_industry[other.dummy[rows]].T)
-            block -= finish(layer)
+                if len(read := np.flatnonzero(by_state[1 + place].any(axis=1))):
+                    block[width + place] = finish(layer + (gap * by_state[1 + place, read]).T @ values[read]) - usual
+            block[-1] = finish(products + by_industry[other.dummy[rows]].T) - usual
+            shifts[:, rows] = block
 
     in_threads(shift, design.tasks(block_rows))

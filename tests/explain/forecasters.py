@@ -46,6 +46,12 @@ def _linear(design, on_splines):
     return Linear(0.005, np.random.default_rng(1).normal(0, 0.004, predictors), on_splines)
 
 
+def _sparse_network():
+    network = random_network(TRAINING.predictors, widths=(12,))
+    network.weights[0][np.random.default_rng(0).random(network.weights[0].shape) < 0.7] = 0
+    return network
+
+
 def _nested():
     outer, inner = np.array([3, 0, 2]), np.array([2, 1])
     narrow = TRAINING.narrowed(outer)
@@ -62,6 +68,7 @@ KINDS = {
     "pruned": lambda: boosted(TRAINING, depth=7, gamma=6),
     "unsplit": lambda: boosted(TRAINING, gamma=1e9),
     "networks": lambda: Networks([random_network(TRAINING.predictors, seed=seed) for seed in range(3)]),
+    "one layer": _sparse_network,
     "nested": _nested,
 }
 

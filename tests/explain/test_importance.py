@@ -49,6 +49,11 @@ def test_any_trees_shift_as_when_forecasting_again(seed, depth, method):
     check_shifts(random_trees(seed, depth), OTHERS[method])
 
 
+def test_leaves_of_equal_value_are_told_apart():
+    trees = random_trees(0, 5)
+    check_shifts(replace(trees, value=trees.value.round()), OTHERS["permute"])
+
+
 def test_neutral_is_zero_no_industry_and_the_fitted_mean():
     other = OTHERS["zero"]
     assert not other.characteristics.any() and set(other.industry) == {NO_INDUSTRY}

@@ -78,6 +78,13 @@ def test_a_network_converges_on_brute_force_shapley_values():
     assert few < 0.15 and some < few / 2 and many < some / 2 and many < 0.01
 
 
+def test_one_hidden_layer_is_explained_as_it_is_before_a_second_that_changes_nothing():
+    one = forecaster("one layer")
+    same = np.eye(len(one.biases[0]), dtype="f")
+    two = type(one)([one.weights[0], same, one.weights[1]], [one.biases[0], 0 * same[0], one.biases[1]])
+    np.testing.assert_allclose(explained("one layer").values, shap_values(two, TEST, ROWS, 8, 0).values, atol=2e-8)
+
+
 def test_predictors_are_named_in_the_order_of_the_design():
     named = Contributions(TEST, np.zeros(len(TEST)), dense(TEST)).by_predictor(["dp", "bm"])
     assert len(named) == TEST.predictors
