@@ -1,11 +1,14 @@
 """Tibshirani, Walther and Hastie's gap statistic: how much tighter the clusters are than those of uniform noise."""
 
 import math
+from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 from premia_clusters.kmeans import k_means
+from premia_features.threads import in_threads
 from premia_schemas.arrays import Doubles
 
 REFERENCES = 10
@@ -28,21 +31,25 @@ def gap_curve(points: Doubles, max_k: int, seed: int, limit: int = 0) -> pl.Data
     turned = centred @ np.linalg.svd(centred, full_matrices=False).Vh.T
     random = np.random.default_rng(seed)
     boxes = [random.uniform(turned.min(axis=0), turned.max(axis=0), turned.shape) for _ in range(REFERENCES)]
+    least = _LEAST_SPREAD * float(np.square(centred).sum())
 
-    def log_within(rows: Doubles, k: int, starts: int = STARTS) -> float:
-        return math.log(max(k_means(rows, k, starts, seed).within, _LEAST_SPREAD * float(np.square(centred).sum())))
+    def log_within(tables: Sequence[Doubles], ks: Sequence[int], starts: int = STARTS) -> list[float]:
+        return in_threads(
+            lambda job: math.log(max(k_means(job[0], job[1], starts, seed).within, least)), product(tables, ks)
+        )
 
-    log_w = [log_within(points, k) for k in range(1, max_k + 1)]
-    noise = {k: [log_within(box, k) for box in boxes] for k in range(1, max_k + 1)}
+    log_w = log_within([points], range(1, max_k + 1))
+    noise = {k: log_within(boxes, [k]) for k in range(1, max_k + 1)}
     curve, ahead = _as_curve(log_w, noise), -math.inf
     if limit > max_k:
         # Among dozens of clusters the first few splits gain little, so a quick look is taken at the far end too.
-        far = log_within(boxes[0], limit, 1) - log_within(points, limit, 1)
+        of_noise, of_points = log_within([boxes[0], points], [limit], 1)
+        far = of_noise - of_points
         ahead = far if far > curve["gap"].to_numpy().max() + _FAR_TIGHTER else ahead
     while len(curve) < limit and (first_sufficient_k(curve) is None or (curve["gap"] < ahead).all()):
         end = min(limit, math.ceil(_STRIDE * len(curve)))
-        log_w += [log_within(points, k) for k in range(len(curve) + 1, end + 1)]
-        noise[end] = [log_within(box, end) for box in boxes]
+        log_w += log_within([points], range(len(curve) + 1, end + 1))
+        noise[end] = log_within(boxes, [end])
         curve = _as_curve(log_w, noise)
     return curve
 

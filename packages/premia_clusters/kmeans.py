@@ -8,11 +8,12 @@ import numpy as np
 import sklearn
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from premia_schemas.arrays import Doubles
 
 STARTS = 10
+_LIBRARIES = ThreadpoolController()
 
 
 class Partition(NamedTuple):
@@ -25,10 +26,12 @@ class Partition(NamedTuple):
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Threads would change the order of sums, and on a thousand rows they and the checks cost more than the fit."""
-    with threadpool_limits(1), sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+    with _LIBRARIES.limit(limits=1), sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         yield
 
 
+# OpenMP's limit and scikit-learn's settings hold only in the thread that set them.
+@one_thread()
 def k_means(points: Doubles, k: int, starts: int, seed: int) -> Partition:
     """The best of several k-means++ starts."""
     return _partition(KMeans(k, n_init=starts, random_state=seed), points)

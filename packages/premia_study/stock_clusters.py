@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from premia_features.scaling import scaled_ranks
+from premia_features.threads import in_threads
 from premia_schemas.errors import InputError
 from premia_schemas.records import StockClusterRecord
 from premia_schemas.result_tables import CLUSTER_COLUMNS, CLUSTER_TABLES, CONSTANT_MODEL
@@ -23,6 +24,7 @@ def _cluster(study: Fits) -> Outcome[StockClusterRecord]:
     if not settings.enabled:
         return Outcome(StockClusterRecord(why_no_tables="Set enabled = true under [clusters], and run again."))
     from premia_clusters import Rows, find_clusters, sample_rows
+    from premia_clusters.kmeans import one_thread
 
     months = study.panel.rows("macro", study.test_years)["month"]
     chosen = months.filter(months.dt.strftime("%Y-%m") == settings.month) if settings.month else months
@@ -42,13 +44,20 @@ def _cluster(study: Fits) -> Outcome[StockClusterRecord]:
     else:
         tried = f"{settings.model} has none" if candidates == [settings.model] else "no model has any"
         notes.append(f"There are no clusters of SHAP vectors: {tried} that differ between this month's stocks.")
-    found = {}
-    for space, (named, values) in spaces.items():
+
+    def attempt(space: str) -> "Clustered | str":
+        named, values = spaces[space]
         rows = Rows(values.to_numpy(order="c").astype(np.float64), values.columns, named["stock"], named["industry"])
         try:
-            found[space] = find_clusters(rows, settings, seed, study.observer.task)
+            return find_clusters(rows, settings, seed, study.observer.task)
         except InputError as error:
-            notes.append(f"There are no clusters by {space.replace('shap', 'SHAP vectors')} for {month:%Y-%m}. {error}")
+            return f"There are no clusters by {space.replace('shap', 'SHAP vectors')} for {month:%Y-%m}. {error}"
+
+    # UMAP's compiled code may not be entered from two threads. The limit holds until both spaces are done.
+    with one_thread():
+        attempts = list(map(attempt, spaces)) if "umap" in settings.maps else in_threads(attempt, spaces)
+    found = {space: made for space, made in zip(spaces, attempts, strict=True) if not isinstance(made, str)}
+    notes += [made for made in attempts if isinstance(made, str)]
     if not found:
         return _nothing(notes)
     if not stocks["industry"].count():
