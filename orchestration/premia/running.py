@@ -118,7 +118,7 @@ def updating(
     yield from (_build(workspace, step, year) for step in later if step.by_year for year in years)
     if pooled := [step for step in later if not step.by_year and not step.fresh(workspace)]:
         # These hold every year's forecasts at once, and need few of the panel's columns.
-        workspace.release_rows()
+        FEATURES.panel(workspace).release_rows()
         yield from (_build(workspace, step, None) for step in pooled)
 
 

@@ -1,5 +1,6 @@
 """The panel: every stock-month's scaled features and excess return, held by calendar year."""
 
+import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -249,6 +250,12 @@ class Panel:
     def history(self) -> PanelArrays:
         """Every row that has a return."""
         return self.scored(list(self.years), before=max(self.years) + 2)
+
+    def release_rows(self) -> None:
+        """Frees what `scored` has loaded. The signals from past returns stay, being small and slow to make."""
+        vars(self).pop("_history", None)
+        self._loaded.clear()
+        gc.collect()  # Fits that are done with refer to each other, and to the rows.
 
     def to_forecast(self, year: int) -> PanelArrays:
         """Every row of a year, with the returns blanked."""

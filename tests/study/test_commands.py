@@ -171,11 +171,13 @@ def test_simulate_is_seeded(tmp_path, cli):
 
 
 def test_the_rows_that_fits_loaded_are_freed_before_the_evaluation(market, tmp_path):
-    workspace = Workspace(make_study(tmp_path, market, models=("pls", "rf", "average"), explain={}).folder)
-    rows = weakref.ref(FEATURES.panel(workspace)._history.characteristics)
+    workspace = Workspace(make_study(tmp_path, market, models=("pls", "mix", "average"), explain={}).folder)
+    panel = FEATURES.panel(workspace)
+    rows, past = weakref.ref(panel._history.characteristics), panel.past(2016)
     steps = running.updating(workspace, None, [2016], running.AFTER_THE_MODELS)
     held = {step.asset: rows() is not None for step, _ in steps}
     assert (held["shap"], held["evaluation"]) == (True, False)
+    assert FEATURES.panel(workspace).past(2016) is past
 
 
 def test_a_run_never_starts_dagster(study):

@@ -1,6 +1,5 @@
 """A study's folder, as it stands at one moment: its settings, input files and store."""
 
-import gc
 import re
 import tomllib
 from collections.abc import Iterator
@@ -135,11 +134,6 @@ class Workspace:
 
             self._panels = {index.address: Panel(record, index.tables, read_year)}
         return self._panels[index.address]
-
-    def release_rows(self) -> None:
-        """Frees the rows that fits have loaded. They are read again if they are wanted."""
-        self._panels = {}
-        gc.collect()  # Fits refer to each other, and to the panel.
 
     def _locate(self, path: str) -> Path:
         return absolute(path, self._first_folder if path.startswith("..") else self.folder)
