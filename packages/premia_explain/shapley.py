@@ -100,7 +100,7 @@ def fitted_shap(fitted: Fitted, panel: PanelArrays, rows: Integers, orderings: i
     found = shap_values(fitted.forecaster, fitted.design(panel), rows, orderings, seed)
     scale, months = fitted.encoding.scale, panel.months_of(rows)
     level: float | Doubles = fitted.encoding.offset
-    if fitted.encoding.centred:
+    if fitted.encoding.centred and len(rows):
         # A month's level takes forecasts for all its stocks, so earlier and later months are left out.
         first, end = months.min(), months.max() + 1
         level = fitted.levels(panel.window(first, end))[months - first]

@@ -1,4 +1,4 @@
-"""The default preset's own model."""
+"""Flexible models on the few characteristics that pass a screen."""
 
 from premia_models.screened.model import SCREENED
 
