@@ -4,15 +4,14 @@ python -m benchmarks.classify [--rows 100000] [--columns 70]
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from sklearn.metrics import roc_auc_score
+
+from benchmarks.measuring import command
 
 
 def simulated_table(rows: int, columns: int, seed: int = 0) -> tuple[pl.DataFrame, float]:
@@ -45,10 +44,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         table.write_csv(path := Path(folder, "table.csv"))
         for name, extra in (("stratified folds", []), ("walking forward", ["--time", "year"])):
-            command = [sys.executable, "-m", "premia", "classify", path, "--label", "event", "--out", folder, *extra]
-            started = time.perf_counter()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            seconds, auc = time.perf_counter() - started, pl.read_csv(Path(folder, "auc.csv"))
+            seconds, _ = command("classify", path, "--label", "event", "--out", folder, *extra)
+            auc = pl.read_csv(Path(folder, "auc.csv"))
             print(f"{name}: {seconds:.0f} s; AUC", ", ".join(f"{model} {area:.3f}" for model, area, *_ in auc.rows()))
 
 

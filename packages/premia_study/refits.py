@@ -13,6 +13,11 @@ from premia_study.panel import Panel
 from premia_study.settings import ModelSpec
 
 
+def unshared(panel: Panel) -> Panel:
+    """The same rows. What is loaded through this goes when it does, and is not kept by `panel`."""
+    return Panel(panel.record, panel.tables, lambda year, table, columns: panel.rows(table, [year], columns))
+
+
 def with_feature(panel: Panel, name: str, values: Floats) -> Panel:
     """The panel with other scaled values for one feature. `values` has one for each of its rows."""
     ends = np.cumsum([year.rows for year in panel.years.values()])

@@ -36,7 +36,7 @@ from premia_study.display import notebook_view
 from premia_study.fits import relative_effort
 from premia_study.named_tables import NamedTables
 from premia_study.panel import Panel
-from premia_study.refits import refitted_forecasts, seconds_to_fit, with_feature
+from premia_study.refits import refitted_forecasts, seconds_to_fit, unshared, with_feature
 from premia_study.scoring import Fits, portfolio_rows
 from premia_study.settings import ModelSpec, model_spec
 from premia_study.system import absolute, explaining_os_errors
@@ -103,7 +103,7 @@ def examine_signal(study: Fits, name: str, model: str | None = None, refits: int
     spec, notes = _model_to_refit(study, model, refits)
     with study.observer.task(f"Testing {name}"):
         signal = Signal(study, name)
-        regressions = Regressions(panel.history(), panel.features.index(name), panel.horizon)
+        regressions = Regressions(unshared(panel).history(), panel.features.index(name), panel.horizon)
         if not regressions.centred[:, regressions.signal, regressions.signal].any():
             raise InputError(f"{name} never differs between stocks in a month that has returns, so it ranks nothing.")
         slopes = SIGNAL_TABLES["slopes"].of(regressions.slopes())
@@ -116,7 +116,9 @@ def examine_signal(study: Fits, name: str, model: str | None = None, refits: int
                 for other, correlation in regressions.closest.items()
             ),
         }
-        gains, forecasts = signal.linear_gain(regressions)
+        (gains, forecasts), explained = signal.linear_gain(regressions), regressions.explained
+        # It holds every scored row, and each refit loads them again.
+        del regressions
     if spec:
         gain, versions = signal.model_gain(spec, refits)
         gains, forecasts = gains + gain, forecasts + versions
@@ -129,10 +131,10 @@ def examine_signal(study: Fits, name: str, model: str | None = None, refits: int
     record = SignalRecord(
         name=name,
         meaning=panel.meanings[name],
-        verdict=verdict(tables, regressions.explained, panel.horizon),
+        verdict=verdict(tables, explained, panel.horizon),
         controls=deciding_controls(slopes),
-        other_features=len(regressions.others),
-        explained=regressions.explained,
+        other_features=len(panel.features) - 1,
+        explained=explained,
         direction=direction,
         horizon=panel.horizon,
         cost_bps=settings.portfolios.cost_bps,
@@ -231,13 +233,10 @@ class Signal:
 
         Against the model without the signal, a signal would be blamed for the noise that any added column brings.
         """
-        years = sorted(self._study.fits.get(spec.name, self._test_years))
+        years, horizon = sorted(self._study.fits.get(spec.name, self._test_years)), self._panel.horizon
         forecasts = dict(self._refitted(spec, years, placebos))
         rows = self._panel.rows("panel", years, ["stock", "month", "excess_return"])
-        scored, horizon = (
-            scored_rows(rows.with_columns(market_cap=None, **forecasts), list(forecasts)),
-            self._panel.horizon,
-        )
+        scored = scored_rows(rows.with_columns(market_cap=None, **forecasts), list(forecasts))
         if not len(scored.returns):
             return [], []
         r2: dict[Any, Any] = {version: r2 for version, r2, *_ in within_month_fit(scored, horizon)}
@@ -271,9 +270,10 @@ class Signal:
             if version in labels:
                 with study.observer.task(labels[version]):
                     changed = with_feature(panel, self._name, np.nan_to_num(values))
-                    # A year's fits refer to each other, so the last copy of the panel's rows would otherwise linger.
-                    gc.collect()
                     known[version] = refitted_forecasts(changed, study.settings, spec, years)
+                    # A year's fits refer to each other and to the panel, so it takes a collection to free its rows.
+                    del changed
+                    gc.collect()
             yield version, known[version]
 
     def _sharpe(self, years: list[int], forecasts: Doubles) -> float | None:

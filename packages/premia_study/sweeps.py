@@ -60,6 +60,7 @@ class Scorer:
     def __init__(self, panel: Panel, years: Sequence[int]) -> None:
         rows = panel.rows("panel", years, ["stock", "month", "excess_return"])
         self._returns = rows["excess_return"].to_numpy()
+        # The rows' numbers go through as if they were forecasts, and then tell where any forecasts would land.
         self._scored = scored_rows(rows.with_columns(market_cap=None, Row=pl.int_range(pl.len()).cast(float)), ["Row"])
         self._months = Month.cut(portfolio_rows(panel, rows.select("month")))
 

@@ -37,15 +37,12 @@ def sorted_returns(
         count = len(members) if reference is None else reference.sum()
         if count < groups:
             continue
-        sorting, returns = (
-            sort_into_groups(signal[members].astype(np.float64), groups, reference),
-            earned.returns[members],
-        )
+        sorting = sort_into_groups(signal[members].astype(np.float64), groups, reference)
         sizes = {weighting: position_sizes(opening.caps, weighting, opening.on_nyse)[members] for weighting in lines}
         legs = extreme_legs(sorting, members, {str(name): size for name, size in sizes.items()}) if traded else {}
         for weighting, size in sizes.items():
             if (held := sorting.totals(size)).all():
-                means, turnover = sorting.totals(size * returns) / held, None
+                means, turnover = sorting.totals(size * earned.returns[members]) / held, None
                 spread = means[-1] - means[0] if abs(means[-1] - means[0]) > ROUNDING else 0.0
                 if both := legs.get(weighting):
                     _, turnover = books[weighting].trade(opening, both, earned.returns, earned.rate)
