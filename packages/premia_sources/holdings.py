@@ -12,6 +12,7 @@ from premia_sources.source import Source
 
 _WEIGHT_NAMES = ("weight", "weights", "portfolioweight")
 _VALUE_NAMES = ("value", "marketvalue", "positionvalue", "amount")
+_TOTAL = r"(?i)\b(sub)?totals?\b"
 _MOST_LEVERAGE = 20
 
 
@@ -29,6 +30,7 @@ def read_holdings(table: TableLike, capital: float) -> pl.DataFrame:
     rows = pl.concat(blocks, how="vertical_relaxed").rename({"name": "stock"})
     faults = (
         (stock, pl.col("stock").is_null(), "no stock. Name it, or remove the row if it is a total or cash."),
+        (stock, pl.col("stock").str.contains(_TOTAL), "{} is no stock. Remove the row."),
         (column, ~pl.col("weight").is_finite().fill_null(False), "no number for {}. Write 0 if none is held."),
         (stock, ~pl.col("stock").is_first_distinct(), "a second row for {}. Add its positions up in one row."),
     )

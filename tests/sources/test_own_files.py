@@ -5,6 +5,7 @@ from datetime import date
 import pandas as pd
 import pytest
 
+from premia_schemas.errors import InputError
 from premia_schemas.input_settings import InputFile
 from premia_sources.forecasts import read_forecasts
 from premia_sources.holdings import read_holdings
@@ -72,6 +73,11 @@ def test_forecasts_in_a_pandas_frame_may_be_dated_by_period():
 def test_percent_is_taken_off_once(write, cell):
     assert read_holdings(write(f"ticker,Weight (%)\nA,{cell}\n"), 0)["weight"].item() == 0.025
     assert read_forecasts(write(f"id,date,forecast\nA,200802,{cell}\n"), percent=True).rows["forecast"].item() == 0.025
+
+
+def test_a_total_is_no_holding(write):
+    with pytest.raises(InputError, match="line 4: Grand Total is no stock"):
+        read_holdings(write("ticker,weight\nSUM,0.1\nALL,0.1\nGrand Total,0.2\n"), 0)
 
 
 def test_gics_groups_are_not_taken_for_sic_codes(write, read):
