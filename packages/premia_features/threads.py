@@ -1,7 +1,7 @@
 """Spreads independent array work over the cores, with results that do not depend on how many there are."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -29,24 +29,6 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
         return [work(item) for item in items]
     with one_blas_thread():
         return list(_pool(thread_count()).map(work, items))
-
-
-@contextmanager
-def one_behind(work: Callable[[Item], None]) -> Iterator[Callable[[Item], None]]:
-    """Gives a function that starts `work` on an item, once the last is done, and lets the caller make the next."""
-    pending: list[Future[None]] = []
-
-    def finish() -> None:
-        if pending:
-            pending.pop().result()
-
-    def start(item: Item) -> None:
-        finish()
-        pending.append(thread.submit(work, item))
-
-    with ThreadPoolExecutor(1) as thread:
-        yield start
-        finish()
 
 
 @contextmanager

@@ -29,6 +29,11 @@ def stamps(path: Path) -> list[list[int]]:
     return [[status.st_size, status.st_mtime_ns, changed_ns(status), status.st_ino] for status in found]
 
 
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return str(hashlib.file_digest(file, xxhash.xxh3_128).hexdigest())
+
+
 class Digests:
     def __init__(self, cache_file: Path) -> None:
         self._cache_file, self._changed = cache_file, False
@@ -44,8 +49,7 @@ class Digests:
         if known[:-1] == before:
             return str(known[-1])
         settled = time.time_ns() - before[2] > _SETTLED_NS
-        with path.open("rb") as file:
-            digest: str = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+        digest = file_hash(path)
         if settled:
             self._known[str(path)], self._changed = [*before, digest], True
         return digest

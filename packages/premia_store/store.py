@@ -1,6 +1,6 @@
 """The store: <name>/<partition>/<fingerprint>/, each folder written whole or not at all."""
 
-import io
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import xxhash
 
 from premia_schemas.errors import StoreError
 from premia_store.artefact import Address, Artefact, Key
-from premia_store.digests import Digests
+from premia_store.digests import Digests, file_hash
 from premia_store.fingerprints import fingerprint
 from premia_store.format import mark_format, readable_format
+
+_STAGING = ".staging"
 
 
 class Transaction:
@@ -38,9 +39,11 @@ class Transaction:
         folder.mkdir(parents=True)
         hashes = {}
         for stem, content in files.items():
-            file_name, data = (stem, content) if isinstance(content, bytes) else (f"{stem}.parquet", _parquet(content))
-            (folder / file_name).write_bytes(data)
-            hashes[file_name] = xxhash.xxh3_128_hexdigest(data)
+            if isinstance(content, bytes):
+                (path := folder / stem).write_bytes(content)
+            else:
+                _write_parquet(content, path := folder / f"{stem}.parquet")
+            hashes[path.name] = file_hash(path)
         address = Address(name, partition, fingerprint(key))
         created_at = datetime.now(UTC).isoformat(timespec="microseconds")
         artefact = Artefact(folder, address, key, created_at, hashes, list(parts), dict(record))
@@ -49,14 +52,16 @@ class Transaction:
         return address
 
 
-def _parquet(table: pl.DataFrame) -> bytes:
-    buffer = io.BytesIO()
-    # Scaled floats shrink by under a tenth, for over twice the time.
-    table.write_parquet(buffer, compression="uncompressed", statistics=False)
-    return buffer.getvalue()
-
-
-_STAGING = ".staging"
+def _write_parquet(table: pl.DataFrame, path: Path) -> None:
+    try:
+        with path.open("wb") as file:
+            # Scaled floats shrink by under a tenth, for over twice the time.
+            table.write_parquet(file, compression="uncompressed", statistics=False)
+    except (pl.exceptions.ComputeError, OSError) as error:
+        # Polars tells of a full disk only in words.
+        if told := re.search(r"([^:]+) \(os error (\d+)\)", str(error)):
+            raise OSError(int(told[2]), told[1].strip(), str(path)) from error
+        raise
 
 
 class Store:

@@ -1,4 +1,4 @@
-"""Builds the panel from the inputs, a year at a time, with the fingerprints that say what changed."""
+"""Builds the panel from the inputs, by calendar year, with the fingerprints that say what changed."""
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,7 +48,10 @@ def survey(inputs: Inputs, settings: Settings) -> tuple["StockMonths", Settings,
 def build_years(
     read: Callable[[], Inputs], settings: PanelSettings, keep: Callable[[int, Tables, Mapping[str, str]], None]
 ) -> tuple[PanelRecord, dict[str, pl.DataFrame]]:
-    """Hands `keep` each year's tables and their fingerprints. A leak raises at the end, so use none until then."""
+    """Hands `keep` each year's tables and their fingerprints, from several threads.
+
+    A leak raises at the end, so use none until then.
+    """
     from premia_features.panel import build_panel
     from premia_features.rows.stock_months import stock_months
     from premia_features.scaling import scaled_ranks

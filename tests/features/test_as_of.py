@@ -1,6 +1,7 @@
 """As-of reads, against a naive loop."""
 
 from datetime import date, timedelta
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -68,13 +69,16 @@ def test_a_signal_that_reaches_no_row_is_refused():
         join_signals(ROWS, signals({("AAPL", MONTHS[0]): (1, 1)}, 0, 1), RowAccounting())
 
 
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
 @given(st.dictionaries(st.tuples(st.sampled_from("abc"), st.sampled_from(MONTHS)), VALUES), st.integers(0, 2))
-def test_lookups_equal_a_dictionary(records, months_before):
-    schema = {"stock": pl.String, "month": pl.Date, "x": pl.Int64}
+def test_lookups_equal_a_dictionary(kind, records, months_before):
+    schema = {"stock": kind, "month": pl.Date, "x": pl.Int64}
     table = pl.DataFrame([(*key, value) for key, value in records.items()], schema, orient="row")
     by_number = {(stock, number(month)): value for (stock, month), value in records.items()}
     expected = [by_number.get((stock, number(month) - months_before)) for stock, month in ROWS.rows()]
-    assert Lookup(table, ROWS).take(["x"], months_before)["x"].to_list() == expected
+    with patch("premia_features.rows.lookup._ROWS_A_PART", 5):
+        for arranged in (table, table.sort("month", "stock")):
+            assert Lookup(arranged, ROWS).take(["x"], months_before)["x"].to_list() == expected
 
 
 def test_a_signal_that_reaches_few_rows_says_so():

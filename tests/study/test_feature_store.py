@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_series_equal
 
 from premia import PremiaError
+from premia.folder.workspace import Workspace
 from premia_simulate import MarketShape
 from tests.markets import make_market, make_study, month_of, rewrite
 
@@ -99,3 +100,17 @@ def test_compare_tells_a_signal_that_adds_something_from_one_that_does_not(tmp_p
     assert status == 0
     assert f"{useful['r2_b']:.3f}" in output
     assert "simulated" in output
+
+
+def test_a_file_that_changes_while_it_is_read_leaves_no_store(market, tmp_path, monkeypatch):
+    study, read = make_study(tmp_path, market), Workspace.read_inputs
+
+    def read_and_change(workspace):
+        inputs = read(workspace)
+        rewrite(tmp_path / "inputs/crsp.csv", lambda rows: rows.head(-1))
+        return inputs
+
+    monkeypatch.setattr(Workspace, "read_inputs", read_and_change)
+    with pytest.raises(PremiaError, match="changed while it was being read"):
+        study.build_features(progress=False)
+    assert not (tmp_path / "store").exists()

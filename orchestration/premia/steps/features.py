@@ -1,6 +1,7 @@
 """Input files to the feature store, in one transaction: a bad input leaves the store as it was."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from premia_models.splits import Split, yearly_splits
 from premia_schemas.errors import InputError
 from premia_schemas.fitting_settings import SplitSettings
 from premia_schemas.inputs import Inputs, YearRows
-from premia_store.artefact import Address, Key
+from premia_store.artefact import Address, Artefact, Key
 from premia_store.digests import stamps
 from premia_store.fingerprints import fingerprint
 from premia_study.building import PANEL_YEARS, Tables, build_years
@@ -36,12 +37,21 @@ class BuildFeatures(Step):
             key[name] = fingerprint([key.get(name), digest, settings_key(entry.model_copy(update={"path": ""}))])
         return key | sections_key(workspace.settings, "reading", "universe", "features")
 
+    def fresh(self, workspace: Workspace, year: Year = None) -> Artefact | None:
+        # A new study's files need no hash to show that nothing is fresh, so they are hashed while they are read.
+        has_none = workspace.input_files and not (workspace.store.root / self.name).exists()
+        return None if has_none else super().fresh(workspace, year)
+
     def build(self, workspace: Workspace, year: Year) -> None:
         from premia_sources.input_names import name_inputs
 
         def read() -> Inputs:
-            hashed, inputs = workspace.input_stamps, workspace.read_inputs()
-            for entry, before in zip(workspace.input_files, hashed, strict=True):
+            stamped = workspace.input_stamps
+            with ThreadPoolExecutor(1) as meanwhile:
+                hashing = meanwhile.submit(lambda: workspace.input_hashes)
+                inputs = workspace.read_inputs()
+                hashing.result()
+            for entry, before in zip(workspace.input_files, stamped, strict=True):
                 if stamps(Path(entry.path)) != before:
                     raise InputError(f"{entry.path} changed while it was being read. Run again once it is complete.")
             workspace.observer.note("Building features")
