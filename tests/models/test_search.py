@@ -52,14 +52,14 @@ def raced(curves, patience=3):
     return best.state, best.error, list(map(len, seen))
 
 
-def test_only_the_best_third_of_a_race_go_on_after_four_steps():
-    falling = [[start - step for step in range(9)] for start in (50, 20, 60, 40, 70)]
-    overtaking = [27, 26, 25, 24, 3, 2, 4, 4, 4, 1]
-    assert raced([*falling, overtaking]) == (5, 2, [4, 9, 4, 4, 4, 9])
+def test_only_the_best_third_of_a_race_go_on_after_six_steps():
+    falling = [[start - step for step in range(11)] for start in (50, 20, 60, 40, 70)]
+    overtaking = [29, 28, 27, 26, 25, 24, 3, 2, 4, 4, 4, 1]
+    assert raced([*falling, overtaking]) == (5, 2, [6, 11, 6, 6, 6, 11])
 
 
 def test_a_run_that_ends_within_the_heat_can_still_win():
-    assert raced([[1, 5, 5, 5], [4, 3], [9, 8, 7, 6, 0]], patience=1) == (0, 1, [2, 2, 4])
+    assert raced([[1, 5, 5, 5], [4, 3], [11, 10, 9, 8, 7, 6, 0]], patience=1) == (0, 1, [2, 2, 6])
 
 
 def test_a_trial_that_fails_on_another_thread_fails_the_search():

@@ -9,7 +9,7 @@ from premia_models.tuning.stopping import Checkpoint, State, best_so_far, least_
 from premia_models.tuning.turns import last_of_each
 
 # A shorter heat drops too many winners that start slowly.
-_HEAT = 4
+_HEAT = 6
 _LEAST_FINALISTS = 2
 
 
