@@ -87,6 +87,10 @@ class Store:
             raise StoreError(f"The stored {address.name} of {address.partition} is damaged. `premia run` rebuilds it.")
         return artefact
 
+    def has_any(self, name: str) -> bool:
+        """If not, `find` would give nothing of that name, whatever the key."""
+        return (self.root / name).exists()
+
     def versions(self, name: str, partition: str) -> list[Artefact]:
         """Every version that has a manifest, whole or not, newest first."""
         found = (Artefact.read(folder) for folder in (self.root / name / partition).glob("*"))

@@ -42,6 +42,9 @@ class SweepStore(Store):
     def find(self, address: Address) -> Artefact | None:
         return super().find(address) or self._study.find(address)
 
+    def has_any(self, name: str) -> bool:
+        return super().has_any(name) or self._study.has_any(name)
+
 
 class Designs:
     """Opens a study under one design's settings after another. Those with the same panel share its loaded rows."""

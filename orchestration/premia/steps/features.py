@@ -39,7 +39,7 @@ class BuildFeatures(Step):
 
     def fresh(self, workspace: Workspace, year: Year = None) -> Artefact | None:
         # A new study's files need no hash to show that nothing is fresh, so they are hashed while they are read.
-        has_none = workspace.input_files and not (workspace.store.root / self.name).exists()
+        has_none = workspace.input_files and not workspace.store.has_any(self.name)
         return None if has_none else super().fresh(workspace, year)
 
     def build(self, workspace: Workspace, year: Year) -> None:
