@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from premia_features.design import Design
+from premia_features.design import Design, slices
 from premia_features.threads import in_threads, one_blas_thread
 from premia_models.array_file import load_arrays, save_arrays
 from premia_models.contract import Model, Range, Tuned
@@ -75,8 +75,7 @@ def _moments(window: Design, directions: Floats) -> tuple[Doubles, Doubles]:
     panel, size = window.panel, 2 * directions.shape[1] + 1
     weights, target = panel.weighted(np.ones(len(window))), window.target.astype(np.float32)
 
-    def block(first: int) -> tuple[Floats, Integers, Doubles]:
-        rows = slice(first, min(first + _BLOCK_ROWS, len(window)))
+    def block(rows: slice) -> tuple[Floats, Integers, Doubles]:
         values = np.hstack([_features(panel.characteristics[rows], directions), target[rows, None]])
         roots = np.sqrt(weights[rows, None], dtype=np.float32)
         values *= roots
@@ -85,9 +84,9 @@ def _moments(window: Design, directions: Floats) -> tuple[Doubles, Doubles]:
         return values.T @ values, months, np.array([(part * root).sum(axis=0, dtype=float) for part, root in parts])
 
     products, sums = np.zeros((size, size)), np.zeros((len(panel.macro), size))
-    firsts = range(0, len(window), _BLOCK_ROWS)
-    for start in range(0, len(firsts), _BLOCKS_IN_HAND):
-        for gram, months, by_month in in_threads(block, firsts[start : start + _BLOCKS_IN_HAND]):
+    blocks = slices(len(window), _BLOCK_ROWS)
+    for in_hand in slices(len(blocks), _BLOCKS_IN_HAND):
+        for gram, months, by_month in in_threads(block, blocks[in_hand]):
             products += gram
             sums[months] += by_month
     total = sums.sum(axis=0, keepdims=True)

@@ -34,6 +34,8 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "volume": ("volume", "vol", "pxvolume"),
     "shares": ("shares", "sharesoutstanding"),
 }  # fmt: skip
+CLOSE_NAMES = frozenset((*USUAL_NAMES["close"], *USUAL_NAMES["adjusted_close"]))
+
 INDUSTRY_NAMES = (
     "sich", "hsiccd", "sic3", "sic4", "industrycode", "industryname", "gics", "gind", "gicsindustry", "gsubind",
     "ggroup", "industrygroup", "ff49", "ff48", "ff30", "ff17", "ff12", "naics", "naicsh", "icb", "sector", "gsector",
@@ -69,6 +71,11 @@ def plain_name(name: str) -> str:
 def bare_name(name: str) -> str:
     """`Adj. Close`, `adj_close`, `<ADJCLOSE>` and `5. adj close` all become `adjclose`."""
     return re.sub(r"^\s*\d\d?[a-z]?\. +(?=[a-z])|[\W_]", "", name.lower())
+
+
+def is_pattern(name: str) -> bool:
+    """Polars takes such a name for a pattern that selects other columns."""
+    return re.fullmatch(r"\*|\^.*\$", name) is not None
 
 
 def is_unnamed(name: str) -> bool:

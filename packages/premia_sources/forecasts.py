@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from premia_schemas.errors import InputError, SettingsError
-from premia_sources.any_table.opening import TableLike, advising_without_a_study, lone_source
+from premia_sources.any_table.opening import TableLike, advising_without_a_study, key_column, lone_source
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Number
@@ -38,7 +38,7 @@ def read_forecasts(
         raise SettingsError(f"The lag must be from 0 to {_LONGEST_LAG} months, not {lag}.")
     with advising_without_a_study():
         source = lone_source(table, _FORECAST_NAMES, sheet, encoding)
-        stock, date = (_key_column(source, role) for role in ("stock", "date"))
+        stock, date = (key_column(source, role) for role in ("stock", "date"))
         values = _forecast_column(source, column)
         keys = {"stock": source.stock(stock), "month": source.month(date)}
         forecasts = Number(source.place(values), in_percent=percent)
@@ -55,13 +55,6 @@ def read_forecasts(
     dropped |= {"dropped: no forecast": len(read) - len(filled), "dropped: repeated": len(filled) - len(distinct)}
     month = pl.col("month").dt.offset_by(f"{lag}mo").dt.month_end()
     return ForecastTable(source.name, distinct.select("stock", month, "forecast"), dropped)
-
-
-def _key_column(source: Source, role: str) -> str:
-    column = source.column_for(role)
-    if column is None:
-        raise source.lacks(role, f"Give it one of these names: {', '.join(USUAL_NAMES[role][:10])}.")
-    return column
 
 
 def _forecast_column(source: Source, named: str | None) -> str:

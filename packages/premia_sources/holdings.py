@@ -3,9 +3,8 @@
 import polars as pl
 
 from premia_schemas.errors import InputError
-from premia_sources.any_table.opening import TableLike, advising_without_a_study, lone_source
+from premia_sources.any_table.opening import TableLike, advising_without_a_study, key_column, lone_source
 from premia_sources.cells.codes import match_stocks
-from premia_sources.column_names import USUAL_NAMES
 from premia_sources.containers.table import LINE
 from premia_sources.fields import Number
 from premia_sources.source import Source
@@ -20,8 +19,7 @@ def read_holdings(table: TableLike, capital: float) -> pl.DataFrame:
     """stock, and its weight as a share of capital. A file with a header alone is a fund that holds cash."""
     with advising_without_a_study():
         source = lone_source(table, (*_WEIGHT_NAMES, *_VALUE_NAMES))
-        if (stock := source.column_for("stock")) is None:
-            raise source.lacks("stock", f"Give it one of these names: {', '.join(USUAL_NAMES['stock'][:10])}.")
+        stock = key_column(source, "stock")
         column, unit = _size_column(source, capital)
         size = Number(source.place(column), in_percent="%" in column)
         blocks = source.read({"name": source.stock(stock), "weight": size})

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 import polars as pl
 
 from premia_schemas.errors import EntryError
-from premia_sources.cells.dates import is_date
+from premia_sources.cells.dates import MONTHS, is_date, month_number
 from premia_sources.column_names import IDENTIFIERS, USUAL_NAMES, bare_name, plain_name
 from premia_sources.containers.table import LINE, ColumnTypes, Table, TableView, even_blocks
 from premia_sources.messages import IN_ENTRY
@@ -17,9 +17,8 @@ from premia_sources.source import Source
 _STOCK, _DATE, _VALUE = "0", "1", "2"
 _RETURNS, _CLOSES = ("ret", "return", "returns"), ("close", "prices", *USUAL_NAMES["adjusted_close"])
 _FEWEST_STOCKS_ACROSS = 3
-_MONTH_NAMES = [name.lower() for name in calendar.month_abbr[1:]]
 _YEAR = r"(?<!\d)(?P<year>(?:19|20)\d\d)"
-_NAMED_MONTH = rf"(?<![a-z])(?P<month>{'|'.join(_MONTH_NAMES)})[a-z]{{0,6}}"
+_NAMED_MONTH = rf"(?<![a-z])(?P<month>{'|'.join(name[:3] for name in MONTHS)})[a-z]{{0,6}}"
 _DATES_IN_NAMES = (
     rf"{_YEAR}[-_. ]?(?P<month>0[1-9]|1[0-2])[-_. ]?(?P<day>0[1-9]|[12]\d|3[01])(?!\d)",
     rf"{_YEAR}(?:[-_. m/]|/month=)?(?P<month>0[1-9]|1[0-2])(?!\d)",
@@ -44,11 +43,10 @@ def market_data_apart(sources: Sequence[Source]) -> tuple[list[Source], list[Sou
         if role is None or entry.role != "characteristics":
             features.append(source)
         else:
-            changed = entry.model_copy(update={"role": role})
-            apart.append(Source(source.table.name, source.table, changed, source.accounting, source.stocks))
+            apart.append(source.recast(source.table.name, source.table, role=role))
     if not features or not apart:
         return list(sources), []
-    return [_with_table(source, source.table, return_month=None, return_kind=None) for source in features], apart
+    return [source.recast(source.name, source.table, return_month=None, return_kind=None) for source in features], apart
 
 
 def _in_long_form(source: Source) -> Source:
@@ -63,7 +61,7 @@ def _in_long_form(source: Source) -> Source:
         return source
     if entry.role and (wide := _months_down(source, stock, date) if has_dates else months_across(source, stock)):
         source.accounting.note(f"{source.name} was read as stocks by months. Each filled cell counts as a row.")
-        return _with_table(source, wide, columns={}, ignore=())
+        return source.recast(source.name, wide, columns={}, ignore=())
     if entry.feature:
         raise EntryError(
             f"{source.table.name} is no wide table, which has dates down its first column or along its header, and "
@@ -72,13 +70,8 @@ def _in_long_form(source: Source) -> Source:
     # Within a folder or zip, a table's name goes on from its input's.
     is_cross_section = not has_dates and (stock or entry.role not in (None, "prices"))
     if is_cross_section and (day := _date_in_name(source.table.name.removeprefix(source.name))):
-        return _with_table(source, _DatedTable(source.table, day))
+        return source.recast(source.name, _DatedTable(source.table, day))
     return source
-
-
-def _with_table(source: Source, table: Table, **settings: object) -> Source:
-    entry = source.entry.model_copy(update=settings)
-    return Source(source.name, table, entry, source.accounting, source.stocks, source.industries)
 
 
 def _months_down(source: Source, stock: str | None, date: str | None) -> Table | None:
@@ -135,9 +128,8 @@ def _date_in_name(name: str) -> str | None:
     for pattern in _DATES_IN_NAMES:
         if matches := list(re.finditer(pattern, name.lower())):
             found = matches[-1].groupdict()
-            year, month = int(found["year"]), found["month"]
-            number = int(month) if month.isdigit() else _MONTH_NAMES.index(month) + 1
-            return f"{year}-{number:02}-{found.get('day') or calendar.monthrange(year, number)[1]}"
+            year, month = int(found["year"]), month_number(found["month"])
+            return f"{year}-{month:02}-{found.get('day') or calendar.monthrange(year, month)[1]}"
     return None
 
 

@@ -70,6 +70,11 @@ class Source:
         self.columns = tuple(column for column in self._places if column not in unread)
         self._by_bare_name = {bare_name(column): column for column in reversed(self.columns)}
 
+    def recast(self, name: str, table: Table, **settings: object) -> "Source":
+        """A part or a new shape of this input, with these settings changed."""
+        entry = self.entry.model_copy(update=settings)
+        return Source(name, table, entry, self.accounting, self.stocks, self.industries)
+
     def find(self, *bare_names: str) -> str | None:
         return next((self._by_bare_name[name] for name in bare_names if name in self._by_bare_name), None)
 

@@ -199,6 +199,14 @@ def test_a_folder_of_wide_features_may_hold_the_returns(write, read, refusal):
     assert 'return_month = "same"' in refusal(folder, role="characteristics", **DATING)
 
 
+def test_a_folders_returns_may_name_the_industries(write, read):
+    write(panel().pivot("wkn", index="periode", values="ret_12m").write_csv(), "mixed/bm.csv")
+    returns = panel().select("sector", stock="wkn", date="periode", ret=pl.col("next_ret") / 100)
+    folder = write(returns.write_csv(), "mixed/ret.csv").parent
+    inputs = read(folder, role="characteristics", **DATING | {"return_month": "same"})
+    assert inputs.industry_names == ("Banks", "Energy")
+
+
 def test_a_link_table_is_known_by_two_kinds_of_name_and_their_dates(write):
     assert draft_entry({"path": str(write("cik,permno,start_date,end_date\n7,10001,1990-01-01,\n"))}).is_known
 

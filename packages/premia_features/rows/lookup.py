@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from premia_features.design import slices
 from premia_features.months import month_of
 from premia_features.threads import in_threads
 from premia_schemas.arrays import Integers
 
 _ONE_MONTH = 1 << 32
+# Few enough for their working arrays to stay in the processor's cache.
 _ROWS_A_PART = 2**16
 
 
@@ -31,7 +33,7 @@ def row_keys(rows: pl.DataFrame, stocks: Any) -> Integers:
     """Integers that sort by month and then stock. A stock outside the Enum `stocks` matches nothing."""
     keys = np.empty(len(rows), np.int64)
     days, codes = rows["month"].to_physical(), as_enum(rows["stock"], stocks).to_physical()
-    for part in _parts(len(rows)):
+    for part in slices(len(rows), _ROWS_A_PART):
         known = codes[part].cast(pl.UInt32).fill_null(_ONE_MONTH - 1)
         keys[part] = month_of(days[part].to_numpy()) * _ONE_MONTH + known.to_numpy()
     return keys
@@ -39,11 +41,6 @@ def row_keys(rows: pl.DataFrame, stocks: Any) -> Integers:
 
 def is_sorted(keys: Integers) -> bool:
     return bool((keys[1:] >= keys[:-1]).all())
-
-
-def _parts(rows: int) -> list[slice]:
-    """Small enough for their working arrays to stay in the processor's cache."""
-    return [slice(first, first + _ROWS_A_PART) for first in range(0, rows, _ROWS_A_PART)]
 
 
 class Lookup:
@@ -68,7 +65,7 @@ class Lookup:
             positions[part] = found if self._order is None else self._order.take(found, mode="clip")
             absent[part] = self._keys.take(found, mode="clip") != wanted
 
-        in_threads(search, _parts(len(positions)))
+        in_threads(search, slices(len(positions), _ROWS_A_PART))
         return pl.Series(positions).scatter(np.flatnonzero(absent), None)
 
     def take(self, columns: Iterable[str], months_before: int = 0) -> pl.DataFrame:

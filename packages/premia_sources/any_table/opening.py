@@ -17,7 +17,7 @@ from premia_schemas.accounting import RowAccounting
 from premia_schemas.errors import EntryError, InputError, SettingsError
 from premia_schemas.input_settings import InputFile
 from premia_sources.cells.codes import StockNames
-from premia_sources.column_names import USUAL_NAMES, bare_name, is_unnamed, plain_name
+from premia_sources.column_names import USUAL_NAMES, bare_name, is_pattern, is_unnamed, plain_name
 from premia_sources.containers.frames import FrameTable
 from premia_sources.containers.opening import open_tables
 from premia_sources.containers.table import LINE, Table, blaming, even_blocks, without_blank_rows
@@ -79,6 +79,14 @@ def lone_source(
     return Source(opened.name, opened, InputFile(path=opened.name), RowAccounting(), StockNames())
 
 
+def key_column(source: Source, role: str) -> str:
+    """A lone table has no entry in which to map it, so the advice is to rename it."""
+    column = source.column_for(role)
+    if column is None:
+        raise source.lacks(role, f"Give it one of these names: {', '.join(USUAL_NAMES[role][:10])}.")
+    return column
+
+
 @contextmanager
 def advising_without_a_study() -> Iterator[None]:
     try:
@@ -134,7 +142,6 @@ def _names(file: str, header: Sequence[str]) -> list[str]:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f"{file} has {count} columns named {name}. Rename or remove one.")
-        # Polars takes these for patterns that select other columns.
-        if re.fullmatch(r"\*|\^.*\$", name):
+        if is_pattern(name):
             raise InputError(f"{file}: a column cannot be called {name}. Rename it.")
     return names

@@ -14,7 +14,7 @@ from premia_sources.cells.bad_cell import BadCellError
 from premia_sources.cells.time_zones import trading_days
 from premia_sources.messages import IN_ENTRY
 
-_MONTH_NAMES = (
+MONTHS = (
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
 )  # fmt: skip
@@ -252,7 +252,7 @@ def month_number(text: str) -> int:
     """0 for a word that is no month."""
     if text.isdecimal():
         return int(text)
-    return next((number for number, name in enumerate(_MONTH_NAMES, 1) if text[2:] and name.startswith(text)), 0)
+    return next((number for number, name in enumerate(MONTHS, 1) if text[2:] and name.startswith(text)), 0)
 
 
 def _why_refused(text: str) -> str:

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from premia_sources.column_names import USUAL_NAMES, bare_name
+from premia_sources.column_names import CLOSE_NAMES, USUAL_NAMES, bare_name
 from premia_sources.containers.table import LINE, MISFIT_WIDTH, ColumnTypes, Table, TableView
 
 # How pandas names such a column in Parquet. Headers of three rows are brought to the same form.
 _PAIR = re.compile(r"\('(.+)', '(.+)'\)")
-_CLOSES = {*USUAL_NAMES["close"], *USUAL_NAMES["adjusted_close"]}
-_FIELDS = {"open", *_CLOSES, *(name for role in ("high", "low", "volume", "shares") for name in USUAL_NAMES[role])}
+_FIELDS = {"open", *CLOSE_NAMES, *(name for role in ("high", "low", "volume", "shares") for name in USUAL_NAMES[role])}
 _JOINT = re.compile(r"[._ ]")
 # What one stock's file may put beside a field's name, where a ticker would stand.
 _QUALIFIER = re.compile(r"(un|non|split)?adj(usted)?|raw|traded|prev(ious)?|[hq]fq|px|last|bid|ask|usd|local")
@@ -40,7 +39,7 @@ def as_long_table(table: Table) -> Table:
     if pairs and not others and not table.header[0]:
         others = [0]
     for level in (0, 1) if len(others) == 1 else ():
-        if any(bare_name(pair[level]) in _CLOSES for pair in pairs.values()):
+        if any(bare_name(pair[level]) in CLOSE_NAMES for pair in pairs.values()):
             places: dict[str, dict[str, int]] = defaultdict(dict)
             for place, pair in pairs.items():
                 places[pair[1 - level]][pair[level]] = place
@@ -53,7 +52,7 @@ def _joined_pairs(header: Sequence[str]) -> dict[int, tuple[str, ...]]:
     for field_first in (False, True):
         found = [_field_and_ticker(name, field_first) for name in header[1:]]
         pairs: dict[int, tuple[str, ...]] = {place: pair for place, pair in enumerate(found, start=1) if pair}
-        with_close = {ticker for field, ticker in pairs.values() if bare_name(field) in _CLOSES}
+        with_close = {ticker for field, ticker in pairs.values() if bare_name(field) in CLOSE_NAMES}
         if all(found) and with_close == {ticker for _, ticker in pairs.values()}:
             return pairs
     return {}

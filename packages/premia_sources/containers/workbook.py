@@ -14,7 +14,7 @@ import fastexcel
 import polars as pl
 
 from premia_schemas.errors import EntryError, InputError
-from premia_sources.column_names import USUAL_NAMES, bare_name, plain_name
+from premia_sources.column_names import CLOSE_NAMES, USUAL_NAMES, bare_name, plain_name
 from premia_sources.containers import limits
 from premia_sources.containers.header import LABELS, NOTES, ROWS_SEARCHED, Header, count_note_rows, read_header
 from premia_sources.containers.table import ColumnTypes, Table, numbered
@@ -53,8 +53,7 @@ def sheet_tables(
 
 def _is_one_stocks(header: Header) -> bool:
     names = set(map(bare_name, header.names))
-    closes = (*USUAL_NAMES["close"], *USUAL_NAMES["adjusted_close"])
-    return names.isdisjoint(USUAL_NAMES["stock"]) and not names.isdisjoint(closes)
+    return names.isdisjoint(USUAL_NAMES["stock"]) and not names.isdisjoint(CLOSE_NAMES)
 
 
 class _SheetTable(Table):

@@ -10,7 +10,7 @@ import polars as pl
 from premia_schemas.errors import EntryError
 from premia_schemas.inputs import DESCRIPTORS
 from premia_sources.cells.kinds import kind_of
-from premia_sources.column_names import IDENTIFIERS, INDUSTRY_NAMES, USUAL_NAMES, bare_name
+from premia_sources.column_names import CLOSE_NAMES, IDENTIFIERS, INDUSTRY_NAMES, bare_name, is_pattern
 from premia_sources.messages import IN_ENTRY, listing
 from premia_sources.source import Source
 
@@ -27,7 +27,7 @@ _CODES = frozenset((
 ))  # fmt: skip
 # Compustat's data codes and footnotes, such as atq_dc and sale_fn, and anyone's, such as firm_id.
 _CODE_ENDING = re.compile(r"_(dc|fn\d?)$|[_ ](id|code)$")
-_CLOSES = {*USUAL_NAMES["close"], *USUAL_NAMES["adjusted_close"]} - {"last", "adjusted", "prccd"}
+_CLOSES = CLOSE_NAMES - {"last", "adjusted", "prccd"}
 _AMOUNT = r"^\W*\d[\d.,]*\s*\D{0,4}$"
 _ROWS_SEEN, _SMALLEST_DATE = 2000, 1000
 _RESERVED = {"stock", "month", "date", "input", "ret", "excess_return", "release_date", *DESCRIPTORS}
@@ -52,8 +52,7 @@ def feature_columns(source: Source, taken: Collection[str | None]) -> dict[str, 
             f"{listing(levels)}. Rename one that is as traded to use it."
         )
     for column in (column for column in columns if column not in levels):
-        # Polars takes * and ^...$ for patterns that select other columns.
-        if column in _RESERVED or re.fullmatch(r"\*|\^.*\$", column):
+        if column in _RESERVED or is_pattern(column):
             raise EntryError(
                 f"{source.name}: a feature cannot be called {column}, which has its own meaning in a study. "
                 f"Rename the column, or list it under ignore {IN_ENTRY}."

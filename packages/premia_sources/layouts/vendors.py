@@ -196,8 +196,7 @@ def _part(source: Source, role: Role, columns: Collection[str | None]) -> Source
     written = {source.table.header[source.place(column)] for column in source.columns if column in columns}
     mapped = {key: name for key, name in source.entry.columns.items() if plain_name(name) in map(plain_name, written)}
     unread = tuple(name for name in source.table.header if name not in written and not is_unnamed(name))
-    entry = source.entry.model_copy(update={"role": role, "columns": mapped, "ignore": unread})
-    return Source(f"{role} in {source.name}", source.table, entry, source.accounting, source.stocks, source.industries)
+    return source.recast(f"{role} in {source.name}", source.table, role=role, columns=mapped, ignore=unread)
 
 
 def _without(layout: CharacteristicsLayout, moved: Collection[str | None]) -> CharacteristicsLayout:
