@@ -101,10 +101,11 @@ class _Forecaster:
 class Estimator(_Forecaster, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """The base of premia's models. Each takes the options of its `[model.NAME]` section as keywords."""
 
-    model: ClassVar[Model[Any]]
+    # Options become attributes, and one of them is called `model`.
+    _model: ClassVar[Model[Any]]
 
     def spec(self, name: str) -> ModelSpec:
-        return ModelSpec(name, self.model, validated(self.model.options, self.get_params(), ("model", name)))
+        return ModelSpec(name, self._model, validated(self._model.options, self.get_params(), ("model", name)))
 
     def fit(self, X: Any, y: Any = None, *, validation_years: int | None = None, seed: int = 0, **fitting: Any) -> Self:
         """Tunes the model on the latest rows, and then fits it on all of them.
@@ -129,12 +130,12 @@ class Estimator(_Forecaster, RegressorMixin, BaseEstimator):  # type: ignore[mis
         else:
             self._reader, windows = plain_windows(X, y)
         settings = validated(FittingSettings, usual | fitting, ("fitting",))
-        made = fit_year(self.model, self.spec(self.model.name).options, windows, settings, seed, test_year=0)
+        made = fit_year(self._model, self.spec(self._model.name).options, windows, settings, seed, test_year=0)
         return self._holding(self._reader, made.final, made.settings)
 
     def _holding(self, reader: RowReader, fitted: Fitted, chosen: dict[str, Any]) -> Self:
         self._reader, self._predict = reader, fitted.predict
-        self._combination = Combination({self.model.name: (1.0, fitted)})
+        self._combination = Combination({self._model.name: (1.0, fitted)})
         self.best_params_, self.feature_names_in_ = chosen, np.array(reader.features, object)
         self.n_features_in_ = len(reader.features)
         return self
@@ -148,7 +149,7 @@ class FactorEstimator(Estimator):
         if not hasattr(self, "_predict"):
             raise FitError(_UNFITTED)
         assert self._combination is not None
-        return cast(FactorModel, cast(Fitted, self._combination.terms[self.model.name][1]).forecaster)
+        return cast(FactorModel, cast(Fitted, self._combination.terms[self._model.name][1]).forecaster)
 
     def loadings(self, X: Any) -> Doubles:
         """Of `IPCA` and `Autoencoder`: each row's loading on each factor. `X` is as for `predict`."""
@@ -236,7 +237,7 @@ def _estimator_class(model: Model[Any]) -> type[Estimator]:
     )
     base = FactorEstimator if model.load == FactorModel.from_bytes else Estimator
     return type(
-        name, (base,), {"model": model, "__init__": initialise, "__doc__": about, "__module__": "premia.models"}
+        name, (base,), {"_model": model, "__init__": initialise, "__doc__": about, "__module__": "premia.models"}
     )
 
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
+import premia
 from premia_explain.parts import parts
 from premia_features.design import Design, PanelArrays
 from premia_features.macro_scaling import MacroScaler
@@ -13,6 +15,8 @@ from premia_models.fitting import Windows, fit_year
 from premia_models.registry import MODELS
 from premia_schemas.errors import FitError
 from premia_schemas.fitting_settings import FittingSettings
+from premia_study.estimators import class_name
+from tests.markets import make_frame
 from tests.models.designs import make_designs, make_panel, r2
 
 NETWORK = {"trials": 2, "epochs": 8, "units": (8, 16), "l1": (1e-5, 1e-5), "rate": (1e-2, 1e-2)}
@@ -113,6 +117,16 @@ def test_it_fits_one_feature_a_few_rows_and_no_macro(model):
 def test_equal_returns_are_forecast_as_they_are(model):
     designs = [replace(d, panel=replace(d.panel, returns=np.full(len(d), 0.25))) for d in make_designs(months=4)]
     np.testing.assert_allclose(fit(model, *designs[:2]).forecaster.predict(designs[2]), 0.25, atol=1e-2)
+
+
+def test_its_class_fits_a_panel_as_scikit_learn_would_call_it(model):
+    frame = make_frame(months=48)
+    frame = frame.assign(**{name: np.roll(frame["value"], shift) for shift, name in enumerate(model.characteristics)})
+    columns = {"stock": "firm", "date": "period", "ret": "gain", "market_cap": "worth"}
+    panel = premia.Panel.from_frame(frame, **columns, known_at="month_end", return_month="next")
+    estimator = clone(getattr(premia.models, class_name(model.name))(**dict(budget(model))))
+    forecasts = estimator.fit(panel).predict(panel)
+    assert (len(forecasts), np.isfinite(forecasts).all()) == (len(frame), True)
 
 
 def test_a_fit_that_throws_names_the_model_and_year():
