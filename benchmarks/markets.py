@@ -55,14 +55,14 @@ def full_study(**settings):
         yield study
 
 
-def first_designs(study):
-    """The training and validation rows for `TEST_YEAR`, as the models see them."""
+def first_designs(study, year=TEST_YEAR):
+    """The training and validation rows for a test year, as the models see them."""
     from premia.folder.workspace import Workspace
     from premia.steps.features import FEATURES
     from premia_features.design import Design
     from premia_models.fitted import Encoding
 
     workspace = Workspace(study.folder)
-    training, validation, _ = FEATURES.test_year(workspace, TEST_YEAR).windows
+    training, validation, _ = FEATURES.test_year(workspace, year).windows
     encoding = Encoding.of(training, workspace.settings.fitting)
     return [Design(panel, encoding.scaler, encoding.industries) for panel in (training, validation)]

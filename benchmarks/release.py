@@ -3,7 +3,8 @@
 python -m benchmarks.release OTHER_CHECKOUT [--models nn3 rf] [--study FOLDER]
 
 Each side and case has a process of its own. TensorFlow's tracing and compiling are counted. Its import is not, nor
-is numba's compiling, which happens once for an install.
+is numba's compiling, which happens once for an install. R² is of the twelve years from 1987, which neither side saw:
+on the validation rows it would flatter the side that picks among more models.
 """
 
 import argparse
@@ -21,7 +22,7 @@ import numpy as np
 
 # The model, its predictors, its options, and how many times it is fitted, each with another seed.
 CASES = {
-    "`nn3` as in `gkx`, 920 predictors, ten seeds": ("nn3", 920, {"seeds": 10, "epochs": 100}, 1),
+    "`nn3` as in `gkx`, 920 predictors, ten seeds": ("nn3", 920, {"seeds": 10, "epochs": 100}, 3),
     "`nn3`, 920 predictors": ("nn3", 920, {}, 3),
     "`nn3`, 180 predictors": ("nn3", 180, {}, 3),
     "`nn1`, 180 predictors": ("nn1", 180, {}, 1),
@@ -30,14 +31,15 @@ CASES = {
     "`rf`, one setting, 920 predictors": ("rf", 920, {"trees": 100, "features_per_split": (20,), "depth": (6, 6)}, 3),
     "`rf`, 180 predictors": ("rf", 180, {}, 1),
 }
-WINDOWS = ("training", "validation")
+WINDOWS = ("training", "validation", "later")
 
 
 def save_windows(study, folder):
-    from benchmarks.markets import first_designs
+    from benchmarks.markets import TEST_YEAR, first_designs
     from premia_schemas.registry import THESIS_CHARACTERISTICS
 
-    for window, design in zip(WINDOWS, first_designs(study), strict=True):
+    designs = [*first_designs(study), first_designs(study, TEST_YEAR + 12)[1]]
+    for window, design in zip(WINDOWS, designs, strict=True):
         panel = design.panel
         rows = (panel.returns, np.diff(panel.starts), panel.macro, panel.industry)
         narrow = panel.characteristics.take([panel.names.index(name) for name in THESIS_CHARACTERISTICS], axis=1)
@@ -56,7 +58,7 @@ def fit(folder, case):
     # The panel's class has had two names.
     panels, model = [get_type_hints(Design)["panel"].of(*arrays[:-1]) for arrays in saved], MODELS[name]
     scaler, industries = MacroScaler.of(panels[0].macro, "minmax"), tuple(saved[0][-1].tolist())
-    training, validation = (Design(panel, scaler, industries) for panel in panels)
+    training, validation, later = (Design(panel, scaler, industries) for panel in panels)
     if name == "rf":
         model.fit(training, validation, model.options(trees=1, features_per_split=(3,)), 0)
     else:
@@ -64,8 +66,11 @@ def fit(folder, case):
     started = time.perf_counter()
     fits = [model.fit(training, validation, model.options(**options), seed) for seed in range(times)]
     seconds = (time.perf_counter() - started) / times
-    errors = (validation.mean_squared_error(each.forecaster.predict(validation)) for each in fits)
-    return seconds, ", ".join(f"{100 * (1 - error / validation.mean_squared_error(0)):.2f}" for error in errors)
+    starts = later.panel.starts
+    misses = [later.target, *(later.target - each.forecaster.predict(later) for each in fits)]
+    within = [sum(len(month) * month.var() for month in np.split(miss, starts[1:-1])) for miss in misses]
+    pooled = [np.square(miss, dtype=float).sum() for miss in misses]
+    return seconds, *(", ".join(f"{100 * (1 - s / sums[0]):.2f}" for s in sums[1:]) for sums in (pooled, within))
 
 
 def fit_under(checkout, folder, case):
@@ -92,9 +97,9 @@ def main():
         rows = []
         for case in (case for case, (name, *_) in CASES.items() if name in arguments.models):
             theirs, ours = (fit_under(side, temporary, case) for side in (arguments.other, Path(__file__).parents[1]))
-            rows.append([*ratio_row(case, theirs[0], ours[0], "s"), theirs[1], ours[1]])
+            rows.append([*ratio_row(case, theirs[0], ours[0], "s"), theirs[1], ours[1], theirs[2], ours[2]])
             print(*rows[-1], file=sys.stderr, flush=True)
-    markdown(["", "the other", "this", "ratio", "validation R², the other", "this"], rows)
+    markdown(["", "the other", "this", "ratio", "R², the other", "this", "within months, the other", "this"], rows)
 
 
 if __name__ == "__main__":
