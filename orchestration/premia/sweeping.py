@@ -58,7 +58,7 @@ class SweepPlan:
     seconds: float
 
     def __str__(self) -> str:
-        duration = timedelta(seconds=round(float(f"{self.seconds:.2g}")))
+        duration = timedelta(seconds=max(1, round(float(f"{self.seconds:.2g}"))))
         return (
             f"{counted(self.designs, 'design')} with {counted(self.fits, 'distinct fit')}, {self.to_fit:,} of them "
             f"still to make. On this computer that will take about {duration}."
