@@ -1,8 +1,9 @@
 """Stores a small study of simulated data, for every later version to open: `python -m tests.released.keep`.
 
-Run it for each release. Never make a released one again.
+It also notes every setting's default. Run it for each release, and never make a released one again.
 """
 
+import json
 import tarfile
 from contextlib import suppress
 from importlib.metadata import version
@@ -12,13 +13,38 @@ from tempfile import TemporaryDirectory
 from sklearn.linear_model import Ridge
 
 from premia import PremiaError
+from premia_models.registry import ENSEMBLES, MODELS
+from premia_schemas.input_settings import InputFile
 from premia_schemas.result_tables import TABLES
+from premia_schemas.settings import Settings
 from premia_simulate import MarketShape
-from tests.markets import make_market, make_study
+from tests.markets import SMALL_BUDGETS, make_market, make_study
 
 SHAPE = MarketShape(years=5, stocks=40, characteristics=("mom1m", "mom12m", "mvel1", "agr", "ep"))
 # One of each kind of stored file and rule.
-MODELS = ("pls", "glm", "rf", "xgb", "nn1", "screened", "blend", "stack", "vote", "distil")
+KEPT_MODELS = (
+    "pls", "glm", "rf", "gbrt", "xgb", "nn1", "ipca", "autoencoder", "random_features", "components", "screened", "mix",
+    "blend", "stack", "vote", "distil",
+)  # fmt: skip
+BUDGETS = SMALL_BUDGETS | {
+    "gbrt": {"trees": 10},
+    "autoencoder": {"factors": [2], "widths": [4], "epochs": 3, "seeds": 1},
+    "random_features": {"features": 20},
+    "components": {"components": 3},
+    "mix": {"trees": 4, "units": 8},
+}
+DEFAULTS = Path(__file__).with_name("defaults.json")
+
+
+def defaults():
+    sections = {name: type(field.default) for name, field in Settings.model_fields.items()}
+    sections |= {"inputs": InputFile} | {f"model.{name}": kind.options for name, kind in (MODELS | ENSEMBLES).items()}
+    return {
+        f"{section}.{name}": json.loads(json.dumps(field.get_default(call_default_factory=True)))
+        for section, kind in sections.items()
+        for name, field in getattr(kind, "model_fields", {}).items()
+        if not field.is_required()
+    }
 
 
 def keep(scratch):
@@ -26,7 +52,8 @@ def keep(scratch):
     study = make_study(
         folder,
         make_market(scratch / "market", SHAPE),
-        models=MODELS,
+        models=KEPT_MODELS,
+        model=BUDGETS,
         first_test_year=2016,
         validation_years=1,
         explain={"shap_rows": 50},
@@ -37,6 +64,7 @@ def keep(scratch):
     study.add_forecasts("my_file", study.table("forecasts").filter(model="pls").select("stock", "month", "forecast"))
     study.add_model("my_ridge", Ridge(1000))
     study.run()
+    study.sweep({"fitting.target": ["excess", "rank"]}, ["pls"])
     study.clean()
     (folder / "expected").mkdir()
     for name in TABLES:
@@ -56,3 +84,4 @@ def _portable(member):
 if __name__ == "__main__":
     with TemporaryDirectory() as temporary:
         keep(Path(temporary))
+    DEFAULTS.write_text(json.dumps(defaults(), indent=2) + "\n")

@@ -13,7 +13,8 @@ from premia_models.ensembles.distil import DISTIL
 from premia_models.registry import MODELS
 from premia_store.format import FORMAT_VERSION
 
-RELEASES = ["0.1.0"]
+RELEASES = ["0.1.0", "0.2.0"]
+only_the_first = pytest.mark.parametrize("stored", RELEASES[:1], indirect=True)
 
 
 @pytest.fixture(params=RELEASES)
@@ -54,6 +55,7 @@ def test_its_models_forecast_and_explain_as_they_did_before_any_run(stored):
 
 
 @pytest.mark.filterwarnings("ignore::premia.OutOfDateWarning")
+@only_the_first
 def test_a_table_that_it_is_too_old_for_gets_a_message_and_its_report_still_exports(stored, tmp_path):
     for name in ("r2_within", "holdings"):
         with pytest.raises(PremiaError, match="newer than the premia that stored"):
@@ -61,17 +63,25 @@ def test_a_table_that_it_is_too_old_for_gets_a_message_and_its_report_still_expo
     assert stored.export_report(tmp_path / "paper", "svg", progress=False)[-1].is_file()
 
 
-def test_a_run_keeps_the_users_models_and_refits_only_what_a_fix_has_changed(stored):
-    """It fails too when a new setting would refit every user's study. See "Changing what is stored" in the docs."""
+@pytest.mark.parametrize(
+    ("stored", "changed"),
+    [
+        # Trees and networks are now fitted otherwise, screened's forecasts are centred, and the ensembles hold them.
+        ("0.1.0", {"rf", "nn1", "screened", "blend", "stack", "vote", "average", "distil"}),
+        ("0.2.0", set()),
+    ],
+    indirect=["stored"],
+)
+def test_a_run_keeps_the_users_models_and_refits_only_what_a_fix_has_changed(stored, changed):
+    """It fails too when a new setting would refit every user's study. See "The store" in docs/architecture.md."""
     before = expected(stored)["forecasts"]
-    # Trees and networks are now fitted otherwise, screened's forecasts are centred, and the ensembles hold them.
-    changed = {"rf", "nn1", "screened", "blend", "stack", "vote", "average", "distil"}
     assert {model for model, _ in stored.run(progress=False).fitted} == changed
     kept = ~pl.col("model").is_in(changed)
     assert_frame_equal(stored.table("forecasts").filter(kept), before.filter(kept), check_exact=True)
     assert "my_ridge" in stored.report_path.read_text()
 
 
+@only_the_first
 def test_without_the_changed_models_a_run_fits_no_model_or_ensemble_again(stored, monkeypatch):
     for model, version in ((MODELS["rf"], 2), (MODELS["nn1"], 1), (MODELS["screened"], 2), (DISTIL, 1)):
         monkeypatch.setitem(vars(model), "version", version)

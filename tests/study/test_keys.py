@@ -1,15 +1,12 @@
 """Cache keys survive new settings and rewording."""
 
 import json
-from pathlib import Path
 
 from pydantic import Field
 
 from premia.steps import keys
-from premia_models.registry import ENSEMBLES, MODELS
 from premia_schemas.fitting_settings import FittingSettings
-from premia_schemas.input_settings import InputFile
-from premia_schemas.settings import Settings
+from tests.released.keep import DEFAULTS, defaults
 
 
 def test_a_new_setting_enters_a_key_only_once_it_leaves_its_default():
@@ -25,18 +22,7 @@ def test_rewording_the_reasons_makes_nothing_stale(finished, monkeypatch):
     assert (finished.status()["state"] == "fresh").all()
 
 
-def defaults():
-    sections = {name: type(field.default) for name, field in Settings.model_fields.items()}
-    sections |= {"inputs": InputFile} | {f"model.{name}": kind.options for name, kind in (MODELS | ENSEMBLES).items()}
-    return {
-        f"{section}.{name}": json.loads(json.dumps(field.get_default(call_default_factory=True)))
-        for section, kind in sections.items()
-        for name, field in getattr(kind, "model_fields", {}).items()
-        if not field.is_required()
-    }
-
-
 def test_no_released_default_has_changed():
     """A key leaves defaults out, so results stored under the old value would pass for fresh. Change a preset."""
-    released, today = json.loads((Path(__file__).parents[1] / "released/defaults.json").read_text()), defaults()
+    released, today = json.loads(DEFAULTS.read_text()), defaults()
     assert {name: today[name] for name in released} == released
