@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from premia_models.tuning.races import race
@@ -65,3 +68,19 @@ def test_a_run_that_ends_within_the_heat_can_still_win():
 def test_a_trial_that_fails_on_another_thread_fails_the_search():
     with pytest.raises(FitError, match="diverged"):
         run(lambda x, step: float("nan") if step == 2 else x, trials=5, abreast=3)
+
+
+def test_the_fit_that_first_loads_the_search_still_frees_its_rows():
+    script = """
+import gc, weakref, numpy
+
+def fit():
+    rows = numpy.zeros(1)
+    import premia_models.tuning.search
+    return weakref.ref(rows)
+
+rows = fit()
+gc.collect()
+print(rows() is None)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "True"

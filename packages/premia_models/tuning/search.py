@@ -2,11 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-
-import optuna
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 from premia_models.tuning.stopping import Checkpoint, State, best_so_far, least_error
 from premia_models.tuning.turns import in_turns
+
+# Optuna keeps the traceback of an optional import that fails, and with it the first fit's frames and all their rows.
+# A new thread has no such frames.
+with ThreadPoolExecutor(1) as _importer:
+    _importer.submit(import_module, "optuna").result()
+    import optuna
 
 # Hyperband deals trials to its brackets by hashing this, so it must never vary.
 _STUDY_NAME = "premia"
