@@ -25,7 +25,7 @@ BENCHMARKS = (
     "long_study --preset thesis --models ols,pls,pcr,enet,rf",
     "long_study --preset thesis --years 1987 2001 2016",
     "long_study --preset default --years 1987 2016",
-    "long_study --preset gkx --years 1987 2001 2016 --one-seed",
+    "long_study --preset gkx",
 )
 
 for benchmark in BENCHMARKS:

@@ -30,11 +30,6 @@ def hold_back_last_month(folder, earlier, later):
         rows.filter(is_last).sink_csv(later / f"new_{name}")
 
 
-def set_seeds(study, old, new):
-    settings = study / "study.toml"
-    settings.write_text(settings.read_text().replace(f"seeds = {old}\n", f"seeds = {new}\n"))
-
-
 def fit_seconds(study, year):
     from premia import Study
 
@@ -42,14 +37,7 @@ def fit_seconds(study, year):
         return dict(Study(study).table("fits").filter(test_year=year).select("model", "seconds").rows())
 
 
-def networks_seconds(study, year):
-    return sum(seconds for model, seconds in fit_seconds(study, year).items() if model.startswith("nn"))
-
-
-def some_years(study, years, one_seed):
-    """With one seed, the networks' time is scaled by what ten seeds take against one in the first year."""
-    if one_seed:
-        set_seeds(study, 10, 1)
+def some_years(study, years):
     seconds = []
     for year in years:
         run = command("run", study, "--years", year)
@@ -57,13 +45,6 @@ def some_years(study, years, one_seed):
         yield row(f"test year {year}, to the report", run)
         slowest = sorted(fit_seconds(study, year).items(), key=lambda fit: -fit[1])
         yield ["of which", ", ".join(f"{model} {seconds:.0f} s" for model, seconds in slowest if seconds > 1), ""]
-    if one_seed:
-        single = np.array([networks_seconds(study, year) for year in years])
-        set_seeds(study, 1, 10)
-        yield row(f"{years[0]}'s networks again, with ten seeds", command("run", study, "--years", years[0]))
-        factor = networks_seconds(study, years[0]) / single[0]
-        yield ["ten seeds against one", f"{factor:.1f}x", ""]
-        seconds = np.add(seconds, (factor - 1) * single)
     if len(years) > 1:
         yield ["30 test years, estimated", f"{np.interp(TEST_YEARS, years, seconds).sum() / 3600:.1f} hours", ""]
 
@@ -86,7 +67,6 @@ def main():
     parser.add_argument("--preset", default="thesis")
     parser.add_argument("--models", help="in place of the preset's")
     parser.add_argument("--years", type=int, nargs="+", help="in order, from 1987 to 2016")
-    parser.add_argument("--one-seed", action="store_true", help="for each network")
     parser.add_argument("--keep", type=Path, help="a new folder for the study, which is otherwise thrown away")
     given = parser.parse_args()
     with TemporaryDirectory() as scratch:
@@ -98,7 +78,7 @@ def main():
         models = ["--models", given.models] if given.models else []
         rows = [row("`init`", command("init", study, *files, "--preset", given.preset, *models))]
         rows.append(row("`features`", command("features", study)))
-        rows += some_years(study, given.years, given.one_seed) if given.years else every_year(study, Path(scratch))
+        rows += some_years(study, given.years) if given.years else every_year(study, Path(scratch))
     markdown([f"`{given.preset}`", "time", "peak memory"], rows)
 
 

@@ -27,8 +27,8 @@ CASES = {
     "`nn3`, 180 predictors": ("nn3", 180, {}, 3),
     "`nn1`, 180 predictors": ("nn1", 180, {}, 1),
     "`nn2`, 180 predictors": ("nn2", 180, {}, 1),
-    "`rf` as in `gkx`, 920 predictors": ("rf", 920, {"trees": 300, "features_per_split": (3, 5, 10, 20, 30, 50)}, 1),
-    "`rf`, one setting, 920 predictors": ("rf", 920, {"trees": 100, "features_per_split": (20,), "depth": (6, 6)}, 3),
+    "`rf` as in `gkx`, 920 predictors": ("rf", 920, {"trees": 300, "features_per_split": (3, 5, 10, 20, 30, 50)}, 5),
+    "`rf`, one setting, 920 predictors": ("rf", 920, {"trees": 100, "features_per_split": (20,), "depth": (6, 6)}, 20),
     "`rf`, 180 predictors": ("rf", 180, {}, 1),
 }
 WINDOWS = ("training", "validation", "later")
@@ -70,7 +70,13 @@ def fit(folder, case):
     misses = [later.target, *(later.target - each.forecaster.predict(later) for each in fits)]
     within = [sum(len(month) * month.var() for month in np.split(miss, starts[1:-1])) for miss in misses]
     pooled = [np.square(miss, dtype=float).sum() for miss in misses]
-    return seconds, *(", ".join(f"{100 * (1 - s / sums[0]):.2f}" for s in sums[1:]) for sums in (pooled, within))
+    return seconds, *(over_seeds(100 * (1 - np.divide(sums[1:], sums[0]))) for sums in (pooled, within))
+
+
+def over_seeds(scores):
+    if len(scores) < 5:
+        return ", ".join(f"{score:.2f}" for score in scores)
+    return f"{scores.mean():.2f} ± {scores.std(ddof=1) / len(scores) ** 0.5:.2f}"
 
 
 def fit_under(checkout, folder, case):
