@@ -70,13 +70,7 @@ def fit(folder, case):
     misses = [later.target, *(later.target - each.forecaster.predict(later) for each in fits)]
     within = [sum(len(month) * month.var() for month in np.split(miss, starts[1:-1])) for miss in misses]
     pooled = [np.square(miss, dtype=float).sum() for miss in misses]
-    return seconds, *(over_seeds(100 * (1 - np.divide(sums[1:], sums[0]))) for sums in (pooled, within))
-
-
-def over_seeds(scores):
-    if len(scores) < 5:
-        return ", ".join(f"{score:.2f}" for score in scores)
-    return f"{scores.mean():.2f} ± {scores.std(ddof=1) / len(scores) ** 0.5:.2f}"
+    return seconds, *([100 * (1 - each / sums[0]) for each in sums[1:]] for sums in (pooled, within))
 
 
 def fit_under(checkout, folder, case):
@@ -88,7 +82,7 @@ def fit_under(checkout, folder, case):
 
 def main():
     from benchmarks.markets import full_study
-    from benchmarks.printing import markdown, ratio_row
+    from benchmarks.printing import markdown, over_seeds, ratio_row
     from premia import Study
 
     parser = argparse.ArgumentParser(description=__doc__)
@@ -103,7 +97,8 @@ def main():
         rows = []
         for case in (case for case, (name, *_) in CASES.items() if name in arguments.models):
             theirs, ours = (fit_under(side, temporary, case) for side in (arguments.other, Path(__file__).parents[1]))
-            rows.append([*ratio_row(case, theirs[0], ours[0], "s"), theirs[1], ours[1], theirs[2], ours[2]])
+            scores = map(over_seeds, (theirs[1], ours[1], theirs[2], ours[2]))
+            rows.append([*ratio_row(case, theirs[0], ours[0], "s"), *scores])
             print(*rows[-1], file=sys.stderr, flush=True)
     markdown(["", "the other", "this", "ratio", "R², the other", "this", "within months, the other", "this"], rows)
 
