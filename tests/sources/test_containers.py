@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 
 import polars as pl
+import pyarrow
 import pyreadstat
 import pytest
 import rdata
@@ -21,6 +22,7 @@ from premia_schemas.input_settings import InputFile
 from premia_sources.containers import limits
 from premia_sources.containers.lines import Lines
 from premia_sources.containers.opening import open_tables
+from premia_sources.containers.typed import ParquetTable
 from premia_sources.containers.workbook import sheet_tables
 
 TABLE = pl.DataFrame(
@@ -374,3 +376,11 @@ def test_size_limits(write, refusal, monkeypatch):
         assert "limit of 1 MiB" in refusal(write(packed))
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", limits.MIB)
     assert "limit of 1 MiB" in refusal(write(swollen))
+
+
+def test_parquet_blocks_keep_none_of_pyarrows_memory():
+    numbers = pl.select(value=pl.int_range(100_000) / 7)
+    before = pyarrow.total_allocated_bytes()
+    blocks = list(ParquetTable("numbers", written_by(numbers.write_parquet)).blocks({0: pl.Float64}))
+    assert pyarrow.total_allocated_bytes() - before < numbers.estimated_size() / 10
+    assert pl.concat(blocks)["0"].equals(numbers["value"])

@@ -45,7 +45,8 @@ class ParquetTable(Table):
         """A pandas period is dated by its last day."""
         periods = sorted(self._periods.intersection(batch.schema.names))
         ends = [pl.from_pandas(batch.select([name]).to_pandas().reset_index()[name].dt.end_time) for name in periods]
-        others = pl.DataFrame(batch.drop_columns(periods))
+        # A copy. Otherwise the whole file lives in pyarrow's memory, which is not given back when it is freed.
+        others = pl.DataFrame(batch.drop_columns(periods)).select(pl.all().gather(pl.int_range(pl.len())))
         return pl.DataFrame([*others, *(end.cast(pl.Date) for end in ends)])
 
     def _open(self) -> Any:
